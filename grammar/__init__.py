@@ -1,0 +1,1 @@
+"""The expression grammar and the JSON Schema of world files."""

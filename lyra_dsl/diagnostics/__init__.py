@@ -1,0 +1,1 @@
+"""Places in a file, and the errors that point at them."""

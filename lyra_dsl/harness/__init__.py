@@ -1,0 +1,1 @@
+"""Certifies estimators against worlds."""

@@ -1,0 +1,1 @@
+"""The graph that a world compiles to."""

@@ -1,0 +1,1 @@
+"""Canonical forms of expressions, in which equal terms cancel."""

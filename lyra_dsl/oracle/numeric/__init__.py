@@ -1,0 +1,1 @@
+"""Integration by numbers, for what the rules leave."""

@@ -1,0 +1,1 @@
+"""Rules that integrate noise out in closed form, or decline."""

@@ -1,0 +1,1 @@
+"""What generated samplers call. It needs NumPy, SciPy and pandas alone."""
