@@ -1,1 +1,21 @@
 """The graph that a world compiles to."""
+
+from lyra_dsl.model.node import Kind, Node, Number, Operand, const, make
+from lyra_dsl.model.world import Column, Estimand, Model, Param, Pin, Table, Values, Variable
+
+__all__ = [
+    "Column",
+    "Estimand",
+    "Kind",
+    "Model",
+    "Node",
+    "Number",
+    "Operand",
+    "Param",
+    "Pin",
+    "Table",
+    "Values",
+    "Variable",
+    "const",
+    "make",
+]
