@@ -1,0 +1,42 @@
+"""The few helpers that the hand-written worlds share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy.linalg import toeplitz
+
+Array = NDArray[Any]
+
+
+def flags(condition: Array) -> Array:
+    return condition.astype(np.int64)
+
+
+def bernoulli(rng: Generator, p: float | Array, size: int | tuple[int, int]) -> Array:
+    """Several times as fast as `rng.binomial(1, p)`."""
+    return flags(rng.random(size) < p)
+
+
+def half_of(rng: Generator, n: int) -> Array:
+    return flags(rng.permutation(n) < n // 2)
+
+
+def columns(prefix: str, vector: Array, first: int = 0) -> dict[str, Array]:
+    """Vectors are stored one component to a row, so that each column is contiguous."""
+    return {f"{prefix}{index}": component for index, component in enumerate(vector, first)}
+
+
+def correlated(rng: Generator, covariance: Array, n: int) -> Array:
+    normals: Array = np.linalg.cholesky(covariance) @ rng.standard_normal((len(covariance), n))
+    return normals
+
+
+def ar1(rho: float, size: int) -> Array:
+    matrix: Array = toeplitz(rho ** np.arange(size))
+    return matrix
+
+
+def panel_ids(n: int, periods: Array) -> tuple[Array, Array]:
+    return np.repeat(np.arange(n), len(periods)), np.tile(periods, n)
