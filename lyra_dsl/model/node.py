@@ -82,7 +82,7 @@ class Node:
 Operand = Node | Number
 
 _NO_LEVELS: frozenset[Node] = frozenset()
-_FLAGS = frozenset({"lt", "le", "gt", "ge", "eq", "ne", "and", "or", "not"})
+_FLAGS = frozenset({"lt", "le", "gt", "ge", "eq", "ne", "and", "or", "not", "chance"})
 _INTEGERS = frozenset({"floor", "ceil", "round", "sign", "bucket", "id", "choice", "level"})
 _KEEP_KIND = frozenset({"mul", "min", "max", "abs", "clip", "lag", "var"})
 _KEEP_INTEGERS = frozenset({"add", "sub", "neg", "mod"})

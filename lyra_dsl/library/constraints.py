@@ -1,0 +1,36 @@
+"""What a value must be, for a function or a distribution to take it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lyra_dsl.model import Kind, Node, Operand, const, make
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """`text` completes "it must be ...". `holds` builds the flag, from the value and then all the call's arguments."""
+
+    text: str
+    holds: Callable[..., Node]
+
+
+def between(low: Operand, value: Node, high: Operand) -> Node:
+    return make("and", make("ge", value, low), make("le", value, high))
+
+
+def whole(value: Node) -> Node:
+    return make("eq", make("floor", value), value) if value.kind == Kind.REAL else const(1)
+
+
+ANY_NUMBER = Constraint("a number", lambda x, *_: const(1))
+FINITE = Constraint("finite", lambda x, *_: make("lt", make("abs", x), math.inf))
+POSITIVE = Constraint("above 0", lambda x, *_: make("gt", x, 0))
+NOT_NEGATIVE = Constraint("at least 0", lambda x, *_: make("ge", x, 0))
+ABOVE_MINUS_ONE = Constraint("above -1", lambda x, *_: make("gt", x, -1))
+PROBABILITY = Constraint("a probability, between 0 and 1", lambda x, *_: between(0, x, 1))
+STRICT_PROBABILITY = Constraint("above 0 and below 1", lambda x, *_: make("and", make("gt", x, 0), make("lt", x, 1)))
+WHOLE = Constraint("a whole number", lambda x, *_: whole(x))
+COUNT = Constraint("a whole number, at least 0", lambda x, *_: make("and", whole(x), make("ge", x, 0)))
+# Past this a count is no longer exact in a float.
+MEAN_COUNT = Constraint("between 0 and 1e15", lambda x, *_: between(0, x, 10**15))

@@ -1,0 +1,49 @@
+"""The beta distribution."""
+
+from scipy import special
+
+from lyra_dsl.library.constraints import POSITIVE
+from lyra_dsl.library.distribution import Distribution, register
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.law import ZERO, Moment, exp, law, log
+from lyra_dsl.model import Node, make
+
+
+def _below(x: Node, a: Node, b: Node) -> Node:
+    return make("beta_below", a, b, x)
+
+
+def _above(x: Node, a: Node, b: Node) -> Node:
+    return make("beta_below", b, a, 1 - x)
+
+
+def _density(x: Node, a: Node, b: Node) -> Node:
+    log_beta = make("lgamma", a) + make("lgamma", b) - make("lgamma", a + b)
+    return exp((a - 1) * log(x) + (b - 1) * make("log1p", -x) - log_beta)
+
+
+def _moment(m: Moment, a: Node, b: Node) -> Node | None:
+    new_a = a + m.power
+    if m.tilt is not ZERO or m.sign(new_a) != 1:
+        return None
+    mass = m.mass(lambda x: _below(x, new_a, b), lambda x: _above(x, new_a, b))
+    return make("rising", a, m.power) / make("rising", a + b, m.power) * mass
+
+
+def beta_quantile(u: Array, a: Array, b: Array) -> Array:
+    return special.betaincinv(a, b, u)
+
+
+BETA = law(
+    "beta",
+    quantile=beta_quantile,
+    upper_quantile=lambda q, a, b: special.betainccinv(a, b, q),
+    below=_below,
+    above=_above,
+    density=_density,
+    moment=_moment,
+    support=lambda a, b: (0, 1),
+    growth=0,
+)
+
+register(Distribution("Beta", "The beta distribution, whose mean is a/(a + b).", {"a": POSITIVE, "b": POSITIVE}, BETA))

@@ -1,0 +1,96 @@
+"""The binomial and negative binomial distributions."""
+
+from math import prod
+
+import numpy as np
+from scipy import special
+
+from lyra_dsl.library.constraints import COUNT, MEAN_COUNT, POSITIVE, PROBABILITY
+from lyra_dsl.library.counting import least_count, raw_moment
+from lyra_dsl.library.distribution import Distribution, register
+from lyra_dsl.library.intervals import INF
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.law import ONE, ZERO, Moment, exp, law
+from lyra_dsl.model import Node, make
+
+
+def _binomial_moment(m: Moment, trials: Node, p: Node) -> Node | None:
+    if m.order == 0 and not m.is_cut:
+        return (1 - p + p * exp(m.tilt)) ** trials
+    if m.order is None or not m.is_plain:
+        return None
+    return raw_moment(m.order, lambda j: prod((trials - i for i in range(j)), start=ONE) * p**j)
+
+
+def binomial_quantile(u: Array, trials: Array, p: Array) -> Array:
+    def reached(k: Array, u: Array, trials: Array, p: Array) -> Array:
+        return (k >= trials) | (special.betaincc(k + 1, trials - k, p) >= u)
+
+    return least_count(reached, trials * p, np.sqrt(trials * p * (1 - p)), special.ndtri(u), u, trials, p)
+
+
+def _binomial_upper_quantile(q: Array, trials: Array, p: Array) -> Array:
+    def reached(k: Array, q: Array, trials: Array, p: Array) -> Array:
+        return (k >= trials) | (special.betainc(k + 1, trials - k, p) <= q)
+
+    return least_count(reached, trials * p, np.sqrt(trials * p * (1 - p)), -special.ndtri(q), q, trials, p)
+
+
+BINOMIAL = law(
+    "binomial",
+    quantile=binomial_quantile,
+    upper_quantile=_binomial_upper_quantile,
+    below=lambda k, trials, p: make("where", make("lt", k, trials), make("beta_below", trials - k, k + 1, 1 - p), ONE),
+    above=lambda k, trials, p: make("where", make("lt", k, trials), make("beta_below", k + 1, trials - k, p), ZERO),
+    density=None,
+    moment=_binomial_moment,
+    support=lambda trials, p: (0, trials),
+    growth=0,
+)
+
+register(Distribution("Binomial", "The number of successes.", {"trials": COUNT, "p": PROBABILITY}, BINOMIAL))
+
+
+def _negbinomial_moment(m: Moment, mean: Node, size: Node) -> Node | None:
+    base = 1 + mean / size * (1 - exp(m.tilt))
+    if m.order == 0 and not m.is_cut and m.sign(base) == 1:
+        return base**-size
+    if m.order is None or not m.is_plain:
+        return None
+    return raw_moment(m.order, lambda j: make("rising", size, j) * (mean / size) ** j)
+
+
+def negbinomial_quantile(u: Array, mean: Array, size: Array) -> Array:
+    def reached(k: Array, u: Array, size: Array, p: Array) -> Array:
+        return special.betainc(size, k + 1, p) >= u
+
+    return least_count(reached, mean, np.sqrt(mean + mean**2 / size), special.ndtri(u), u, size, size / (size + mean))
+
+
+def _negbinomial_upper_quantile(q: Array, mean: Array, size: Array) -> Array:
+    def reached(k: Array, q: Array, size: Array, p: Array) -> Array:
+        return special.betainc(k + 1, size, p) <= q
+
+    return least_count(reached, mean, np.sqrt(mean + mean**2 / size), -special.ndtri(q), q, size, mean / (size + mean))
+
+
+NEGBINOMIAL = law(
+    "negbinomial",
+    quantile=negbinomial_quantile,
+    upper_quantile=_negbinomial_upper_quantile,
+    below=lambda k, mean, size: make("beta_below", size, k + 1, size / (size + mean)),
+    above=lambda k, mean, size: make("beta_below", k + 1, size, mean / (size + mean)),
+    density=None,
+    moment=_negbinomial_moment,
+    support=lambda mean, size: (0, INF),
+    monotone=False,
+)
+
+register(
+    Distribution(
+        "NegBinomial",
+        "A count whose variance is mean + mean^2/size.",
+        {"mean": MEAN_COUNT, "size": POSITIVE},
+        NEGBINOMIAL,
+    )
+)

@@ -1,0 +1,78 @@
+"""The logistic, Gumbel and Laplace distributions."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lyra_dsl.library.constraints import ANY_NUMBER, POSITIVE
+from lyra_dsl.library.distribution import location_scale
+from lyra_dsl.library.intervals import INF
+from lyra_dsl.library.kernels import Array, logit
+from lyra_dsl.library.law import ZERO, Moment, exp, law
+from lyra_dsl.model import Node, const, make
+
+_PARAMETERS = {"loc": ANY_NUMBER, "scale": POSITIVE}
+_PI, _EULER = make("pi"), make("euler")
+
+
+def _moments(first: Node, second: Node, generating: Callable[[Node], Node]) -> Callable[[Moment], Node | None]:
+    def moment(m: Moment) -> Node | None:
+        if m.is_plain and m.order in (1, 2):
+            return first if m.order == 1 else second
+        if m.order == 0 and not m.is_cut and m.sign(1 - m.tilt) == m.sign(1 + m.tilt) == 1:
+            return generating(m.tilt)
+        return None
+
+    return moment
+
+
+LOGISTIC = law(
+    "logistic",
+    quantile=logit,
+    upper_quantile=lambda q: -logit(q),
+    below=lambda x: make("sigmoid", x),
+    above=lambda x: make("sigmoid", -x),
+    density=lambda x: make("sigmoid", x) * make("sigmoid", -x),
+    moment=_moments(ZERO, _PI**2 / 3, lambda t: make("rising", 1, t) * make("rising", 1, -t)),
+    support=lambda: (-INF, INF),
+)
+location_scale("Logistic", "The logistic distribution.", _PARAMETERS, LOGISTIC)
+
+
+def gumbel_quantile(u: Array) -> Array:
+    return -np.log(-np.log(u))
+
+
+GUMBEL = law(
+    "gumbel",
+    quantile=gumbel_quantile,
+    upper_quantile=lambda q: -np.log(-np.log1p(-q)),
+    below=lambda x: exp(-exp(-x)),
+    above=lambda x: -make("expm1", -exp(-x)),
+    density=lambda x: exp(-x - exp(-x)),
+    moment=_moments(_EULER, _EULER**2 + _PI**2 / 6, lambda t: make("rising", 1, -t)),
+    support=lambda: (-INF, INF),
+)
+location_scale("Gumbel", "The Gumbel distribution of maxima.", _PARAMETERS, GUMBEL)
+
+
+def laplace_quantile(u: Array) -> Array:
+    return np.copysign(np.log(2 * np.minimum(u, 1 - u)), u - 0.5)
+
+
+def _laplace_below(x: Node) -> Node:
+    tail = exp(-make("abs", x)) / 2
+    return make("where", make("lt", x, 0), tail, 1 - tail)
+
+
+LAPLACE = law(
+    "laplace",
+    quantile=laplace_quantile,
+    upper_quantile=lambda q: -laplace_quantile(q),
+    below=_laplace_below,
+    above=lambda x: _laplace_below(-x),
+    density=lambda x: exp(-make("abs", x)) / 2,
+    moment=_moments(ZERO, const(2), lambda t: 1 / (1 - t**2)),
+    support=lambda: (-INF, INF),
+)
+location_scale("Laplace", "The Laplace, or double exponential, distribution.", _PARAMETERS, LAPLACE)

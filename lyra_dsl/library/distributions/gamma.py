@@ -1,0 +1,104 @@
+"""The gamma and exponential distributions, and the Weibull and Pareto, which transform the exponential."""
+
+import numpy as np
+from scipy import special
+
+from lyra_dsl.library.constraints import POSITIVE
+from lyra_dsl.library.distribution import Alternative, Distribution, no_shapes, register, scaled
+from lyra_dsl.library.intervals import INF
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.law import ONE, Moment, exp, law, log
+from lyra_dsl.model import Node, make
+
+
+def _moment(m: Moment, shape: Node) -> Node | None:
+    """A power adds to the shape, and a tilt takes from the rate."""
+    new_shape, rate = shape + m.power, 1 - m.tilt
+    if m.sign(new_shape) != 1 or m.sign(rate) != 1:
+        return None
+    mass = m.mass(
+        lambda x: make("gamma_below", new_shape, rate * x), lambda x: make("gamma_above", new_shape, rate * x)
+    )
+    return make("rising", shape, m.power) * rate**-new_shape * mass
+
+
+def gamma_quantile(u: Array, shape: Array) -> Array:
+    return special.gammaincinv(shape, u)
+
+
+GAMMA = law(
+    "gamma",
+    quantile=gamma_quantile,
+    upper_quantile=lambda q, shape: special.gammainccinv(shape, q),
+    below=lambda x, shape: make("gamma_below", shape, x),
+    above=lambda x, shape: make("gamma_above", shape, x),
+    density=lambda x, shape: exp((shape - 1) * log(x) - x - make("lgamma", shape)),
+    moment=_moment,
+    support=lambda shape: (0, INF),
+)
+
+register(
+    Distribution(
+        "Gamma",
+        "The gamma distribution, whose mean is shape*scale, or shape/rate.",
+        {"shape": POSITIVE, "scale": POSITIVE},
+        GAMMA,
+        shapes=lambda shape, _: (shape,),
+        transform=lambda v, _, scale: scaled(scale, v),
+        standardise=lambda x, _, scale: x / scale,
+        alternatives={"rate": Alternative("scale", POSITIVE, lambda rate: 1 / rate)},
+    )
+)
+
+
+def exponential_quantile(u: Array) -> Array:
+    return -np.log1p(-u)
+
+
+EXPONENTIAL = law(
+    "exponential",
+    quantile=exponential_quantile,
+    upper_quantile=lambda q: -np.log(q),
+    below=lambda x: -make("expm1", -x),
+    above=lambda x: exp(-x),
+    density=lambda x: exp(-x),
+    moment=lambda m: _moment(m, ONE),
+    support=lambda: (0, INF),
+)
+
+register(
+    Distribution(
+        "Exponential",
+        "The exponential distribution, whose mean is 1/rate.",
+        {"rate": POSITIVE},
+        EXPONENTIAL,
+        shapes=no_shapes,
+        transform=lambda v, rate: v / rate,
+        standardise=lambda x, rate: x * rate,
+        alternatives={"mean": Alternative("rate", POSITIVE, lambda mean: 1 / mean)},
+    )
+)
+
+register(
+    Distribution(
+        "Weibull",
+        "Survives t with probability exp(-(t/scale)^shape).",
+        {"shape": POSITIVE, "scale": POSITIVE},
+        EXPONENTIAL,
+        shapes=no_shapes,
+        transform=lambda v, shape, scale: scaled(scale, v ** (1 / shape)),
+        standardise=lambda x, shape, scale: (make("max", x, 0) / scale) ** shape,
+    )
+)
+
+register(
+    Distribution(
+        "Pareto",
+        "Type I: at least `scale`, and above x with probability (scale/x)^shape.",
+        {"shape": POSITIVE, "scale": POSITIVE},
+        EXPONENTIAL,
+        shapes=no_shapes,
+        transform=lambda v, shape, scale: scaled(scale, exp(v / shape)),
+        standardise=lambda x, shape, scale: shape * log(make("max", x / scale, 1)),
+    )
+)

@@ -1,0 +1,127 @@
+"""The normal, log-normal and truncated normal distributions."""
+
+from dataclasses import replace
+from math import comb
+
+import numpy as np
+from scipy import special
+
+from lyra_dsl.library.constraints import ANY_NUMBER, NOT_NEGATIVE, POSITIVE, Constraint
+from lyra_dsl.library.distribution import Distribution, location_scale, no_shapes, register, scaled, shifted
+from lyra_dsl.library.intervals import INF
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.law import ZERO, Moment, exp, law, log
+from lyra_dsl.model import Node, make
+
+
+def _below(x: Node) -> Node:
+    return make("Phi", x)
+
+
+def _above(x: Node) -> Node:
+    return make("Phi", -x)
+
+
+def _moment(m: Moment) -> Node | None:
+    """Tilting shifts the mean. Moments about the new mean follow by parts."""
+    if m.order is None:
+        return None
+    low, high = (None if bound is None else bound - m.tilt for bound in (m.low, m.high))
+
+    def edges(j: int) -> Node:
+        # An infinite bound would make inf * 0.
+        at = [ZERO if x is None else make("clip", x, -1000, 1000) ** j * make("phi", x) for x in (low, high)]
+        return at[0] - at[1]
+
+    central = [replace(m, low=low, high=high).mass(_below, _above)]
+    for j in range(1, m.order + 1):
+        central.append(edges(j - 1) + ((j - 1) * central[j - 2] if j > 1 else ZERO))
+    terms = [comb(m.order, j) * m.tilt ** (m.order - j) * moment for j, moment in enumerate(central)]
+    return exp(m.tilt**2 / 2) * make("add", *terms)
+
+
+def normal_upper_quantile(q: Array) -> Array:
+    return -special.ndtri(q)
+
+
+NORMAL = law(
+    "normal",
+    quantile=special.ndtri,
+    upper_quantile=normal_upper_quantile,
+    below=_below,
+    above=_above,
+    density=lambda x: make("phi", x),
+    moment=_moment,
+    support=lambda: (-INF, INF),
+    growth=1,
+)
+
+location_scale(
+    "Normal", "The normal distribution. With `sd` 0 it is `mean`.", {"mean": ANY_NUMBER, "sd": NOT_NEGATIVE}, NORMAL
+)
+
+register(
+    Distribution(
+        "LogNormal",
+        "exp(Normal(meanlog, sdlog)).",
+        {"meanlog": ANY_NUMBER, "sdlog": NOT_NEGATIVE},
+        NORMAL,
+        shapes=no_shapes,
+        transform=lambda v, meanlog, sdlog: exp(shifted(meanlog, scaled(sdlog, v))),
+        standardise=lambda x, meanlog, sdlog: (log(make("max", x, 0)) - meanlog) / sdlog,
+    )
+)
+
+
+def truncnormal_quantile(u: Array, low: Array, high: Array) -> Array:
+    # Work in the left tail, and in logs, where Phi keeps its digits however far out the bounds lie.
+    side = np.where(low > -high, -1.0, 1.0)
+    at_low, at_high = special.log_ndtr(side * low), special.log_ndtr(side * high)
+    return np.clip(side * special.ndtri_exp(np.logaddexp(np.log1p(-u) + at_low, np.log(u) + at_high)), low, high)
+
+
+def truncnormal_upper_quantile(q: Array, low: Array, high: Array) -> Array:
+    return -truncnormal_quantile(q, -high, -low)
+
+
+def _between(low: Node, high: Node) -> Node:
+    return make("where", make("gt", low, 0), _above(low) - _above(high), _below(high) - _below(low))
+
+
+def _truncated_moment(m: Moment, low: Node, high: Node) -> Node | None:
+    if m.sign(30 - low) != 1 or m.sign(high + 30) != 1:
+        return None
+    cut = replace(m, low=low if m.low is None else m.low, high=high if m.high is None else m.high)
+    uncut = _moment(cut)
+    return None if uncut is None else uncut / _between(low, high)
+
+
+TRUNCNORMAL = law(
+    "truncnormal",
+    quantile=truncnormal_quantile,
+    upper_quantile=truncnormal_upper_quantile,
+    below=lambda x, low, high: _between(low, x) / _between(low, high),
+    above=lambda x, low, high: _between(x, high) / _between(low, high),
+    density=lambda x, low, high: make("phi", x) / _between(low, high),
+    moment=_truncated_moment,
+    support=lambda low, high: (low, high),
+    growth=1,
+)
+
+register(
+    Distribution(
+        "TruncNormal",
+        "Normal(mean, sd), given that it lies between `low` and `high`. Either may be infinite.",
+        {
+            "mean": ANY_NUMBER,
+            "sd": POSITIVE,
+            "low": ANY_NUMBER,
+            "high": Constraint("above `low`", lambda high, _mean, _sd, low, _high: make("gt", high, low)),
+        },
+        TRUNCNORMAL,
+        shapes=lambda mean, sd, low, high: ((low - mean) / sd, (high - mean) / sd),
+        # Rounding must not carry a value past a bound.
+        transform=lambda v, mean, sd, low, high: make("confine", shifted(mean, scaled(sd, v)), low, high),
+        standardise=lambda x, mean, sd, *_: (x - mean) / sd,
+    )
+)

@@ -1,0 +1,49 @@
+"""Student's t distribution."""
+
+from math import prod
+
+from scipy import special
+
+from lyra_dsl.library.constraints import POSITIVE
+from lyra_dsl.library.distribution import Distribution, register
+from lyra_dsl.library.intervals import INF
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.law import ONE, ZERO, Moment, law, least_shape
+from lyra_dsl.model import Node, const, make
+
+_HALF = const(0.5)
+
+
+def _below(x: Node, df: Node) -> Node:
+    tail = make("beta_below", df / 2, _HALF, df / (df + x**2)) / 2
+    return make("where", make("lt", x, 0), tail, 1 - tail)
+
+
+def _density(x: Node, df: Node) -> Node:
+    return make("rising", df / 2, _HALF) / (make("pi") * df) ** _HALF * (1 + x**2 / df) ** (-(df + 1) / 2)
+
+
+def _moment(m: Moment, df: Node) -> Node | None:
+    if m.order is None or not m.is_plain or m.sign(df - m.order) != 1:
+        return None
+    return ZERO if m.order % 2 else prod((df * (k - 1) / (df - k) for k in range(2, m.order + 1, 2)), start=ONE)
+
+
+def student_quantile(u: Array, df: Array) -> Array:
+    return special.stdtrit(df, u)
+
+
+STUDENT = law(
+    "student",
+    quantile=student_quantile,
+    upper_quantile=lambda q, df: -special.stdtrit(df, q),
+    below=_below,
+    above=lambda x, df: _below(-x, df),
+    density=_density,
+    moment=_moment,
+    support=lambda df: (-INF, INF),
+    growth=INF,
+    tail_index=least_shape,
+)
+
+register(Distribution("StudentT", "Student's t. It has a mean only where `df` is above 1.", {"df": POSITIVE}, STUDENT))

@@ -1,0 +1,49 @@
+"""Evaluates pointwise nodes on NumPy arrays."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from lyra_dsl.library.functions import FUNCTIONS
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.law import LAWS
+from lyra_dsl.model import Kind, Node, Number, Values
+from lyra_dsl.model.walk import postorder
+
+
+def as_float(number: Number) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return np.inf if number > 0 else -np.inf
+
+
+def apply(node: Node, args: Sequence[Array]) -> Array:
+    """One node's value, in floats, from those of its arguments. A check is passed over."""
+    if function := FUNCTIONS.get(node.op):
+        value = function.numpy(*args)
+        return value if node.kind == Kind.REAL else np.asarray(value, np.float64)[()]
+    match node.op:
+        case "const":
+            return np.float64(as_float(node.data))
+        case "var" | "check":
+            return args[0]
+        case "quantile":
+            return np.asarray(LAWS[node.data.law].quantile(*args), np.float64)[()]
+        case "at_score":
+            return LAWS[node.data.law].at_score(*args)
+        case "mix":
+            return np.tensordot(node.data.entries, np.broadcast_arrays(*args), 1)
+        case "component":
+            return args[0][node.data]
+    raise ValueError(f"{node.op} is not pointwise")
+
+
+def evaluate(nodes: Iterable[Node], values: Values, bound: Mapping[Node, Array] | None = None) -> list[Array]:
+    """The nodes' values, given those of the params and of any `bound` nodes. Impossible values come out as NaN."""
+    nodes, known = list(nodes), dict(bound or {})
+    with np.errstate(all="ignore"):
+        for node in postorder(nodes, known=known):
+            is_param = node.op == "param"
+            known[node] = np.float64(values[node.data.name]) if is_param else apply(node, [known[a] for a in node.args])
+    return [known[node] for node in nodes]

@@ -1,0 +1,70 @@
+"""NumPy forms of the operations that NumPy has no single name for."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+Array = Any  # an array or a scalar
+
+
+def add(*terms: Array) -> Array:
+    return functools.reduce(np.add, terms)
+
+
+def multiply(*factors: Array) -> Array:
+    return functools.reduce(np.multiply, factors)
+
+
+def minimum(*values: Array) -> Array:
+    return functools.reduce(np.minimum, values)
+
+
+def maximum(*values: Array) -> Array:
+    return functools.reduce(np.maximum, values)
+
+
+def both(*flags: Array) -> Array:
+    return functools.reduce(np.logical_and, flags)
+
+
+def either(*flags: Array) -> Array:
+    return functools.reduce(np.logical_or, flags)
+
+
+def power(base: Array, exponent: Array) -> Array:
+    # NumPy's pow costs as much as fifty multiplications where the base is negative.
+    if np.ndim(exponent) == 0 and exponent in (2, 3, 4):
+        square = base * base
+        return square if exponent == 2 else square * base if exponent == 3 else square * square
+    return np.power(base, exponent)
+
+
+def sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+def logit(p: Array) -> Array:
+    return np.log(np.divide(p, 1 - p))
+
+
+def normal_density(x: Array) -> Array:
+    return np.exp(-0.5 * x * x) / np.sqrt(2 * np.pi)
+
+
+def pick(index: Array, *options: Array) -> Array:
+    """options[index], row by row. An index out of range is left for its check to report."""
+    place = np.asarray(index).astype(np.intp)
+    if not any(np.ndim(option) for option in options):
+        return np.take(options, place, mode="clip")
+    chosen = options[0]
+    for number, option in enumerate(options[1:], 1):
+        chosen = np.where(place == number, option, chosen)
+    return chosen
+
+
+def bucket(u: Array, *cuts: Array) -> Array:
+    """How many of the rising `cuts` lie at or below u."""
+    if len(cuts) > 16 and not any(np.ndim(cut) for cut in cuts):
+        return np.searchsorted(cuts, u, side="right")
+    return sum((u >= cut for cut in cuts), np.zeros(np.shape(u), np.int64))

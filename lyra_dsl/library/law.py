@@ -1,0 +1,118 @@
+"""Standard laws. Every distribution is a transformation of one, and a `draw` node holds one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from lyra_dsl.library.intervals import INF, Interval
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Kind, Node, Operand, const, make
+from lyra_dsl.model.build import Noise
+
+ZERO, ONE = const(0), const(1)
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The question E[v^power * exp(tilt*v) * (low < v <= high)]. A bound is None or lies within the support.
+
+    `sign` is 1, -1 or 0 where a node is known to be positive, negative or zero, and None otherwise.
+    """
+
+    power: Node
+    tilt: Node
+    low: Node | None
+    high: Node | None
+    sign: Callable[[Node], int | None]
+
+    @property
+    def order(self) -> int | None:
+        """The power, where it is a small whole number."""
+        power = self.power.data
+        return power if self.power.op == "const" and isinstance(power, int) and 0 <= power <= 40 else None
+
+    @property
+    def is_cut(self) -> bool:
+        return self.low is not None or self.high is not None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.tilt is ZERO and not self.is_cut
+
+    def mass(self, below: Callable[[Node], Node], above: Callable[[Node], Node]) -> Node:
+        """The mass between the bounds, from the tail that keeps its digits."""
+        if self.low is None:
+            return ONE if self.high is None else below(self.high)
+        return above(self.low) if self.high is None else above(self.low) - above(self.high)
+
+
+@dataclass(frozen=True)
+class Law:
+    """Each callable takes the shapes after its first argument.
+
+    `quantile` and `upper_quantile` (the value with that probability above it) work on arrays. `below`, `above` and
+    `density` build nodes, for a point within the support; a discrete law's points are whole, and it has no density.
+    `moment` answers a `Moment` in closed form, or declines. Moments exist below the order `tail_index`.
+    """
+
+    name: str
+    quantile: Callable[..., Array]
+    upper_quantile: Callable[..., Array]
+    below: Callable[..., Node]
+    above: Callable[..., Node]
+    density: Callable[..., Node] | None
+    moment: Callable[..., Node | None]
+    support: Callable[..., tuple[Operand, Operand]]
+    growth: float = 2  # at the normal score z, the value grows no faster than |z| to this power
+    tail_index: Callable[..., float] = lambda *_: INF
+    monotone: bool = True  # its quantiles move one way with each shape
+
+    @property
+    def discrete(self) -> bool:
+        return self.density is None
+
+    def noise(self, key: str = "") -> Noise:
+        return Noise(key, self.name, Kind.INTEGER if self.discrete else Kind.REAL)
+
+    def at_score(self, z: Array, *shapes: Array) -> Array:
+        """The quantile at Phi(z), with all its digits in both tails."""
+        if self.name == "normal":
+            return z
+        z, *shapes_by_row = np.broadcast_arrays(z, *shapes)
+        values, tail = np.empty(z.shape), special.ndtr(-np.abs(z))
+        for side, invert in ((z <= 0, self.quantile), (~(z <= 0), self.upper_quantile)):
+            side_shapes = [
+                by_row[side] if np.ndim(shape) else shape for shape, by_row in zip(shapes, shapes_by_row, strict=True)
+            ]
+            values[side] = invert(tail[side], *side_shapes)
+        return values
+
+    def cdf(self, x: Node, *shapes: Node) -> Node:
+        """P(v <= x), for any x."""
+        low, high = self.support(*shapes)
+        point = make("floor", x) if self.discrete else x
+        inside = self.below(make("clip", point, low, high), *shapes)
+        return make("where", make("lt", point, low), 0, inside) if self.discrete else inside
+
+
+LAWS: dict[str, Law] = {}
+
+
+def law(name: str, **parts: Any) -> Law:
+    LAWS[name] = Law(name, **parts)
+    return LAWS[name]
+
+
+def least_shape(shape: Interval) -> float:
+    return shape[0]
+
+
+def exp(x: Operand) -> Node:
+    return make("exp", x)
+
+
+def log(x: Operand) -> Node:
+    return make("log", x)

@@ -1,0 +1,29 @@
+"""Link functions. `link(name): predictor` defines `name` by the inverse."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lyra_dsl.library.constraints import NOT_NEGATIVE, Constraint
+from lyra_dsl.model import Node, make
+
+
+@dataclass(frozen=True)
+class Link:
+    name: str
+    inverse: Callable[[Node], Node]
+    doc: str  # the inverse, of the predictor x
+    domain: Constraint | None = None  # of the predictor
+
+
+LINKS = {
+    link.name: link
+    for link in [
+        Link("identity", lambda x: x, "x"),
+        Link("log", lambda x: make("exp", x), "exp(x)"),
+        Link("logit", lambda x: make("sigmoid", x), "sigmoid(x)"),
+        Link("probit", lambda x: make("Phi", x), "Phi(x)"),
+        Link("cloglog", lambda x: -make("expm1", -make("exp", x)), "1 - exp(-exp(x))"),
+        Link("inverse", lambda x: 1 / x, "1/x", Constraint("other than 0", lambda x, *_: make("ne", x, 0))),
+        Link("sqrt", lambda x: x**2, "x^2", NOT_NEGATIVE),
+    ]
+}

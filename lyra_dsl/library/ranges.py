@@ -1,0 +1,117 @@
+"""The range of values that a node can take."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy import special
+
+from lyra_dsl.library import intervals as iv
+from lyra_dsl.library.evaluate import apply, as_float
+from lyra_dsl.library.functions import FUNCTIONS
+from lyra_dsl.library.intervals import Interval
+from lyra_dsl.library.law import LAWS
+from lyra_dsl.model import Kind, Node, Operand, Values, const
+from lyra_dsl.model.walk import postorder
+
+
+class Ranges:
+    """Intervals that hold while every draw stays within `score` normal scores of its median.
+
+    A param that `values` lacks may be anything. `known` gives the ranges of further nodes, such as arguments.
+    """
+
+    def __init__(self, values: Values, score: float = iv.INF, known: Mapping[Node, Interval] | None = None) -> None:
+        self._values, self._score = values, score
+        self._known: dict[Node, Interval] = dict(known or {})
+        self._draws: dict[tuple[object, ...], Interval] = {}
+
+    def of(self, operand: Operand) -> Interval:
+        root = operand if isinstance(operand, Node) else const(operand)
+        known = self._known
+        if root not in known:
+            with np.errstate(all="ignore"):
+                for node in postorder([root], _needed, known):
+                    low, high = self._enclose(node, [known[arg] for arg in _needed(node)])
+                    known[node] = (max(low, 0.0), min(high, 1.0)) if node.kind == Kind.FLAG else (low, high)
+        return known[root]
+
+    def proves(self, check: Node) -> bool:
+        """Whether a `check` node can't fail."""
+        _, holds, guard = check.args
+        return self.of(holds) == iv.ALWAYS or self.of(guard) == iv.NEVER
+
+    def _enclose(self, node: Node, args: Sequence[Interval]) -> Interval:
+        if function := FUNCTIONS.get(node.op):
+            if not node.varies and all(low == high for low, high in args):
+                value = apply(node, [np.float64(low) for low, _ in args])
+                return iv.settled(value, value)
+            return function.bounds(*args)
+        match node.op:
+            case "const":
+                return (as_float(node.data),) * 2
+            case "param" if node.data.name in self._values:
+                return (float(self._values[node.data.name]),) * 2
+            case "var" | "check" | "lookup":
+                return args[0]
+            case "draw":
+                return self._quantiles(node, node.args, (-self._score, self._score))
+            case "at_score":
+                return self._quantiles(node, node.args[1:], args[0])
+            case "quantile":
+                return self._quantiles(node, node.args[1:], iv.rising(special.ndtri, iv.UNIT)(args[0]))
+            case "stratified":
+                return iv.UNIT
+            case "lag":
+                return iv.hull(*args)
+            case "id":
+                return self._ids(node.over[0])
+            case "choice":
+                return self.of(node.args[2])
+            case "aggregate" | "group":
+                return _summary(node.data.name, args[0])
+            case "mix":
+                return iv.absolute(iv.hull(*args))
+            case "component":
+                reach = float(np.abs(node.args[0].data.entries[node.data]).sum()) * args[0][1]
+                return iv.settled(-reach, reach)
+        return iv.ANYTHING
+
+    def _ids(self, level: Node) -> Interval:
+        first, size = level.data.first, level.args[0]
+        if size.varies or (level.over and not level.data.ordered):
+            return first, iv.INF
+        return first, max(first, first + self.of(size)[1] - 1)
+
+    def _quantiles(self, node: Node, shapes: Sequence[Node], scores: Interval) -> Interval:
+        law, spans = LAWS[node.data.law], [self.of(shape) for shape in shapes]
+        key = (law.name, scores, *spans)
+        if key not in self._draws:
+            least, most = law.support(*shapes)
+            low, high = self.of(least)[0], self.of(most)[1]
+            if (law.monotone or all(a == b for a, b in spans)) and np.isfinite([*scores, *np.ravel(spans)]).all():
+                corners = set(itertools.product(*spans))
+                ends = np.array([law.at_score(np.array(scores), *corner) for corner in corners])
+                if not np.isnan(ends).any():
+                    low, high = max(low, float(ends.min())), min(high, float(ends.max()))
+            self._draws[key] = low, high
+        return self._draws[key]
+
+
+def _needed(node: Node) -> Sequence[Node]:
+    if node.op in ("mean", "quantile_of", "integral", "choice", "stratified"):
+        return ()
+    return node.args[:1] if node.op in ("check", "lookup", "aggregate", "group") else node.args
+
+
+def _summary(name: str, value: Interval) -> Interval:
+    match name:
+        case "sum":
+            return iv.multiply(value, (0.0, 2.0**53))
+        case "sd":
+            return 0.0, value[1] - value[0]
+        case "count":
+            return 0.0, 2.0**53
+        case "rank":
+            return 1.0, 2.0**53
+    return value
