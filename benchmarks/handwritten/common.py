@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.linalg import toeplitz
 
 Array = NDArray[Any]
 
@@ -34,7 +33,7 @@ def correlated(rng: Generator, covariance: Array, n: int) -> Array:
 
 
 def ar1(rho: float, size: int) -> Array:
-    matrix: Array = toeplitz(rho ** np.arange(size))
+    matrix: Array = rho ** np.abs(np.arange(size) - np.arange(size)[:, None])
     return matrix
 
 

@@ -5,7 +5,7 @@ description: >-
 n: 1000
 
 params:
-  dgp:
+  dgp_type:
     default: 1
     choices: [1, 2, 3, 4]
     doc: Which models are linear in the observed Z. 1 is both, 2 the outcome's, 3 the propensity's and 4 neither
@@ -17,8 +17,8 @@ params:
 latent:
   X[1..4]: Normal(0, 1)
   raw[1..4]: "[exp(X[1]/2), 10 + X[2]/(1 + exp(X[1])), (0.6 + X[1]*X[3]/25)^3, (20 + X[2] + X[4])^2]"
-  W_reg[1..4]: Z if dgp <= 2 else X
-  W_ps[1..4]: Z if dgp == 1 or dgp == 3 else X
+  W_reg[1..4]: Z if dgp_type <= 2 else X
+  W_ps[1..4]: Z if dgp_type == 1 or dgp_type == 3 else X
   f_reg: 210 + dot([27.4, 13.7, 13.7, 13.7], W_reg)
   # The fixed effect is drawn given the group that a unit is really in, so it must not follow the twin.
   fixed: Normal(actual(d)*f_reg, 1)

@@ -1,0 +1,100 @@
+"""Truths by each method, sweeps and calibration."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+import yaml
+from scipy.optimize import brentq
+from scipy.special import expit
+from sympy.core.cache import clear_cache
+
+import lyra_dsl
+from benchmarks.handwritten import effects
+from benchmarks.measure import Jobs, Row, best_time, race, time_once
+from benchmarks.subjects import BUILT_INS, EXAMPLES, Subject
+
+MONTE_CARLO = "NumPy Monte Carlo, 200,000 rows"
+SWEEPS = {"l1": "het", "binary": "beta", "count": "beta", "revenue": "dmu", "survival": "beta", "funnel": "d_logrev"}
+# How many times smaller than the baseline's the standard error is asked to be.
+SIMULATED = {"lzz2020": 10, "binary": 10, "interference": 1, "switchback": 1}
+
+
+def _first_answer(subject: Subject, name: str, **options: Any) -> tuple[float, str]:
+    """The best time of a truth on a newly loaded world, not counting the load, and the truth's method."""
+
+    def ask(world: lyra_dsl.World) -> str:
+        return str(world.ground_truth(**options)[name].method)
+
+    method, times = ask(lyra_dsl.load(subject.path)), list[float]()
+    while len(times) < 5 and sum(times) < 0.3:
+        clear_cache()
+        times.append(time_once(partial(ask, lyra_dsl.load(subject.path))))
+    return min(times), method
+
+
+def _built_in(subject: Subject) -> Iterator[Row]:
+    baseline = best_time(partial(effects.monte_carlo, getattr(effects, subject.name)), budget=0.1)
+    seconds, method = _first_answer(subject, "ate")
+    yield Row(f"ate, {method}", subject.name, MONTE_CARLO, baseline, seconds, 1.0)
+
+
+def _simulated(subject: Subject, times_finer: int) -> Iterator[Row]:
+    simulate = partial(effects.monte_carlo, getattr(effects, subject.name))
+    seconds, _ = _first_answer(subject, "ate", method="monte_carlo", precision=simulate()[1] / times_finer)
+    name = f"{subject.name}, to {'the same' if times_finer == 1 else f'1/{times_finer} of the'} error"
+    target = 1.0 if subject.name == "lzz2020" else None
+    yield Row("ate, monte_carlo", name, MONTE_CARLO, best_time(simulate, budget=0.1), seconds, target)
+
+
+def _example(subject: Subject) -> Iterator[Row]:
+    """Its first pinned truth, against the sample alone that a Monte Carlo would start from."""
+    name = next(iter(yaml.safe_load(subject.path.read_text(encoding="utf-8"))["expect"]))
+    n = effects.ROWS * 1000 // len(subject.handwritten(1000, 1))
+    baseline = best_time(partial(subject.handwritten, n, 1), budget=0.1)
+    seconds, method = _first_answer(subject, name)
+    label = f"{subject.name}, {name} ({method})"
+    yield Row("truth, examples", label, "drawing 200,000 rows by hand", baseline, seconds)
+
+
+def _sweep(name: str, param: str) -> Iterator[Row]:
+    world = lyra_dsl.load(name)
+    # No value comes twice, so no answer can be remembered.
+    overrides: Iterator[dict[str, Any]] = ({param: 0.1 + step / 10_000} for step in count())
+    times = race(
+        lambda: lyra_dsl.load(name, **next(overrides)).ground_truth().ate,
+        lambda: world.with_params(**next(overrides)).ground_truth().ate,
+    )
+    yield Row("sweep", f"{name}, {param}", "loading anew", *times, 5.0)
+
+
+def _calibrate_by_hand(base_rate: float) -> list[float]:
+    index = np.array([0.5, 0.8]) @ np.random.default_rng(0).standard_normal((2, effects.ROWS))
+
+    def miss(intercept: float, rate: float) -> float:
+        return float(expit(intercept + index).mean() - rate)
+
+    return [brentq(miss, -5, 5, args=(rate,), xtol=1e-5) for rate in (base_rate, base_rate + 0.05)]
+
+
+def _calibration() -> Iterator[Row]:
+    path = EXAMPLES["cluster_trial"].path
+    world, rates = lyra_dsl.load(path), (0.2 + step / 100_000 for step in count())
+    for name, calibrate in [("load", partial(lyra_dsl.load, path)), ("with_params", world.with_params)]:
+        times = race(
+            lambda: _calibrate_by_hand(next(rates)),
+            partial(lambda build: build(base_rate=next(rates)).params["beta"], calibrate),
+        )
+        yield Row("calibration", f"cluster_trial, {name}", "Brent's method on 200,000 rows", *times)
+
+
+def jobs() -> Jobs:
+    return {
+        **{f"truth/{name}": partial(_built_in, world) for name, world in BUILT_INS.items() if name != "lzz2020"},
+        **{f"simulated/{name}": partial(_simulated, BUILT_INS[name], finer) for name, finer in SIMULATED.items()},
+        **{f"truth/{name}": partial(_example, world) for name, world in EXAMPLES.items()},
+        **{f"sweep/{name}": partial(_sweep, name, param) for name, param in SWEEPS.items()},
+        "calibration": _calibration,
+    }

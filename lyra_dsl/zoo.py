@@ -1,0 +1,81 @@
+"""The built-in worlds under the names that Lyra's DGP zoo and DoubleML gave them. The equations are in the YAML."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.world import World, load
+
+_ARRAYS = ("array", "np.ndarray", "np.array", "ndarray")
+_FRAMES = ("DataFrame", "pd.DataFrame")
+
+
+def _built_in(name: str) -> Callable[..., World]:
+    def compiled(**params: Any) -> World:
+        return load(name, **params)
+
+    compiled.__doc__ = f"The built-in world `{name}`, compiled with these params."
+    return compiled
+
+
+DGPLevel0 = _built_in("l0")
+DGPLevel1 = _built_in("l1")
+SwitchbackDGP = _built_in("switchback")
+BinaryDGP = _built_in("binary")
+CountDGP = _built_in("count")
+RevenueDGP = _built_in("revenue")
+RatioDGP = _built_in("ratio")
+SurvivalDGP = _built_in("survival")
+FunnelDGP = _built_in("funnel")
+StaggeredPanelDGP = _built_in("staggered_panel")
+MarketplaceDGP = _built_in("marketplace")
+
+# Scripts call the generator once for each replication, and compiling costs more than a sample.
+_load_once = lru_cache(maxsize=16, typed=True)(load)
+
+
+def make_lplr_LZZ2020(
+    n_obs: int = 500,
+    dim_x: int = 20,
+    alpha: float = 0.5,
+    return_type: str | type = "DoubleMLData",
+    balanced_r0: bool = True,
+    treatment: str = "continuous",
+    *,
+    variant: str = "documented",
+    seed: int | None = None,
+) -> Any:
+    """A sample of the `lzz2020` world, in the forms that DoubleML's function of this name returns.
+
+    `return_type` is "DoubleMLData", "DataFrame" (columns X1..., y, d, p), "array" (the tuple x, y, d, p), or one of
+    those classes. `variant="doubleml"` draws the covariates as DoubleML's code does, rather than as it documents.
+    Without a `seed`, one is taken from NumPy's global generator, so `np.random.seed` makes the result reproducible.
+    """
+    form = return_type.__name__ if isinstance(return_type, type) else return_type
+    if form not in ("DoubleMLData", *_FRAMES, *_ARRAYS):
+        raise WorldError(f'return_type must be "DoubleMLData", "DataFrame" or "array", not {return_type!r}')
+    params = {"dim_x": dim_x, "alpha": alpha, "balanced_r0": balanced_r0, "treatment": treatment, "variant": variant}
+    loader = _load_once if all(isinstance(value, Hashable) for value in params.values()) else load
+    world = loader("lzz2020", **params)
+    if seed is None:
+        seed = int(np.random.randint(2**63, dtype=np.int64))
+
+    sample = world.sample(n_obs, seed=seed, include=["p"])
+    covariates = [name for name in sample.columns.tolist() if name.startswith("X")]
+    if form in _ARRAYS:
+        return tuple(sample[part].to_numpy(copy=True) for part in (covariates, "y", "d", "p"))
+    frame = sample[[*covariates, "y", "d", "p"]].astype(float)
+    return frame if form in _FRAMES else _doubleml_data(frame, covariates)
+
+
+def _doubleml_data(frame: Any, covariates: list[str]) -> Any:
+    try:
+        from doubleml import DoubleMLData
+    except ImportError as error:
+        raise WorldError(
+            'a DoubleMLData needs DoubleML: install "lyra-dsl[doubleml]", or pass return_type="DataFrame"'
+        ) from error
+    return DoubleMLData(frame, "y", "d", covariates)
