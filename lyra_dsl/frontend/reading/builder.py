@@ -1,0 +1,148 @@
+"""Turns the grammar's rules into syntax trees. A token's `value` is its span."""
+
+import math
+import re
+import unicodedata
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from lark import Token, Transformer
+
+from lyra_dsl.diagnostics import Span, WorldError
+from lyra_dsl.frontend import syntax
+from lyra_dsl.frontend.limits import MAX_NUMBER_CHARACTERS
+from lyra_dsl.frontend.syntax import Expr, Keyword, Name, Range
+
+BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
+
+_ZERO = re.compile(r"[0._]+(?:[eE].*)?")
+
+
+def canonical(name: str) -> str:
+    """One spelling for letters that look alike, as in Python, whose keyword arguments name params."""
+    return unicodedata.normalize("NFKC", name)
+
+
+def _between(first: Span, last: Span) -> Span:
+    return Span(first.source, first.start, last.end)
+
+
+def _name(token: Token) -> Name:
+    return Name(token.value, canonical(token[:]))
+
+
+def _exact(digits: str, span: Span) -> Fraction:
+    if len(digits) > MAX_NUMBER_CHARACTERS:
+        raise WorldError(f"this number is longer than the limit of {MAX_NUMBER_CHARACTERS} characters", span)
+    # The float comes first, since the exact value of 1e999999999 would fill the memory.
+    rounded = float(digits)
+    if math.isinf(rounded):
+        raise WorldError("this number is too large: the largest is about 1.8e308", span, "write `inf` for infinity")
+    if rounded == 0 and not _ZERO.fullmatch(digits):
+        raise WorldError("this number is too close to zero: the smallest is about 5e-324", span)
+    return Fraction(Decimal(digits)) if rounded else Fraction(0)
+
+
+def _plain(parts: list[Any], allowed: type[Expr] | tuple[()] = ()) -> tuple[Expr, ...]:
+    """The parts of a list, call or subscript, which may hold no keyword, and a range only where `allowed`."""
+    for part in parts:
+        if isinstance(part, Keyword):
+            raise WorldError("`=` names an argument of a call", part.name.span, "compare with `==`")
+        if isinstance(part, Range) and not isinstance(part, allowed):
+            raise WorldError("a range can't stand here", part.span, "write `[j for j in 1..p]` for its numbers")
+    return tuple(parts)
+
+
+class TreeBuilder(Transformer[Token, Any]):
+    def head(self, parts: list[Any]) -> list[Expr]:
+        return [parts[0], *map(_name, parts[2:])]
+
+    def listing(self, parts: list[Any]) -> list[Any]:
+        return parts
+
+    items = listing
+
+    def number(self, parts: list[Token]) -> Expr:
+        return syntax.Number(parts[0].value, _exact(parts[0][:], parts[0].value))
+
+    def text(self, parts: list[Token]) -> Expr:
+        return syntax.Text(parts[0].value, unicodedata.normalize("NFC", parts[0][1:-1]))
+
+    def name(self, parts: list[Token]) -> Expr:
+        token = parts[0]
+        return syntax.Boolean(token.value, BOOLEANS[token[:]]) if token[:] in BOOLEANS else _name(token)
+
+    def group(self, parts: list[Any]) -> Expr:
+        inner: Expr = parts[1]
+        return replace(inner, span=_between(parts[0].value, parts[2].value))
+
+    def unary(self, parts: list[Any]) -> Expr:
+        sign, operand = parts
+        return syntax.Unary(_between(sign.value, operand.span), sign[:], operand)
+
+    def power(self, parts: list[Any]) -> Expr:
+        base, _, exponent = parts
+        return syntax.Chain(_between(base.span, exponent.span), (base, exponent), ("^",))
+
+    def sum(self, parts: list[Any]) -> Expr:
+        ops = tuple([op[:] for op in parts[1::2]])
+        return syntax.Chain(_between(parts[0].span, parts[-1].span), tuple(parts[::2]), ops)
+
+    either = both = comparison = product = sum
+
+    def if_else(self, parts: list[Expr]) -> Expr:
+        return syntax.IfElse(_between(parts[0].span, parts[2].span), *parts)
+
+    def range(self, parts: list[Any]) -> Expr:
+        index = _name(parts[0]) if len(parts) == 3 else None
+        low, high = parts[-2:]
+        return Range(_between((index or low).span, high.span), index, low, high)
+
+    def comprehension(self, parts: list[Any]) -> Expr:
+        body, *ranges = parts
+        for over in ranges:
+            if over.index is None:
+                raise WorldError("`for` needs a name for its index", over.span, f"write `for j in {over.span.text}`")
+        return syntax.Comprehension(_between(body.span, ranges[-1].span), body, tuple(ranges))
+
+    def keyword(self, parts: list[Expr]) -> Keyword:
+        target, value = parts
+        if isinstance(target, Name):
+            return Keyword(target, (), value)
+        if isinstance(target, syntax.Subscript) and isinstance(target.target, Name) and target.condition is None:
+            return Keyword(target.target, target.indices, value)
+        raise WorldError("only a name can stand before `=`", target.span, "compare with `==`")
+
+    def bracketed(self, parts: list[Any]) -> Expr:
+        return list_of(_plain(parts[1]) if len(parts) == 3 else (), _between(parts[0].value, parts[-1].value))
+
+    def subscript(self, parts: list[Any]) -> Expr:
+        target, _, indices, *condition, close = parts
+        span = _between(target.span, close.value)
+        return syntax.Subscript(span, target, _plain(indices, Range), condition[0] if condition else None)
+
+    def call(self, parts: list[Any]) -> Expr:
+        callee = parts[0]
+        if not isinstance(callee, Name | syntax.Subscript | syntax.Call):
+            raise WorldError("an operator is missing before this `(`", parts[1].value, "multiply with `*`")
+        args: list[Expr] = []
+        keywords: list[Keyword] = []
+        for part in parts[2] if len(parts) == 4 else ():
+            if isinstance(part, Keyword):
+                keywords.append(part)
+            elif keywords:
+                hint = "name this one too; several levels go in brackets, as in `by=[market, period]`"
+                raise WorldError("an argument without a name can't follow one with a name", part.span, hint)
+            else:
+                args.append(part)
+        return syntax.Call(_between(callee.span, parts[-1].value), callee, _plain(args), tuple(keywords))
+
+
+def list_of(items: tuple[Expr, ...], span: Span) -> Expr:
+    """What stands in square brackets: a List, or one Comprehension, which is the vector itself."""
+    only = items[0] if len(items) == 1 else None
+    if isinstance(only, syntax.Comprehension) and only.span.end == only.ranges[-1].span.end:  # not yet in brackets
+        return replace(only, span=span)
+    return syntax.List(span, items)

@@ -1,0 +1,93 @@
+"""Finds world files, on disk or built in, and reads their text."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from lyra_dsl.diagnostics import Source, Span, WorldError, did_you_mean
+from lyra_dsl.frontend.limits import MAX_FILE_BYTES
+
+SUFFIXES = (".yaml", ".yml")
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    path: Path
+    shown: str  # the file's name in errors
+
+
+def builtin_folder(*inside: str) -> Path:
+    return Path(str(files("lyra_dsl.worlds")), *inside)
+
+
+@cache
+def shipped_names(*inside: str) -> tuple[str, ...]:
+    return tuple(sorted(path.stem for path in builtin_folder(*inside).glob("*.yaml")))
+
+
+def builtin_names() -> list[str]:
+    return list(shipped_names())
+
+
+def example_names() -> list[str]:
+    return list(shipped_names("examples"))
+
+
+def locate(world: str | os.PathLike[str], folder: Path = Path()) -> Location:
+    """A built-in where `world` is text that names one; otherwise a path from `folder`."""
+    if isinstance(world, str):
+        example = world.removeprefix("examples/")
+        if world in shipped_names():
+            return Location(builtin_folder(f"{world}.yaml"), f"{world}.yaml")
+        if example in shipped_names("examples"):
+            return Location(builtin_folder("examples", f"{example}.yaml"), f"examples/{example}.yaml")
+    path = folder / world
+    return Location(path, str(path))
+
+
+def read_source(location: Location, asked_at: Span | None = None) -> Source:
+    """The file's text. A file that another one names, `asked_at` some place, must be a plain YAML file.
+
+    Errors then point at that place, and show nothing of the file, which may be no world at all.
+    """
+    path, shown = location.path, location.shown
+    try:
+        if (
+            asked_at
+            and path.stat()
+            and not (path.is_file() and Path(os.path.realpath(path)).suffix.lower() in SUFFIXES)
+        ):
+            raise WorldError(f"`{shown}` is not a world file", asked_at, "a world file's name ends in .yaml or .yml")
+        with path.open("rb") as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+    except FileNotFoundError:
+        raise WorldError(f"there is no file or built-in world `{shown}`", asked_at, _nearest(path)) from None
+    except (OSError, ValueError) as error:
+        raise WorldError(f"can't read `{shown}`: {getattr(error, 'strerror', error)}", asked_at) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise too_large(shown, asked_at)
+    try:
+        return source_of(data.decode("utf-8"), shown)
+    except UnicodeDecodeError as error:
+        at = len(source_of(data[: error.start].decode("utf-8"), shown).text)
+        span = asked_at or Span(source_of(data.decode("utf-8", "replace"), shown), at, at + 1)
+        raise WorldError(f"`{shown}` is not UTF-8 text", span, "save it with the encoding UTF-8") from None
+
+
+def source_of(text: str, name: str) -> Source:
+    return Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def too_large(name: str, asked_at: Span | None = None) -> WorldError:
+    message = f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes"
+    return (
+        WorldError(f"`{name}`: {message}", asked_at) if asked_at else WorldError(message, Span(Source(name, ""), 0, 0))
+    )
+
+
+def _nearest(path: Path) -> str:
+    beside = {other.name: other for suffix in SUFFIXES for other in path.parent.glob(f"*{suffix}")}
+    hint = did_you_mean(path.name, [*beside, *builtin_names(), *example_names()])
+    return hint or did_you_mean(path.stem, builtin_names() + example_names()) or "`lyra list` shows the built-in worlds"

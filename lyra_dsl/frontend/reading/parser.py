@@ -1,0 +1,97 @@
+"""Runs grammar/world.lark over one key or value."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+
+from lyra_dsl.diagnostics import Source, Span, WorldError
+from lyra_dsl.frontend.limits import MAX_EXPRESSION_DEPTH, MAX_FILE_BYTES
+from lyra_dsl.frontend.reading.builder import TreeBuilder
+from lyra_dsl.frontend.reading.nodes import Scalar
+from lyra_dsl.frontend.reading.syntax_errors import explain_character, explain_token
+from lyra_dsl.frontend.reading.trees import children
+from lyra_dsl.frontend.syntax import Expr, Name
+
+_MOST_PENDING = 6 * MAX_EXPRESSION_DEPTH  # one level of nesting leaves at most six symbols on the parser's stack
+
+
+def parse_expression(text: str, source_name: str) -> Expr:
+    """An expression that a caller passed. Errors point into `text`, under the name `source_name`."""
+    if len(text) > MAX_FILE_BYTES:
+        raise WorldError(f"{source_name} is longer than the limit of {MAX_FILE_BYTES:,} characters")
+    return parse_value(Scalar.at(text, Span(Source(source_name, text), 0, len(text))))
+
+
+def parse_value(scalar: Scalar) -> Expr:
+    value: Expr = _parse(scalar, "value")
+    return value
+
+
+def parse_head(scalar: Scalar) -> tuple[Expr, tuple[Name, ...] | None]:
+    """A key, and the levels after its `per`."""
+    head, *levels = _parse(scalar, "head")
+    return head, tuple(levels) or None
+
+
+def parse_listing(scalar: Scalar) -> tuple[Expr, ...]:
+    return tuple(_parse(scalar, "listing"))
+
+
+@cache
+def _lark() -> Lark:
+    return Lark(
+        files("lyra_dsl.grammar").joinpath("world.lark").read_text(encoding="utf-8"),
+        parser="lalr",
+        lexer="basic",
+        start=["value", "head", "listing"],
+        maybe_placeholders=False,
+        transformer=TreeBuilder(),
+    )
+
+
+def _parse(scalar: Scalar, start: str) -> Any:
+    parser = _lark().parse_interactive(str(scalar), start=start)
+    pending = parser.parser_state.value_stack
+    seen: list[Token] = []
+    try:
+        for token in parser.iter_parse():
+            # The builder is shared between threads, so each token carries its own place.
+            token.value = scalar.place(token.start_pos, token.end_pos)
+            if token.type == "NAME" and not token.isascii():
+                _check_letters(token, scalar)
+            if len(pending) > _MOST_PENDING:
+                raise _too_deep(token.value)
+            seen.append(token)
+        result = parser.feed_eof()
+    except UnexpectedCharacters as error:
+        raise explain_character(scalar, error.pos_in_stream or 0) from None
+    except UnexpectedToken as error:
+        ended = error.token.type == "$END"
+        raise explain_token(scalar, seen if ended else seen[:-1], None if ended else seen[-1]) from None
+    if len(seen) > MAX_EXPRESSION_DEPTH:
+        _check_depth([result] if isinstance(result, Expr) else result)
+    return result
+
+
+def _check_letters(name: Token, scalar: Scalar) -> None:
+    starts_word = True
+    for offset, letter in enumerate(name, name.start_pos or 0):
+        # Unicode counts the middle dot as a letter, but in a formula it means times.
+        if letter == "·" or not (letter == "." or (letter if starts_word else f"_{letter}").isidentifier()):
+            raise explain_character(scalar, offset)
+        starts_word = letter == "."
+
+
+def _check_depth(layer: Sequence[Expr]) -> None:
+    for _ in range(MAX_EXPRESSION_DEPTH):
+        layer = [child for expr in layer for child in children(expr)]
+    if layer:
+        raise _too_deep(layer[0].span)
+
+
+def _too_deep(span: Span) -> WorldError:
+    message = f"this expression is nested past the limit of {MAX_EXPRESSION_DEPTH} levels"
+    return WorldError(message, span, "give its inner parts names of their own, under `latent`")

@@ -1,0 +1,87 @@
+"""Reads a world, and the worlds that it extends."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from lyra_dsl.diagnostics import Source, Span, WorldError
+from lyra_dsl.frontend.document import Document
+from lyra_dsl.frontend.limits import MAX_EXTENDS_DEPTH, MAX_FILE_BYTES
+from lyra_dsl.frontend.reading.composer import compose
+from lyra_dsl.frontend.reading.files import Location, locate, read_source, source_of, too_large
+from lyra_dsl.frontend.reading.inheritance import inherit
+from lyra_dsl.frontend.reading.nodes import Entries, Scalar, YamlNode
+from lyra_dsl.frontend.reading.problems import Problems
+from lyra_dsl.frontend.reading.schema import WorldFile
+from lyra_dsl.frontend.reading.sections import check_version, read_world_sections
+from lyra_dsl.frontend.reading.shapes import conform
+
+_TELLTALE_SECTION = re.compile(
+    r"^(?:covariates|assignment|outcomes|latent|truth|lyra) *:", re.MULTILINE | re.IGNORECASE
+)
+
+
+def read_world(world: str | os.PathLike[str]) -> Document:
+    """The world at a path, or the built-in or example of that name."""
+    if not isinstance(world, str | os.PathLike):
+        raise WorldError(f"a world is a path or a built-in name, not {type(world).__name__}")
+    location = locate(world)
+    return _read(read_source(location), location.path.stem, location.path.parent, (location,))
+
+
+def read_text(text: str, name: str = "<text>") -> Document:
+    """The world written in `text`. A path in `extends` starts from the current folder."""
+    if not isinstance(text, str):
+        raise WorldError(f"a world's text must be a str, not {type(text).__name__}")
+    if len(text) > MAX_FILE_BYTES:
+        raise too_large(name)
+    return _read(source_of(text, name), "world" if name == "<text>" else Path(name).stem, Path(), ())
+
+
+def read_root(source: Source, problems: Problems) -> YamlNode:
+    """The YAML of a file in this version of the language."""
+    root = compose(source, problems)
+    if root is None:
+        hint = "a world needs an observed variable, such as `y: Normal(0, 1)` under `outcomes:`"
+        raise WorldError("this file is empty", Span(source, 0, 0), hint)
+    check_version(root)
+    return root
+
+
+def _read(source: Source, stem: str, folder: Path, lineage: tuple[Location, ...]) -> Document:
+    problems = Problems()
+    file = conform(WorldFile, read_root(source, problems), problems)
+    document = read_world_sections(file, source, stem, problems)
+    inherited = ()
+    if file.extends:
+        parent = problems.attempt(_read_parent, file.extends, folder, lineage)
+        if parent is None:
+            raise WorldError.of(problems.in_order())
+        document, inherited = inherit(parent, document, file, problems), parent.problems
+    return replace(document, problems=(*inherited, *problems.in_order()), broken=frozenset(problems.broken))
+
+
+def _read_parent(extends: Scalar, folder: Path, lineage: tuple[Location, ...]) -> Document:
+    location = locate(extends.strip(), folder)
+    source = read_source(location, extends.span)
+    for position, earlier in enumerate(lineage):
+        if earlier.path.samefile(location.path):
+            circle = " → ".join(step.shown for step in (*lineage[position:], earlier))
+            raise WorldError(f"`extends` makes a cycle: {circle}", extends.span)
+    if len(lineage) > MAX_EXTENDS_DEPTH:
+        raise WorldError(f"worlds extend each other past the limit of {MAX_EXTENDS_DEPTH} files", extends.span)
+    if not _is_world(source):
+        hint = "it has no section such as `outcomes:` or `truth:`, and more than a world's keys"
+        raise WorldError(f"`{location.shown}` is not a world file", extends.span, hint)
+    return _read(source, location.path.stem, location.path.parent, (*lineage, location))
+
+
+def _is_world(source: Source) -> bool:
+    """Whether errors may quote the file. Otherwise `extends` could be used to print any YAML file on the machine."""
+    if _TELLTALE_SECTION.search(source.text):
+        return True
+    root = Problems().attempt(compose, source, Problems())
+    if not isinstance(root, Entries):
+        return False
+    return root.keys() <= WorldFile.model_fields.keys() and not root.keys() <= {"name", "description"}

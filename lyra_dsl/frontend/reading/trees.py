@@ -1,0 +1,51 @@
+"""Walks over syntax trees."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from lyra_dsl.frontend.syntax import Expr, Keyword
+
+
+def children(expr: Expr) -> list[Expr]:
+    """The expressions directly inside `expr`, in the order written. Names of keywords and indices are among them."""
+    found: list[Expr] = []
+    _gather(_fields(expr), found)
+    return found
+
+
+def walk(expr: Expr) -> Iterator[Expr]:
+    """`expr` and everything inside it, parents first."""
+    stack = [expr]
+    while stack:
+        yield (current := stack.pop())
+        stack += reversed(children(current))
+
+
+def transform(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """`expr` with `change` applied to each expression that `walk` lists, children first."""
+
+    def rebuilt(part: Any) -> Any:
+        if isinstance(part, tuple):
+            return tuple(map(rebuilt, part))
+        if not isinstance(part, Expr | Keyword):
+            return part
+        inside = replace(part, **{name: rebuilt(getattr(part, name)) for name in part.__match_args__})
+        return change(inside) if isinstance(inside, Expr) else inside
+
+    result: Expr = rebuilt(expr)
+    return result
+
+
+def _fields(part: Expr | Keyword) -> tuple[object, ...]:
+    return tuple([getattr(part, name) for name in part.__match_args__])
+
+
+def _gather(parts: tuple[object, ...], found: list[Expr]) -> None:
+    for part in parts:
+        if isinstance(part, Expr):
+            found.append(part)
+        elif isinstance(part, tuple):
+            _gather(part, found)
+        elif isinstance(part, Keyword):
+            _gather(_fields(part), found)
