@@ -1,10 +1,12 @@
 """Walks over the graph. None recurses, since chains may be thousands of variables deep."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
 
 from lyra_dsl.model.node import Node, make
 
 Edges = Callable[[Node], Sequence[Node]]
+Vertex = TypeVar("Vertex", bound=Hashable)
 
 
 def operands(node: Node) -> Sequence[Node]:
@@ -16,13 +18,15 @@ def dependencies(node: Node) -> Sequence[Node]:
     return (*node.over, node.target) if node.op == "feedback" else node.over + node.args
 
 
-def postorder(roots: Iterable[Node], edges: Edges = operands, known: Container[Node] = ()) -> list[Node]:
+def postorder(
+    roots: Iterable[Vertex], edges: Callable[[Any], Sequence[Any]] = operands, known: Container[Vertex] = ()
+) -> list[Vertex]:
     """Each node under `roots` once, after those it points to, in an order that the graph alone decides.
 
     Nodes in `known` are neither listed nor entered.
     """
-    order: list[Node] = []
-    seen: set[Node] = set()
+    order: list[Vertex] = []
+    seen: set[Vertex] = set()
     for root in roots:
         if root in seen or root in known:
             continue

@@ -1,0 +1,51 @@
+"""Arithmetic that needs more care than one NumPy call."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lyra_dsl.runtime.noise import Words, words
+from lyra_dsl.runtime.rows import Array, Rows
+
+_ROUNDING = 1e-13  # far more than sums of decimals pick up, and far less than any difference that users write
+_TILE = 256
+_VALUES_AT_ONCE = 1 << 15
+
+
+def difference(a: Any, b: Any) -> Any:
+    """a - b for two decimals, and 0 where they differ by rounding alone, as 0.1*3 and 0.3 do."""
+    gap = np.subtract(a, b, dtype=float)
+    return np.where((a == b) | (abs(gap) < _ROUNDING * abs(a)), 0.0, gap)
+
+
+def settled(x: Any) -> Any:
+    """A decimal, moved to the whole or half number that it misses by rounding alone."""
+    nearest = np.rint(2 * x) / 2
+    return np.where(abs(x - nearest) < _ROUNDING * np.maximum(abs(x), 1), nearest, x)
+
+
+def remainder(a: Any, b: Any) -> Any:
+    """a % b for two decimals, so that 0.3 % 0.1 is 0."""
+    return np.where(settled(np.divide(a, b)) % 1 == 0, 0.0, np.mod(a, b))
+
+
+def mix(matrix: Array, *vector: Any) -> Array:
+    """A matrix times a vector in each row. BLAS gets tiles of one shape, since its last bits depend on the shape."""
+    shape = np.broadcast_shapes(*{np.shape(component) for component in vector})
+    size = shape[0] if shape else 1
+    tiles = -(-size // _TILE)
+    padded, product = np.empty((len(vector), tiles * _TILE)), np.empty((len(matrix), tiles * _TILE))
+    padded[:, size:] = 0
+    for row, component in zip(padded[:, :size], vector, strict=True):
+        row[:] = component
+    tiled, out = (each.reshape(len(each), tiles, _TILE).swapaxes(0, 1) for each in (padded, product))
+    np.matmul(matrix, tiled, out=out)
+    return product[:, :size] if shape else product[:, 0]
+
+
+def draws(law: Callable[[Words], Array], rows: Rows, keys: tuple[str, ...]) -> Sequence[Array]:
+    """One draw in each row for each key. Short draws are made together, which saves calls and changes no value."""
+    together = max(1, _VALUES_AT_ONCE // max(rows.size, 1))
+    cells = rows.cells
+    return [row for at in range(0, len(keys), together) for row in law(words(cells, keys[at : at + together]))]

@@ -1,0 +1,92 @@
+"""Running a stage of a sampler on blocks of the first level, small enough to stay in the processor's cache."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from lyra_dsl.runtime.memory import ensure_room
+from lyra_dsl.runtime.rows import Array, Rows, windows
+from lyra_dsl.runtime.threads import run_tasks
+
+BLOCK_ROWS = 1 << 15
+_BLOCK_VALUES = 1 << 22  # over all the arrays of a block, which makes the blocks of a wide world shorter
+_FEWEST_ROWS = 1 << 11  # with fewer in a block, or in one period of it, calling NumPy costs more than its work
+
+
+class Blocks:
+    """A stage: `compute` takes windows of `rows`, and then its part of each `given` pair of values and their rows.
+
+    It holds about `width` arrays at once, and loops over the level `along`, if there is one.
+    """
+
+    def __init__(
+        self,
+        compute: Callable[..., Sequence[Any]],
+        rows: Sequence[Rows],
+        given: Sequence[tuple[Array, Rows]] = (),
+        *,
+        width: int,
+        along: str = "",
+    ) -> None:
+        self.compute, self.rows, self.given = compute, rows, given
+        self.count = 1
+        largest = max([each.size for each in rows])
+        wanted = min(BLOCK_ROWS, max(_BLOCK_VALUES // width, _FEWEST_ROWS))
+        if largest > wanted:
+            finest = next(each for each in rows if each.size == largest)
+            if along:
+                longest = max(each.upto(along).longest for each in rows if along in each.levels)
+                wanted = max(wanted, _FEWEST_ROWS * longest)
+            self.first = finest.upto(finest.levels[0])
+            self.step = max(1, wanted * self.first.size // largest)
+            self.count = -(-self.first.size // self.step)
+            ensure_room(finest.levels, largest // self.count, width)
+            _keep_freed_memory()
+
+    def run(self, block: int) -> tuple[Sequence[Rows], Sequence[Any]]:
+        """One block's windows, and what the stage makes of them."""
+        if self.count == 1:
+            rows, given = self.rows, [values for values, _ in self.given]
+        else:
+            rows = windows(self.rows, self.first.level, block * self.step, (block + 1) * self.step)
+            given = [rows[self.rows.index(whole)].take(values) for values, whole in self.given]
+        with np.errstate(all="ignore"):
+            return rows, self.compute(*rows, *given)
+
+    def fill(self, targets: Sequence[Array], places: Sequence[int], blocks: range | None = None) -> None:
+        """Write each of the stage's results to its target, which covers the `blocks` of `rows[place]`."""
+        blocks = blocks or range(self.count)
+        offsets = [self.edge(rows, blocks.start) for rows in self.rows]
+
+        def write(number: int) -> None:
+            parts, results = self.run(blocks[number])
+            starts = [self.edge(rows, blocks[number]) - offset for rows, offset in zip(self.rows, offsets, strict=True)]
+            for target, place, values in zip(targets, places, results, strict=True):
+                target[starts[place] : starts[place] + parts[place].size] = values
+
+        run_tasks(write, len(blocks))
+
+    def edge(self, rows: Rows, block: int) -> int:
+        """The number of `rows` that come before a block."""
+        if block == 0 or block >= self.count:
+            return rows.size if block else 0
+        return block * self.step if rows is self.first else rows.edge(self.edge(rows.parent, block))
+
+    def gather(self, *results: tuple[Rows, type]) -> Sequence[Array]:
+        """The stage's results for the whole sample, given their rows and types."""
+        if self.count == 1:
+            return self.run(0)[1]
+        targets: list[Array] = [np.empty(rows.size, dtype) for rows, dtype in results]
+        self.fill(targets, [self.rows.index(rows) for rows, _ in results])
+        return targets
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning a block's memory to the system, only to fault it in again for the next block.
+
+    It keeps up to twice the largest allocation that it has seen freed, if that was under 32 MB. See mallopt(3).
+    """
+    np.empty(31 << 20, np.uint8)

@@ -1,0 +1,170 @@
+"""Summaries of groups of rows. An empty group has a sum and a count of 0, and NaN for every other summary."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lyra_dsl.runtime.rows import Array, Index, Rows
+
+
+class Groups:
+    """`size` groups. `index` is each row's group; it is None where each group's rows are adjacent, and in order."""
+
+    def __init__(self, size: int, index: Index | None, counts: Index | None = None) -> None:
+        self.size = size
+        self.index = index
+        self.counts = np.bincount(np.asarray(index), minlength=size) if counts is None else counts
+
+    @staticmethod
+    def of(rows: Rows, coarse: Rows) -> Groups:
+        """A group for each row of `coarse`, whose levels are among those of `rows`."""
+        if rows.levels[: len(coarse.levels)] != coarse.levels:
+            return Groups(coarse.size, rows.spread(np.arange(coarse.size), coarse))
+        chain = []
+        while len(rows.levels) > len(coarse.levels):
+            chain.append(rows)
+            rows = rows.parent
+        edges = np.arange(coarse.size + 1)
+        for finer in reversed(chain):
+            edges = edges * finer.counts if finer.regular else finer.edges[edges]
+        return Groups(coarse.size, None, edges[1:] - edges[:-1])
+
+    @staticmethod
+    def at(coarse: Rows, *positions: Array) -> Groups:
+        """A group for each row of `coarse`, of the rows that hold its positions."""
+        return Groups(coarse.size, coarse.find(*positions))
+
+    @staticmethod
+    def sharing(*keys: Array) -> Groups:
+        """A group for each combination of the keys."""
+        size, index = _numbered(keys[0])
+        for key in keys[1:]:
+            count, numbers = _numbered(key)
+            size, index = _numbered(index * count + numbers)
+        return Groups(size, index)
+
+    def spread(self, summaries: Array) -> Array:
+        """Each row's group's summary."""
+        return summaries.repeat(self.counts) if self.index is None else summaries.take(self.index)
+
+    def count(self) -> Index:
+        return self.counts
+
+    def sum(self, values: Array) -> Array:
+        if self.index is None:
+            return self._reduce(np.add, values, 0.0)
+        return np.bincount(self.index, values, self.size).astype(float, copy=False)
+
+    def mean(self, values: Array) -> Array:
+        means: Array = self.sum(values) / self.counts
+        return means
+
+    def sd(self, values: Array) -> Array:
+        deviations = values - self.spread(self.mean(values))
+        sds: Array = np.sqrt(self.sum(deviations * deviations) / np.maximum(self.counts - 1, 0))
+        return sds
+
+    def min(self, values: Array) -> Array:
+        return self._reduce(np.minimum, values, np.nan)
+
+    def max(self, values: Array) -> Array:
+        return self._reduce(np.maximum, values, np.nan)
+
+    def percentile(self, values: Array, share: float) -> Array:
+        """Interpolated between neighbouring rows, as by NumPy and R."""
+        if not len(values):
+            return np.full(self.size, np.nan)
+        ranked = np.sort(values) if self.size == 1 else values[self._order(values)]
+        place = share * (self.counts - 1)
+        below = ranked.take(self._starts() + np.floor(place).astype(np.int64), mode="clip").astype(float)
+        above = ranked.take(self._starts() + np.ceil(place).astype(np.int64), mode="clip")
+        between = np.where(above == below, below, below + (above - below) * (place % 1))
+        return np.where(self.counts > 0, between, np.nan)
+
+    def rank(self, values: Array) -> Index:
+        """From 1 in each group. Ties share the lowest of their ranks."""
+        order = self._order(values)
+        ranked, starts, places = values[order], self._starts().repeat(self.counts), np.arange(len(values))
+        differs = places == starts
+        differs[1:] |= ranked[1:] != ranked[:-1]
+        ranks = np.empty(len(values), np.int64)
+        ranks[order] = np.maximum.accumulate(places * differs) - starts + 1
+        return ranks
+
+    def stratified(self, lots: Array, shifts: Array) -> Array:
+        """(place + v) / count. Places follow the uniform `lots`, and v is the shift of the group's first row."""
+        places = np.empty(len(lots))
+        places[self._order(lots)] = np.arange(len(lots)) - self._starts().repeat(self.counts)
+        return (places + self.spread(self._first(shifts))) / self.spread(self.counts)
+
+    def choose(self, weights: Array, uniforms: Array, groups: Any) -> Index:
+        """For each uniform, the place in its group at which the running share of the weights first passes it."""
+        if not len(weights):
+            return np.zeros(np.shape(uniforms), np.int64)
+        if self.size == 1:
+            running = np.cumsum(weights)
+            return np.minimum(running.searchsorted(uniforms * running[-1], "right"), len(weights) - 1)
+        running = self._running(weights if self.index is None else weights[self.index.argsort(kind="stable")])
+        first = self._starts()[groups]
+        low, high = first, first + self.counts[groups] - 1
+        target = uniforms * running.take(high, mode="clip")
+        for _ in range(int(self.counts.max()).bit_length()):
+            middle = (low + high) >> 1
+            passes = (running.take(middle, mode="clip") > target) | (low >= high)
+            low, high = np.where(passes, low, middle + 1), np.where(passes, middle, high)
+        places: Index = low - first
+        return places
+
+    def _running(self, values: Array) -> Array:
+        """Sums that restart in each group, by doubling, so that no group's rounding reaches another's."""
+        running, step = values.astype(float), 1
+        places = np.arange(len(values)) - self._starts().repeat(self.counts)
+        while step < self.counts.max():
+            running[step:] += np.where(places[step:] >= step, running[:-step], 0.0)
+            step *= 2
+        return running
+
+    def _starts(self) -> Index:
+        return self.counts.cumsum() - self.counts
+
+    def _first(self, values: Array) -> Array:
+        if self.index is None:
+            return values.take(self._starts(), mode="clip") if len(values) else np.zeros(self.size)
+        first = np.full(self.size, len(values))
+        np.minimum.at(first, self.index, np.arange(len(values)))
+        return np.append(values, 0.0)[first]
+
+    def _reduce(self, combine: np.ufunc, values: Array, if_empty: float) -> Array:
+        filled = self.counts > 0
+        if self.index is None and filled.all():
+            return combine.reduceat(values, self._starts(), dtype=float)
+        summaries = np.full(self.size, if_empty)
+        if self.index is None:
+            summaries[filled] = combine.reduceat(values, self._starts()[filled], dtype=float)
+        else:
+            summaries[self.index] = values
+            combine.at(summaries, self.index, values.astype(float, copy=False))
+        return summaries
+
+    def _order(self, values: Array) -> Index:
+        """The rows, by group and then by value."""
+        if self.size <= 1:
+            return values.argsort()
+        if self.index is None and (self.counts == self.counts[0]).all():
+            within = values.reshape(self.size, self.counts[0]).argsort(axis=1)
+            return (within + self._starts()[:, None]).reshape(-1)
+        by_value = values.argsort()
+        owners = self.spread(np.arange(self.size, dtype=np.min_scalar_type(self.size)))  # small types sort by radix
+        return by_value[owners[by_value].argsort(kind="stable")]
+
+
+def _numbered(key: Array) -> tuple[int, Index]:
+    """A number for each distinct value, and a bound on those numbers that is no more than the number of rows."""
+    if len(key) and 0 <= key.min() <= key.max() < len(key):
+        numbers = key.astype(np.int64, copy=False)
+        if key.dtype.kind != "f" or (numbers == key).all():
+            return int(key.max()) + 1, numbers
+    distinct, numbers = np.unique(key, return_inverse=True)
+    return len(distinct), numbers

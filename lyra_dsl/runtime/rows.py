@@ -1,0 +1,210 @@
+"""The rows of a set of levels. Every value of a sampler is a flat array over one `Rows`, or a scalar."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lyra_dsl.runtime.errors import CannotSample, require
+from lyra_dsl.runtime.memory import ensure_room
+from lyra_dsl.runtime.noise import Words, run_of_cells, words
+
+Array = NDArray[Any]
+Index = NDArray[np.int64]
+
+_MOST_ROWS = 2**53
+
+
+class Rows:
+    """`counts` rows of `level` in each row of `parent`, so crossing and nesting are the same thing.
+
+    `Rows(seed)` is the single row of the whole sample, and `times` adds a level. `counts` is an int, or an array
+    where sizes vary. A *window* is the part of a `whole` in which one level's positions lie in a range: a block of
+    the first level, or one period. Whatever works on rows works on a window.
+    """
+
+    parent: Rows
+    whole: Rows
+    level = ""
+    levels: tuple[str, ...] = ()
+    counts: Any = 1
+    regular = True
+    size = 1
+    start = 0  # the position of each parent's first row, which only a window moves
+
+    _edges: Index | None = None
+    _where: slice | Index | None = None
+    _cells: Words | None = None
+    _factors: Words | None = None
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def times(self, level: str, size: Any) -> Rows:
+        """These rows, each with `size` rows of another level. `size` is a number, or one for each row."""
+        varies = isinstance(size, np.ndarray) and size.ndim > 0
+        whole = (size >= 0) & (size == np.floor(size)) if varies else size >= 0 and float(size).is_integer()
+        require(size, whole, f"the size of `{level}` must be a whole number, 0 or more, but it is {{value}}")
+        total = size.sum(dtype=float) if varies else float(size) * max(self.size, 1)
+        if total > _MOST_ROWS:
+            raise CannotSample(f"`{level}` would have {total:.3g} rows, far more than any memory holds")
+        return self._child(level, size.astype(np.int64) if varies else int(size))
+
+    def _child(self, level: str, counts: Any) -> Rows:
+        child = Rows(self.seed)
+        child.parent, child.level, child.levels, child.counts = self, level, (*self.levels, level), counts
+        child.regular = isinstance(counts, int)
+        child.size = self.size * counts if child.regular else int(counts.sum())
+        return child
+
+    def reserve(self, arrays: int) -> Rows:
+        """These rows, provided that so many arrays over them fit in memory."""
+        ensure_room(self.levels, self.size, arrays)
+        return self
+
+    def upto(self, level: str) -> Rows:
+        """The ancestor whose last level is `level`."""
+        rows = self
+        while rows.level != level:
+            rows = rows.parent
+        return rows
+
+    @property
+    def longest(self) -> int:
+        return int(self.counts if self.regular else self.counts.max(initial=0))
+
+    @property
+    def edges(self) -> Index:
+        """Where the rows of each parent begin, and where the last one's end."""
+        if self._edges is None:
+            if self.regular:
+                self._edges = np.arange(self.parent.size + 1) * self.counts
+            else:
+                self._edges = np.concatenate([[0], np.cumsum(self.counts)])
+        return self._edges
+
+    def edge(self, parent_row: int) -> int:
+        return int(parent_row * self.counts if self.regular else self.edges[parent_row])
+
+    def positions(self, first: int = 0) -> Index:
+        """Each row's position in its parent."""
+        first += self.start
+        if not self.regular:
+            return np.arange(first, first + self.size) - self.edges[:-1].repeat(self.counts)
+        run = np.arange(first, first + self.counts)
+        return run if self.parent.size == 1 else run[None].repeat(self.parent.size, axis=0).reshape(-1)
+
+    def ids(self, first: int = 0) -> Index:
+        """Each row's number in the whole sample."""
+        where = self.where if hasattr(self, "whole") else slice(0, self.size)
+        return np.arange(first + where.start, first + where.stop) if isinstance(where, slice) else where + first
+
+    def spread(self, values: Any, coarse: Rows) -> Array:
+        """`values`, one for each row of `coarse`, repeated over these rows."""
+        if not coarse.levels:
+            return np.full(self.size, values) if np.ndim(values) == 0 else values.repeat(self.size, axis=0)
+        spread: Array
+        if len(coarse.levels) == len(self.levels):
+            spread = values
+        elif coarse.level != self.level:
+            spread = self.parent.spread(values, coarse).repeat(self.counts, axis=0)
+        elif self.regular:
+            by_parent = values.reshape(coarse.parent.size, self.counts, *values.shape[1:])
+            spread = self.parent.spread(by_parent, coarse.parent).reshape(self.size, *values.shape[1:])
+        else:
+            starts = self.parent.spread(coarse.edges[:-1], coarse.parent)
+            spread = values[starts.repeat(self.counts) + self.positions(-self.start)]
+        return spread
+
+    def find(self, *positions: Any) -> Index:
+        """The numbers of the rows that have these positions, one array for each level.
+
+        A position out of range, which only a branch that is not chosen can hold, finds an arbitrary row.
+        """
+        found: Index = np.asarray(positions[-1]).astype(np.int64, copy=False)
+        if self.start:
+            found = found - self.start
+        if len(positions) > 1:
+            parents = self.parent.find(*positions[:-1])
+            found = found + (parents * self.counts if self.regular else look_up(self.edges, parents))
+        return found
+
+    @property
+    def cells(self) -> Words:
+        """Each row's address in the noise. It depends on the row's own positions, and on no size or order of levels."""
+        if self._cells is None:
+            deep = len(self.levels) > 1
+            self._cells = self._product() if deep else run_of_cells(self.seed, self.start, self.size)
+        return self._cells
+
+    def _product(self) -> Words:
+        """The product, over the levels, of an odd hash of the row's position."""
+        if self._factors is None:
+            own = words(run_of_cells(self.seed, self.start, self.longest), f"level {self.level}")
+            own |= np.uint64(1)
+            if len(self.levels) == 1:
+                self._factors = own
+            elif self.regular:
+                self._factors = (self.parent._product()[:, None] * own).reshape(-1)
+            else:
+                self._factors = self.parent._product().repeat(self.counts) * own.take(self.positions(-self.start))
+        return self._factors
+
+    def window(self, level: str, start: int, stop: int, made: dict[Rows, Rows]) -> Rows:
+        """The rows whose position on `level` is from `start` to before `stop`. Windows share parents through `made`."""
+        part = made.get(self)
+        if part is not None:
+            return part
+        if self.level != level:
+            parent = self.parent.window(level, start, stop, made)
+            part = parent._child(self.level, self.counts if self.regular else parent.take(self.counts))
+            part.start = self.start
+        elif self.regular:
+            part = self.parent._child(level, min(stop, self.counts) - start)
+            part.start = start
+        else:
+            part = self.parent._child(level, np.clip(self.counts - start, 0, stop - start))
+            part.start = start
+        part.whole = self
+        made[self] = part
+        return part
+
+    @property
+    def where(self) -> slice | Index:
+        """The places of a window's rows in its whole."""
+        if self._where is None:
+            self._where = self._locate()
+        return self._where
+
+    def _locate(self) -> slice | Index:
+        whole, shift = self.whole, self.start - self.whole.start
+        if self.parent is whole.parent:
+            if self.parent.size == 1:
+                return slice(shift, shift + self.size)
+            if self.regular and self.counts == 1:
+                return slice(shift, None, whole.counts)
+            starts = whole.edges[:-1]
+        else:
+            above = self.parent.where
+            if isinstance(above, slice) and above.step is None:
+                return slice(whole.edge(above.start), whole.edge(above.stop))
+            starts = whole.edges[:-1][above]
+        return starts.repeat(self.counts) + self.positions(-whole.start)
+
+    def take(self, values: Array) -> Array:
+        """A window's part of values over its whole."""
+        return values[self.where]
+
+
+def look_up(values: Array, numbers: Any) -> Any:
+    """`values[numbers]`. A number out of range is left for its check to report."""
+    places = np.asarray(numbers).astype(np.int64, copy=False)
+    return (values if len(values) else np.zeros(1, values.dtype)).take(places, mode="clip")
+
+
+def windows(wholes: Sequence[Rows], level: str, start: int, stop: int) -> list[Rows]:
+    made: dict[Rows, Rows] = {}
+    return [rows.window(level, start, stop, made) for rows in wholes]

@@ -1,0 +1,167 @@
+"""Steps that read other rows than their own: ids, lags, aggregates, lookups and choices."""
+
+from collections.abc import Iterable, Sequence
+
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.model import Node
+from lyra_dsl.model.walk import unwrap
+from lyra_dsl.runtime.groups import Groups
+from lyra_dsl.runtime.periods import lag
+from lyra_dsl.runtime.rows import look_up
+from lyra_dsl.sampler.builder import Builder, slots, widest
+from lyra_dsl.sampler.draws import uniform_step
+from lyra_dsl.sampler.steps import Levels, Role, Step, closure, sorted_levels
+
+
+def id_step(b: Builder, node: Node) -> Step:
+    (level,) = node.over
+    if _restarts(level):
+        step = b.positions(level, level.data.first)
+    else:
+        # The ids of one period's rows depend on how many rows the later periods hold.
+        numbered_across = frozenset(parent for parent in level.levels if parent.data.ordered)
+        form = f"{{0}}.ids({level.data.first or ''})"
+        step = b.step(form, [b.rows(level.levels)], int, level.levels, span=level.data.span, numbers=numbered_across)
+    step.name = step.name or level.data.name
+    return step
+
+
+def lag_step(b: Builder, node: Node) -> Step:
+    (along,) = node.over
+    source, default = (b[arg] for arg in node.args)
+    if node.data == 0:
+        return source
+    if any(along in level.levels - {level} for level in source.levels):
+        raise WorldError(f"`lag` cannot follow rows that lie within one `{along.data.name}`", along.data.span)
+    dtype = widest([source, default])
+    source, default = b.cast(source, dtype), b.cast(default, dtype)
+    if not any(along in level.levels - {level} for level in default.levels):
+        return _lagged(b, source, default, node.data, along)
+    has_past = b.operator(">=", b.positions(along), b.number(node.data), bool)
+    lagged = _lagged(b, source, b.number(0, dtype), node.data, along)
+    return b.pointwise("np.where({0}, {1}, {2})", [has_past, lagged, default], dtype)
+
+
+def _lagged(b: Builder, source: Step, default: Step, steps: int, along: Node) -> Step:
+    levels = source.levels | default.levels | along.levels
+    args = [b.spread(source, levels), b.aligned(default, levels), b.rows(levels), b.text(along.data.name)]
+    form = f"{b.name_of(lag)}({{0}}, {int(steps)}, {{1}}, {{2}}, {{3}})"
+    return b.step(form, args, source.dtype, levels, role=Role.LAG, crosses=frozenset([along]), data=(along, steps))
+
+
+def aggregate_step(b: Builder, node: Node) -> Step:
+    value, of_rows, *ids = node.args
+    source = value.levels.union(of_rows.levels, *[each.levels for each in ids])
+    target = closure(node.over)
+    placed = _positions_of(b, zip(node.over, ids, strict=True))
+    if placed:
+        positions = _completed(b, placed, target, source)
+        groups = f"{b.name_of(Groups)}.at({slots(len(positions) + 2, 1)})"
+        args = [b.rows(target), *positions]
+    else:
+        groups, args = f"{b.name_of(Groups)}.of({{1}}, {{2}})", [b.rows(source), b.rows(target)]
+    form, dtype = _summary(node, groups)
+    summarised = b.number(0) if node.data.name == "count" else b.spread(b[value], source)
+    crosses = source - target | frozenset(placed)
+    return b.step(form if target else f"{form}[0]", [summarised, *args], dtype, target, crosses=crosses, span=node.data.span)
+
+
+def group_step(b: Builder, node: Node) -> Step:
+    value, _, *keys = node.args
+    is_rank = node.data.name == "rank"
+    form, dtype = _summary(node, "GROUPS" if is_rank else "groups")
+    step = _grouped(b, form if is_rank else f"(groups := GROUPS).spread({form})", [b[value]], keys, node.levels)
+    step.dtype, step.span = dtype, node.data.span
+    return step
+
+
+def stratified_step(b: Builder, node: Node) -> Step:
+    noise = [uniform_step(b, key, node.levels) for key in (node.data.key, f"{node.data.key} shift")]
+    return _grouped(b, "GROUPS.stratified({0}, {1})", noise, node.args, node.levels)
+
+
+def _grouped(b: Builder, form: str, values: Sequence[Step], keys: Sequence[Node], levels: Levels) -> Step:
+    """A step in whose `form` GROUPS stands for the groups of the rows that share the keys."""
+    named = {level for key in keys if (level := _own_level(key))}
+    own = closure(level for level in named if not level.data.ordered)
+    own |= {level for level in named if level.levels - {level} <= own}
+    if all(_own_level(key) in own for key in keys):
+        method, args = "of", [b.rows(levels), b.rows(own)]
+    else:
+        method, args = "sharing", [b.spread(b[key], levels) for key in keys]
+    form = form.replace("GROUPS", f"{b.name_of(Groups)}.{method}({slots(len(values) + len(args), len(values))})")
+    args = [*[b.spread(value, levels) for value in values], *args]
+    return b.step(form if levels else f"{form}[0]", args, float, levels, crosses=levels - own - named)
+
+
+def _summary(node: Node, groups: str) -> tuple[str, type]:
+    name = node.data.name
+    inside = {"count": "", "percentile": f"{{0}}, {float(node.data.share or 0)!r}"}.get(name, "{0}")
+    return f"{groups}.{name}({inside})", int if name in ("count", "rank") else float
+
+
+def lookup_step(b: Builder, node: Node) -> Step:
+    value, ids, of_level = b[node.args[0]], node.args[1], node.args[2].over[0]
+    placed = _positions_of(b, [(of_level, ids)])
+    placed = {level: position for level, position in placed.items() if level in value.levels}
+    if not placed:
+        return value
+    levels = closure(value.levels - frozenset(placed)).union(*[position.levels for position in placed.values()])
+    positions = _completed(b, placed, value.levels, levels)
+    form = f"{b.name_of(look_up)}({{0}}, {{1}}.find({slots(len(positions) + 2, 2)}))"
+    args = [value, b.rows(value.levels), *positions]
+    return b.step(form if levels else f"{form}[0]", args, value.dtype, levels, crosses=frozenset(placed))
+
+
+def choice_step(b: Builder, node: Node) -> Step:
+    weights, uniform, of_level = b[node.args[0]], b[node.args[1]], node.args[2].over[0]
+    chosen = frozenset([of_level]) if _restarts(of_level) else of_level.levels
+    options = weights.levels | of_level.levels
+    given = options - chosen
+    levels = uniform.levels | given
+    args = [b.rows(options), b.rows(given), b.spread(weights, options), b.spread(uniform, levels), b.rows(levels)]
+    group = "{4}.spread(np.arange({1}.size), {1})" if given else "0"
+    form = f"{b.name_of(Groups)}.of({{0}}, {{1}}).choose({{2}}, {{3}}, {group})"
+    place = b.step(form if levels else f"{form}[0]", args, int, levels, crosses=chosen)
+    return _shifted(b, place, of_level.data.first)
+
+
+def _restarts(level: Node) -> bool:
+    """Whether the level's ids are positions in the parent, and not numbers over the whole sample."""
+    return level.data.ordered or not level.over
+
+
+def _own_level(ids: Node) -> Node | None:
+    """The level, where `ids` is each row's own id."""
+    ids = unwrap(ids)
+    return ids.over[0] if ids.op == "id" else None
+
+
+def _shifted(b: Builder, ids: Step, by: int) -> Step:
+    if not by:
+        return ids
+    if ids.role is Role.LITERAL:
+        return b.number(ids.data + by)
+    dtype = float if ids.dtype is float else int
+    return b.operator("+" if by > 0 else "-", ids, b.number(abs(by)), dtype)
+
+
+def _positions_of(b: Builder, pairs: Iterable[tuple[Node, Node]]) -> dict[Node, Step]:
+    """The positions that ids stand for, on each level where they are not simply the row's own."""
+    placed: dict[Node, Step] = {}
+    for level, ids in pairs:
+        if _own_level(ids) is level:
+            continue
+        number = _shifted(b, b[ids], -level.data.first)
+        if _restarts(level):
+            placed[level] = number
+            continue
+        for each in level.levels:
+            args = [b.spread(b.positions(each), level.levels), number]
+            placed[each] = b.step(f"{b.name_of(look_up)}({{0}}, {{1}})", args, int, number.levels, crosses=level.levels)
+    return placed
+
+
+def _completed(b: Builder, placed: dict[Node, Step], target: Levels, source: Levels) -> list[Step]:
+    """For each row of `source`, its position on every level of `target`: as placed, or else its own."""
+    return [b.spread(placed.get(level) or b.positions(level), source) for level in sorted_levels(target)]

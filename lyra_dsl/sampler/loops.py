@@ -1,0 +1,83 @@
+"""Finds the cycles among steps. Each becomes a loop over the periods of the ordered level."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.model import Node
+from lyra_dsl.sampler.steps import Role, Step, walk
+
+
+@dataclass(eq=False)
+class Loop:
+    along: Node
+    steps: list[Step]  # in the order in which one period computes them
+
+    @property
+    def makes_rows(self) -> bool:
+        """Whether a level's size feeds back, so that its rows only come to exist period by period."""
+        return any(step.role is Role.ROWS for step in self.steps)
+
+
+def find_loops(steps: Sequence[Step], users: Mapping[Step, list[Step]], outputs: Sequence[Step]) -> dict[Step, Loop]:
+    """The loop of each step that has one. `steps` is in postorder, which makes this Kosaraju's algorithm."""
+    loops: dict[Step, Loop] = {}
+    if not any(step.role is Role.LAG for step in steps):
+        return loops
+    seen: set[Step] = set()
+    for step in reversed(steps):
+        cycle = walk([step], users.__getitem__, seen)
+        seen.update(cycle)
+        if len(cycle) > 1 or step in step.args:
+            loops |= dict.fromkeys(cycle, _loop_of(cycle))
+    for step in steps:
+        if step.unpacks and step not in loops and (loop := loops.get(step.args[0])):
+            loops[step] = loop
+            loop.steps.append(step)
+    _sink(steps, users, set(outputs), loops)
+    for loop in set(loops.values()):
+        _put_in_order(loop, loops)
+    return loops
+
+
+def _loop_of(cycle: list[Step]) -> Loop:
+    along = next(step.data[0] for step in cycle if step.role is Role.LAG)
+    for step in cycle:
+        if not _fits_one_period(step, along):
+            name = along.data.name
+            raise WorldError(
+                f"this feeds back into itself through `lag`, but needs the values of other `{name}`s, even later ones",
+                step.span or next((each.span for each in cycle if each.span), along.data.span),
+                f"add `{name}` to its `by`, or build it up with `lag`",
+            )
+    return Loop(along, cycle)
+
+
+def _fits_one_period(step: Step, along: Node) -> bool:
+    if step.role is Role.LAG:
+        return step.data[0] is along
+    return along in step.levels and along not in step.crosses and along not in step.numbers
+
+
+def _sink(steps: Sequence[Step], users: Mapping[Step, list[Step]], outputs: set[Step], loops: dict[Step, Loop]) -> None:
+    """Move into a loop what only it uses, where storing every period would cost more than it saves.
+
+    That is always so for repeating a coarser value. A loop that makes rows is large enough for it to hold of any step.
+    """
+    takes_all = {loop for loop in set(loops.values()) if loop.makes_rows}
+    for step in reversed(steps):
+        homes = {loops.get(user) for user in users[step]}
+        if step in loops or step in outputs or len(homes) != 1 or (loop := homes.pop()) is None:
+            continue
+        worth_it = step.role is Role.SPREAD or (loop in takes_all and step.role is not Role.ROWS)
+        if worth_it and not step.unpacks and _fits_one_period(step, loop.along):
+            loops[step] = loop
+            loop.steps.append(step)
+
+
+def _put_in_order(loop: Loop, loops: Mapping[Step, Loop]) -> None:
+    def same_period(step: Step) -> list[Step]:
+        needs = step.args[1:] if step.role is Role.LAG else step.needs
+        return [needed for needed in needs if loops.get(needed) is loop]
+
+    loop.steps = walk(loop.steps, same_period)

@@ -1,0 +1,126 @@
+"""Steps for the operations that work row by row."""
+
+from collections.abc import Container, Sequence
+from functools import reduce
+
+import numpy as np
+
+from lyra_dsl.library import FUNCTIONS, evaluate
+from lyra_dsl.model import Kind, Node, const, make
+from lyra_dsl.model.walk import postorder, unwrap
+from lyra_dsl.runtime.arithmetic import difference, remainder, settled
+from lyra_dsl.sampler.builder import Builder, widest
+from lyra_dsl.sampler.steps import Binding, Role, Step
+
+_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!=", "chance": "<"}
+_ROUNDINGS = ("floor", "ceil", "round")
+_PYTHON_WOULD_RUN = {"add", "sub", "mul", "div", "neg", "pow", "and", "or", "not", "pi", "euler", *_COMPARISONS}
+_RATIONAL = {"const", "param", "var", "check", "add", "sub", "mul", "div", "neg", "mod", "abs", "min", "max", "clip"}
+_RATIONAL |= {"where", "pick", "lag", "feedback", "lookup", "aggregate", "group"}
+
+
+def terms(node: Node) -> list[tuple[str, Node]]:
+    """The signed terms of a sum, coarse ones first, so that they are added before they are spread.
+
+    The order follows the levels as declared, which twins share: so twins round alike.
+    """
+    found: list[tuple[str, Node]] = []
+    while node.op in ("add", "sub") and node.args:
+        found += [("+" if node.op == "add" else "-", term) for term in reversed(node.args[1:])]
+        node = node.args[0]
+    found.append(("+", node))
+    found.reverse()
+    if len({term.levels for _, term in found if term.levels}) > 1:
+        found.sort(key=lambda signed: len(signed[1].levels))
+    return found
+
+
+def decimals(nodes: Sequence[Node]) -> set[Node]:
+    """The nodes that only decimals and whole numbers go into, whose exact values the oracle works with."""
+    users: dict[Node, list[Node]] = {}
+    for node in nodes:
+        if node.kind == Kind.REAL:
+            for arg in (node.target,) if node.op == "feedback" else node.args:
+                users.setdefault(arg, []).append(node)
+    sources = [node for node in nodes if node.kind == Kind.REAL and not _is_rational(node)]
+    return set(nodes).difference(postorder(sources, lambda node: users.get(node, ())))
+
+
+def _is_rational(node: Node) -> bool:
+    return node.op in _RATIONAL or (node.op == "pow" and node.args[1].kind != Kind.REAL)
+
+
+def _is_rounded(args: Sequence[Node], exact: Container[Node]) -> bool:
+    """Whether floats may put these on the wrong side of an edge that exact arithmetic would hit."""
+    computed = any(arg.kind == Kind.REAL and unwrap(arg).op not in ("const", "param") for arg in args)
+    return computed and all(arg in exact for arg in args)
+
+
+def pointwise_step(b: Builder, node: Node, exact: Container[Node]) -> Step:
+    if node.op in ("add", "sub"):
+        return _sum(b, terms(node))
+    args = [b[arg] for arg in node.args]
+    if node.op in _PYTHON_WOULD_RUN and all(arg.role is Role.LITERAL for arg in args):
+        return _folded(b, node.op, args)
+    if node.op in _COMPARISONS:
+        if _is_rounded(node.args, exact):
+            args = [b.call(difference, _sides(b, *node.args)), b.number(0)]
+        return b.operator(_COMPARISONS[node.op], args[0], args[1], bool)
+    if node.op in (*_ROUNDINGS, "sign") and _is_rounded(node.args, exact):
+        is_sign = node.op == "sign"
+        args = [b.call(difference, _sides(b, node.args[0], const(0))) if is_sign else b.call(settled, args)]
+    if node.op == "mod" and node.kind == Kind.REAL and node in exact:
+        return b.call(remainder, [b.cast(arg, float) for arg in args])
+    return _plain(b, node.op, args)
+
+
+def _plain(b: Builder, op: str, args: list[Step]) -> Step:
+    match op:
+        case "mul" if all(arg.dtype is bool for arg in args):
+            return _plain(b, "and", args)
+        case "mul" | "div":
+            return reduce(lambda left, right: _arithmetic(b, "*" if op == "mul" else "/", left, right), args)
+        case "and" | "or":
+            flags = [b.cast(arg, bool) for arg in args]
+            return reduce(lambda left, right: b.operator("&" if op == "and" else "|", left, right, bool), flags)
+        case "neg" | "not":
+            form, dtype = ("-{0}", float) if op == "neg" else ("~{0}", bool)
+            return b.pointwise(form, [b.cast(args[0], dtype)], dtype, binding=Binding.SIGN, operands=(Binding.ATOM,))
+        case "where" | "pick":
+            dtype = widest(args[1:])
+            selector = b.cast(args[0], bool) if op == "where" else args[0]
+            return b.call(FUNCTIONS[op].numpy, [selector, *[b.cast(arg, dtype) for arg in args[1:]]], dtype)
+    function = FUNCTIONS[op].numpy
+    if op in ("min", "max") and len(args) == 2:
+        function = np.minimum if op == "min" else np.maximum
+    return b.call(function, [b.cast(arg, float) for arg in args], int if op == "bucket" else float)
+
+
+def _folded(b: Builder, op: str, args: Sequence[Step]) -> Step:
+    """Left to Python, 1/0 would raise even in a branch that is not chosen."""
+    return b.number(float(evaluate([make(op, *[float(arg.data) for arg in args])], {})[0]))
+
+
+def _arithmetic(b: Builder, symbol: str, left: Step, right: Step) -> Step:
+    if left.role is right.role is Role.LITERAL:
+        return _folded(b, {"+": "add", "-": "sub", "*": "mul", "/": "div"}[symbol], [left, right])
+    return b.arithmetic(symbol, left, right)
+
+
+def _sum(b: Builder, signed: Sequence[tuple[str, Node]]) -> Step:
+    (sign, first), *others = signed
+    total = b[first] if sign == "+" else _arithmetic(b, "-", b.number(0), b[first])
+    for sign, term in others:
+        total = _arithmetic(b, sign, total, b[term])
+    return total
+
+
+def _sides(b: Builder, left: Node, right: Node) -> list[Step]:
+    """The sides of a comparison. A sum that is compared with 0 is split, since its rounding is relative to its terms."""
+    for side, other in ((left, right), (right, left)):
+        if unwrap(other) is const(0) and unwrap(side).op in ("add", "sub"):
+            *kept, (sign, last) = terms(unwrap(side))
+            if kept:
+                pair = [_sum(b, kept), _sum(b, [("-" if sign == "+" else "+", last)])]
+                return [b.cast(step, float) for step in (pair if side is left else pair[::-1])]
+    return [b.cast(b[left], float), b.cast(b[right], float)]

@@ -1,0 +1,54 @@
+"""What the oracle needs to replay twin worlds."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from lyra_dsl.model import Node, Values
+from lyra_dsl.model.walk import dependencies, postorder, unwrap
+from lyra_dsl.runtime.errors import CannotSample
+from lyra_dsl.runtime.rows import Array
+from lyra_dsl.sampler.routine import Routine
+from lyra_dsl.sampler.steps import Role, Step, walk
+from lyra_dsl.sampler.translate import Translation
+
+
+def totals(nodes: Sequence[Node], also: Sequence[Node] = ()) -> Callable[[Values, int], list[Array]]:
+    """A function from params and a seed to each node's values, as floats over its own levels (one, if it has none)."""
+    routine = Routine(nodes, also, _sized_by_n(postorder(nodes, dependencies)), None)
+
+    def run(values: Values, seed: int) -> list[Array]:
+        code = routine.code(values)
+        try:
+            with np.errstate(all="ignore"):
+                return [np.asarray(result, float) for result in code.simulate(values, seed)]
+        except CannotSample as error:
+            raise code.located(error) from None
+
+    return run
+
+
+def first_level_is_independent(nodes: Sequence[Node]) -> Node | None:
+    """The level sized by n, if under `nodes` its units share no noise and none reads another's rows or n itself."""
+    everything = postorder(nodes, dependencies)
+    level = _sized_by_n(everything)
+    if level is None:
+        return None
+    translation = Translation(nodes, {node for node in everything if node.op == "check"})
+    b = translation.builder
+    own_rows, size = b.rows(level.levels), b[level.args[0]]
+
+    def ties_units(step: Step) -> bool:
+        if step.role is Role.ROWS and level in step.levels and step.args[1].data == own_rows.args[1].data:
+            return False
+        return level in step.crosses or (step.random and level not in step.levels) or size in step.args
+
+    return None if any(map(ties_units, walk([b[node] for node in nodes]))) else level
+
+
+def _sized_by_n(nodes: Sequence[Node]) -> Node | None:
+    def is_n(size: Node) -> bool:
+        return unwrap(size).op == "param" and unwrap(size).data.name == "n"
+
+    found = [node for node in nodes if node.op == "level" and not node.over and is_n(node.args[0])]
+    return min(found, key=lambda level: level.data.position, default=None)

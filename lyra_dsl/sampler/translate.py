@@ -1,0 +1,122 @@
+"""From the world's graph to steps."""
+
+from collections.abc import Callable, Container, Sequence
+
+import numpy as np
+
+from lyra_dsl.library import FUNCTIONS
+from lyra_dsl.library.evaluate import as_float
+from lyra_dsl.model import Kind, Node
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.runtime.arithmetic import mix
+from lyra_dsl.runtime.errors import require
+from lyra_dsl.sampler import across, draws
+from lyra_dsl.sampler.builder import Builder, slots
+from lyra_dsl.sampler.pointwise import decimals, pointwise_step, terms
+from lyra_dsl.sampler.steps import Role, Step, walk
+
+
+def _param(b: Builder, node: Node) -> Step:
+    return Step("np.float64(params[{0}])", (b.text(node.data.name),), role=Role.PARAM, name=node.data.name)
+
+
+def _variable(b: Builder, node: Node) -> Step:
+    """A variable only names its value, which stays at the coarsest levels that it can."""
+    value = b[node.args[0]]
+    if not value.name:
+        value.name = f"{node.data.name} if {node.data.twin}" if node.data.twin else node.data.name
+        value.span = value.span or node.data.span
+    return value
+
+
+def _feedback(b: Builder, node: Node) -> Step:
+    return b.step("{0}", [], bool if node.kind == Kind.FLAG else float, node.levels, role=Role.FEEDBACK)
+
+
+def _mix(b: Builder, node: Node) -> Step:
+    matrix = Step("", (), None, role=Role.CONSTANT, name="MATRIX", data=np.ascontiguousarray(node.data.entries))
+    form = f"{b.name_of(mix)}({slots(len(node.args) + 1)})"
+    return b.pointwise(form, [matrix, *[b[arg] for arg in node.args]], None, name="mixed")
+
+
+def _check(b: Builder, node: Node) -> Step:
+    value, holds, guard = (b[arg] for arg in node.args)
+    holds = b.cast(holds, bool)
+    if guard.role is not Role.LITERAL or not guard.data:
+        holds = b.operator(">=", holds, b.cast(guard, bool), bool)  # for flags, "holds wherever guard does"
+    form, args = f"{b.name_of(require)}({{0}}, {{1}}, {{2}})", [value, holds, b.text(node.data.message)]
+    if value.role is Role.LITERAL:
+        args[0] = b.call(np.float64, [value])
+    return b.pointwise(form, args, args[0].dtype, role=Role.CHECK, span=node.data.span, hint=node.data.hint)
+
+
+EMITTERS: dict[str, Callable[[Builder, Node], Step]] = {
+    "const": lambda b, node: b.number(as_float(node.data)),
+    "param": _param,
+    "var": _variable,
+    "feedback": _feedback,
+    "level": lambda b, node: b.rows(node.levels),
+    "rows": lambda b, node: b.rows(node.levels),
+    "mix": _mix,
+    "component": lambda b, node: b.pointwise(f"{{0}}[{int(node.data)}]", [b[node.args[0]]], float),
+    "draw": draws.draw_step,
+    "quantile": draws.quantile_step,
+    "id": across.id_step,
+    "lag": across.lag_step,
+    "aggregate": across.aggregate_step,
+    "group": across.group_step,
+    "stratified": across.stratified_step,
+    "lookup": across.lookup_step,
+    "choice": across.choice_step,
+}
+"""How each operation that is not in `library.FUNCTIONS` becomes a step, once its arguments have."""
+
+
+class Translation:
+    """The steps of `roots`, and `checks`: those of every check under them that is not `proven`."""
+
+    def __init__(self, roots: Sequence[Node], proven: Container[Node]) -> None:
+        self.builder = b = Builder()
+        self.checks: list[Step] = []
+        self._proven = proven
+        self._exact = decimals(postorder(roots, dependencies))
+        feedbacks: list[Node] = []
+        pending = list(roots)
+        while pending:
+            order = postorder(pending, self._inputs, b.steps)
+            for node in order:
+                b.steps[node] = self._step(node)
+            feedbacks += [node for node in order if node.op == "feedback"]
+            pending = [node.target for node in order if node.op == "feedback"]
+        for node in feedbacks:
+            b[node].args = (b.spread(b.cast(b[node.target], b[node].dtype), node.levels),)
+
+    def _inputs(self, node: Node) -> Sequence[Node]:
+        return [term for _, term in terms(node)] if node.op in ("add", "sub") else node.over + node.args
+
+    def _step(self, node: Node) -> Step:
+        b = self.builder
+        if node.op in FUNCTIONS:
+            return pointwise_step(b, node, self._exact)
+        if node.op != "check":
+            return EMITTERS[node.op](b, node)
+        value = b[node.args[0]]
+        if node in self._proven:
+            return value
+        self.checks.append(check := _check(b, node))
+        # What uses the value waits for the check, unless a finer condition would then spread the value.
+        return check if check.levels == value.levels else value
+
+    def closed(self, outputs: Sequence[Step]) -> list[Step]:
+        """The outputs, once every feedback under them and the checks has given way to the step that it stood for."""
+        for step in walk([*self.checks, *outputs]):
+            step.args = tuple([_behind(arg) for arg in step.args])
+        return [_behind(step) for step in outputs]
+
+
+def _behind(step: Step) -> Step:
+    while step.role is Role.FEEDBACK:
+        step = step.args[0]
+    return step
+
+

@@ -1,0 +1,173 @@
+"""Writes a schedule as the Python function `simulate(params, seed)`."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from lyra_dsl.runtime.arithmetic import draws
+from lyra_dsl.runtime.blocks import Blocks
+from lyra_dsl.runtime.periods import Past, periods
+from lyra_dsl.runtime.rows import Rows
+from lyra_dsl.sampler.builder import Builder
+from lyra_dsl.sampler.loops import Loop
+from lyra_dsl.sampler.names import Names
+from lyra_dsl.sampler.schedule import Schedule, Stage, Unit, members
+from lyra_dsl.sampler.scope import Page, Scope, Text
+from lyra_dsl.sampler.steps import Role, Step, walk
+
+_OUR_NAMES = ("np", "params", "seed", "simulate", "groups", "LAYOUT", "Layout")
+
+
+class Writer:
+    """`lines` pairs each line with its step. `constants` are the arrays that the code expects to find defined.
+
+    With `table`, the rows of a table, the function returns its last stage, unrun. Otherwise it returns the outputs.
+    """
+
+    def __init__(self, builder: Builder, schedule: Schedule, table: Step | None) -> None:
+        for needed in (Rows, Blocks, Past, periods, draws):
+            builder.name_of(needed)
+        self._schedule, self._outputs = schedule, set(schedule.outputs)
+        self._stages = {step: it for it in schedule.order if isinstance(it, Stage) for step in members(it)}
+        self._leaving = {loop: self._leaving_loop(loop) for loop in set(schedule.loops.values())}
+        self._stored = {step for steps in self._leaving.values() for step in steps}
+        inlined = set(filter(self._can_inline, schedule.steps))
+        self._held = Counter(step.rows for step in schedule.steps if self._is_held_whole(step, step in inlined))
+        self.lines: list[tuple[str, Step | None]] = [("def simulate(params, seed):", None)]
+        self._page = Page(Names([*_OUR_NAMES, *builder.imports]), inlined, self._owners(), self.lines)
+        self._top = top = Scope(self._page, [it for it in schedule.order if isinstance(it, Step)])
+        self.constants = {top.declare(step): step.data for step in schedule.steps if step.role is Role.CONSTANT}
+        for step in schedule.steps:
+            if step.role is Role.PARAM:
+                top.write(step)
+        for entry in schedule.order:
+            if not isinstance(entry, Stage):
+                self._unit(entry, top)
+            elif table is not None and entry is schedule.order[-1]:
+                top.line(f"return {self._stage(entry, 'columns', schedule.outputs, [table])}")
+            else:
+                self._gather(entry)
+        if table is None:
+            top.line(f"return [{top.codes(schedule.outputs)}]")
+
+    def _home(self, step: Step) -> Loop | Stage | None:
+        return self._schedule.loops.get(step) or self._stages.get(step)
+
+    def _can_inline(self, step: Step) -> bool:
+        users = self._schedule.users[step]
+        if step.name or step.role is Role.CHECK or step in self._outputs or step in self._stored:
+            return False
+        return len(users) == 1 and self._home(users[0]) is self._home(step)
+
+    def _leaves_stage(self, step: Step) -> bool:
+        stage = self._stages.get(step)
+        return any(self._stages.get(user) is not stage for user in self._schedule.users[step])
+
+    def _is_held_whole(self, step: Step, inlined: bool) -> bool:
+        if step in self._stages:
+            return self._leaves_stage(step) or (step in self._outputs and self._schedule.table is None)
+        return step in self._stored if step in self._schedule.loops else not inlined or step.role is Role.SPREAD
+
+    def _owners(self) -> dict[Step, str]:
+        owners: dict[Step, str] = {}
+        for step in reversed(self._schedule.steps):
+            named = (owners[user] for user in self._schedule.users[step] if owners.get(user, "value") != "value")
+            spread = step.args[1].name if step.role is Role.SPREAD else ""
+            owners[step] = step.name or next(named, spread or "value")
+        return owners
+
+    def _unit(self, unit: Unit, scope: Scope) -> None:
+        if isinstance(unit, Loop):
+            self._loop(unit, scope)
+        elif unit.role is Role.ROWS and unit.levels and self._held[unit]:
+            scope.assign(unit, f"{scope.expression(unit).code}.reserve({self._held[unit]})")
+        else:
+            scope.write(unit)
+
+    def _gather(self, stage: Stage) -> None:
+        results = [step for step in members(stage) if self._is_held_whole(step, False)]
+        names: list[str] = []
+        blocks = self._stage(stage, "stage", results, [], names)
+        kinds = ", ".join(f"({self._top.code(_rows_of(step))}, {(step.dtype or float).__name__})" for step in results)
+        targets = [self._top.declare(step, name) for step, name in zip(results, names, strict=True)]
+        self._top.line(f"[{', '.join(targets)}] = {blocks}.gather({kinds})")
+
+    def _stage(
+        self, stage: Stage, wish: str, results: Sequence[Step], first: list[Step], names: list[str] | None = None
+    ) -> str:
+        """Defines the stage's function, and gives the code of its `Blocks`. `names` receives those of the results."""
+        top, steps = self._top, members(stage)
+        rows, given = _from_outside(steps, results, self._schedule.level)
+        rows = list(dict.fromkeys(first + rows))
+        name = self._page.names.fresh(wish)
+        top.line("")
+        top.line(f"def {name}({top.codes(rows + given)}):")
+        scope = Scope(self._page, [unit for unit in stage.units if isinstance(unit, Step)], top)
+        for unit in stage.units:
+            self._unit(unit, scope)
+        scope.line(f"return [{scope.codes(results)}]")
+        top.line("")
+        if names is not None:
+            names += map(scope.code, results)
+        parts = [name, f"[{top.codes(rows)}]"]
+        if given:
+            parts.append(f"[{', '.join(f'({top.codes([step, _rows_of(step)])})' for step in given)}]")
+        parts.append(f"width={scope.arrays + 2}")
+        parts += [f"along={unit.along.data.name!r}" for unit in stage.units if isinstance(unit, Loop)][:1]
+        return f"Blocks({', '.join(parts)})"
+
+    def _leaving_loop(self, loop: Loop) -> list[Step]:
+        """The steps that are needed over all periods once the loop is done, with what it takes to make their rows."""
+        inside, users = set(loop.steps), self._schedule.users
+
+        def makings(step: Step) -> list[Step]:
+            return [each for each in (step.args if step.role is Role.ROWS else step.needs[:1]) if each in inside]
+
+        return walk([it for it in loop.steps if it in self._outputs or not inside.issuperset(users[it])], makings)
+
+    def _loop(self, loop: Loop, outer: Scope) -> None:
+        level, leaving = repr(loop.along.data.name), self._leaving[loop]
+        pasts = self._start_pasts(loop, outer)
+        scope = Scope(self._page, loop.steps, outer, "_t")
+        rows, given = _from_outside(loop.steps, [], loop.along)
+        wholes = outer.codes(rows)
+        outer.line(f"for [{', '.join([scope.declare(step) for step in rows])}] in periods({level}, {wholes}):")
+        for step in given:
+            scope.assign(step, f"{scope.code(_rows_of(step))}.take({outer.code(step)})")
+        for step in loop.steps:
+            if step.role is Role.LAG:
+                source, default, lag_rows, _ = step.args
+                scope.write(step, Text(f"{pasts[source]}.lag({step.data[1]}, {scope.codes([default, lag_rows])})"))
+            else:
+                scope.write(step)
+        for step, past in pasts.items():
+            scope.line(f"{past}.record({scope.code(step)})")
+        for step in leaving:
+            if step.role is Role.ROWS:
+                self._unit(step, outer)
+            else:
+                outer.assign(step, f"{pasts[step]}.over({outer.code(_rows_of(step))})")
+
+    def _start_pasts(self, loop: Loop, outer: Scope) -> dict[Step, str]:
+        depths: dict[Step, int] = {}
+        for step in loop.steps:
+            if step.role is Role.LAG:
+                depths[step.args[0]] = max(step.data[1], depths.get(step.args[0], 0))
+        limits = {step: f", depth={depth}" for step, depth in depths.items()}
+        limits |= {step: "" for step in self._leaving[loop] if step.role is not Role.ROWS}
+        pasts = {step: self._page.name_for(step, "_past") for step in limits}
+        for step, limit in limits.items():
+            outer.line(f"{pasts[step]} = Past({loop.along.data.name!r}{limit})")
+        return pasts
+
+
+def _rows_of(step: Step) -> Step:
+    return step.rows or step
+
+
+def _from_outside(steps: Sequence[Step], results: Iterable[Step], level: object) -> tuple[list[Step], list[Step]]:
+    """The rows and the values that `steps` take from outside, and need a window of because they vary over `level`."""
+    inside = set(steps)
+    needed = [each for step in steps for each in step.needs] + list(results)
+    outside = [each for each in dict.fromkeys(needed) if each not in inside and level in each.levels]
+    given = [each for each in outside if each.role is not Role.ROWS]
+    return [each for each in dict.fromkeys(map(_rows_of, outside)) if each not in inside], given
