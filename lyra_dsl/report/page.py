@@ -85,7 +85,7 @@ def figure(draw: Callable[[Figure], object], caption: str = "", size: tuple[floa
     from matplotlib.figure import Figure
 
     svg = io.StringIO()
-    colours = {"axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE)}
+    colours = {"axes.prop_cycle": f"cycler(color={list(PALETTE)})"}
     with matplotlib.style.context(["default", _FIGURE_STYLE, colours]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # Matplotlib's font only measures the text
         canvas = Figure(figsize=size, layout="constrained")

@@ -1,1 +1,41 @@
-"""The built-in estimators."""
+"""The built-in estimators by name, and users' own."""
+
+import importlib
+from typing import Any
+
+from lyra_dsl.diagnostics import WorldError, did_you_mean
+from lyra_dsl.harness.estimators.custom import Custom, import_estimator
+from lyra_dsl.harness.estimators.record import BuiltIn
+
+__all__ = ["BUILT_IN", "BuiltIn", "Estimator", "resolve"]
+
+Estimator = BuiltIn | Custom
+
+_BASIC = ("outcome", "treatment")
+
+# Each name's module and record. Modules load on demand, as scikit-learn takes a second to import.
+BUILT_IN: dict[str, tuple[str, dict[str, Any]]] = {
+    "diff_in_means": ("means", {}),
+    "proportion": ("means", {"binary": _BASIC}),
+    "ols": ("regression", {"may_use": ("covariates",), "binary": ()}),
+    "cluster_ols": ("regression", {"needs": (*_BASIC, "cluster"), "binary": ()}),
+    "cuped": ("regression", {"needs": (*_BASIC, "pre"), "may_use": ("cluster",), "binary": ()}),
+    "delta_ratio": ("means", {"needs": ("numerator", "denominator", "treatment"), "may_use": ("cluster",)}),
+    "aipw": ("learned", {"needs": (*_BASIC, "covariates"), "may_use": ("cluster",)}),
+    "dml": ("learned", {"needs": (*_BASIC, "covariates"), "may_use": ("cluster",), "binary": ()}),
+    "did": ("panel", {"needs": (*_BASIC, "unit", "time"), "may_use": ("cluster",), "target": "att"}),
+    "last_period_diff": ("panel", {"needs": (*_BASIC, "time"), "target": "att"}),
+}
+
+
+def resolve(estimator: object) -> Estimator:
+    """A built-in's name, `file.py:name`, `module:name`, a function, or an object with `estimate`."""
+    if not isinstance(estimator, str):
+        return Custom.of(estimator)
+    if estimator in BUILT_IN:
+        module, record = BUILT_IN[estimator]
+        return BuiltIn(estimator, getattr(importlib.import_module(f"{__name__}.{module}"), estimator), **record)
+    if ":" in estimator:
+        return import_estimator(estimator)
+    choices = f"the built-in ones are {', '.join(BUILT_IN)}. Name your own as file.py:name or module:name"
+    raise WorldError(f"there is no estimator `{estimator}`", hint=did_you_mean(estimator, BUILT_IN) or choices)

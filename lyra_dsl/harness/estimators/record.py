@@ -1,0 +1,120 @@
+"""The record that declares a built-in estimator, and the view of a sample that it gets."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtrit
+
+from lyra_dsl.diagnostics import WorldError
+
+Array = NDArray[Any]
+Columns = Mapping[str, Array]
+Roles = Mapping[str, str | Sequence[str]]
+
+Z_95 = float(ndtri(0.975))
+_GROUPING_ROLES = ("cluster", "unit", "time")
+
+
+class Estimate(NamedTuple):
+    """A point estimate, its 95% interval and its standard error."""
+
+    point: float
+    low: float
+    high: float
+    se: float
+
+    @classmethod
+    def around(cls, point: float, variance: float, df: float | None = None) -> "Estimate":
+        """With Student's interval on `df` degrees of freedom, or else the normal one."""
+        se = float(np.sqrt(variance))
+        reach = se * (Z_95 if df is None else float(stdtrit(df, 0.975)))
+        return cls(float(point), float(point - reach), float(point + reach), se)
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """An estimator that finds its columns by role. `formula` takes one array for each role, by keyword."""
+
+    name: str
+    formula: Callable[..., Estimate]
+    needs: tuple[str, ...] = ("outcome", "treatment")
+    may_use: tuple[str, ...] = ()
+    binary: tuple[str, ...] = ("treatment",)
+    target: str = "ate"
+
+    def check(self, world: str, roles: Roles, sample: Columns) -> None:
+        """Refuse a world whose roles or columns don't suit this estimator."""
+        if absent := [role for role in self.needs if not roles.get(role)]:
+            example = ", ".join(f"{role}: COLUMN" for role in absent)
+            raise WorldError(
+                f"{self.name} needs the role{'s' * (len(absent) > 1)} {' and '.join(absent)}, which {world} lacks",
+                hint=f"name the column in the world, as in `roles: {{{example}}}`",
+            )
+        for role, names in self._columns(roles).items():
+            for name in names:
+                if fault := self._fault(role, sample.get(name)):
+                    raise WorldError(f"{self.name} cannot use {name!r} as the {role} of {world}: {fault}")
+
+    def fit(self, sample: Columns, roles: Roles) -> Estimate:
+        """Estimate from the rows that have a value in every column used."""
+        used = {role: [sample[name] for name in names] for role, names in self._columns(roles).items()}
+        gaps = [gap for columns in used.values() for column in columns if (gap := _gaps(column)) is not None]
+        if gaps:
+            complete = ~np.logical_or.reduce(gaps)
+            used = {role: [column[complete] for column in columns] for role, columns in used.items()}
+        arrays = {role: _as_role(role, columns) for role, columns in used.items()}
+        with np.errstate(all="ignore"):  # a NaN is counted as a failure, so a warning would add nothing
+            return self.formula(**arrays)
+
+    def _columns(self, roles: Roles) -> dict[str, Sequence[str]]:
+        named = {role: roles[role] for role in self.needs + self.may_use if roles.get(role)}
+        return {role: [names] if isinstance(names, str) else names for role, names in named.items()}
+
+    def _fault(self, role: str, column: Array | None) -> str | None:
+        if column is None:
+            return "the sample has no such column"
+        if role in ("covariates", *_GROUPING_ROLES):
+            return None
+        if not _is_numeric(column):
+            return "it holds text, not numbers"
+        if role in self.binary and (others := column[(column != 0) & (column != 1) & (column == column)]).size:
+            return f"it must be 0 or 1, and holds {others[0]:g}"
+        return None
+
+
+def _is_numeric(column: Array) -> bool:
+    return column.dtype.kind in "biuf"
+
+
+def _gaps(column: Array) -> Array | None:
+    """Where the column is missing, if it is anywhere."""
+    if column.dtype.kind == "f":
+        gaps = np.isnan(column)
+    elif column.dtype.kind == "O":
+        gaps = np.array([value is None or value != value for value in column], dtype=bool)
+    else:
+        return None
+    return gaps if gaps.any() else None
+
+
+def _as_role(role: str, columns: list[Array]) -> Array:
+    if role == "covariates":
+        return np.column_stack([column if _is_numeric(column) else _dummies(column) for column in columns]).astype(
+            float
+        )
+    return _codes(columns[0]) if role in _GROUPING_ROLES else columns[0].astype(float, copy=False)
+
+
+def _codes(column: Array) -> Array:
+    """The values as 0, 1, 2... in sorted order, with none skipped."""
+    if column.dtype.kind == "i" and column.size and column.min() >= 0 and column.max() <= 4 * column.size:
+        return np.asarray((np.cumsum(np.bincount(column) > 0) - 1)[column])  # ids need no sort
+    return np.unique(column, return_inverse=True)[1]
+
+
+def _dummies(labels: Array) -> Array:
+    codes = _codes(labels)
+    return np.asarray(codes[:, None] == np.arange(1, codes.max(initial=0) + 1))

@@ -1,0 +1,104 @@
+"""From what the user asked for to checked jobs. Every mistake that can be found before the work is found here."""
+
+import itertools
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.harness.estimators import BuiltIn, Estimator, resolve
+from lyra_dsl.harness.protocol import DGP
+from lyra_dsl.harness.replication import Job, replication_seed, seed_globals
+from lyra_dsl.harness.setting import Setting
+from lyra_dsl.world import World, load
+
+MOST_SETTINGS = 10_000
+_DEFAULT_N = 1000
+_NUMBERS: tuple[type, ...] = (int, float, np.integer, np.floating)
+
+
+def estimators_of(wanted: object) -> tuple[Estimator, ...]:
+    """Resolve each estimator, and number those that share a name. A mapping's keys name its values."""
+    if isinstance(wanted, Mapping):
+        found = [replace(resolve(estimator), name=str(name)) for name, estimator in wanted.items()]
+    else:
+        found = [resolve(estimator) for estimator in _listed(wanted)]
+    if not found:
+        raise WorldError("name at least one estimator")
+    names = _distinct([estimator.name for estimator in found])
+    return tuple(replace(estimator, name=name) for estimator, name in zip(found, names, strict=True))
+
+
+def settings_of(worlds: object, n: int | None, params: Mapping[str, Any], grid: Mapping[str, Any]) -> list[Setting]:
+    """Every world at every point of the grid."""
+    axes = {name: _listed(values) for name, values in grid.items()}
+    for name, values in axes.items():
+        if not values:
+            raise WorldError(f"the grid has no values for {name}")
+        if name in params or (name == "n" and n is not None):
+            raise WorldError(f"{name} is both fixed and on the grid: give it once")
+    listed = _listed(worlds)
+    if not listed:
+        raise WorldError("name at least one world")
+    if len(listed) * np.prod([len(values) for values in axes.values()], dtype=float) > MOST_SETTINGS:
+        raise WorldError(f"the grid has more than {MOST_SETTINGS:,} points")
+    points = [{"n": n, **params, **dict(zip(axes, point, strict=True))} for point in itertools.product(*axes.values())]
+    # Loaded with the first point, since the defaults alone may not be what is asked about.
+    first = {name: value for name, value in points[0].items() if name != "n"}
+    bases = [load(world, **first) if isinstance(world, str | os.PathLike) else _checked(world) for world in listed]
+    names = _distinct([str(base.name) for base in bases])
+    return [_setting(name, base, dict(point)) for name, base in zip(names, bases, strict=True) for point in points]
+
+
+def job_of(setting: Setting, estimators: tuple[Estimator, ...], seed: int) -> Job:
+    first_seed = replication_seed(seed, 0)
+    seed_globals(first_seed)
+    sample = setting.first_sample(first_seed)
+    roles = setting.roles(sample)
+    for estimator in estimators:
+        if isinstance(estimator, BuiltIn):
+            estimator.check(setting.name, roles, sample)
+    return Job(setting, roles, estimators, seed)
+
+
+def whole_number(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, _NUMBERS) or not least <= value <= most or value % 1:
+        raise WorldError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def _checked(world: object) -> DGP:
+    if not isinstance(world, DGP) or isinstance(world, type):
+        raise WorldError(
+            f"a {type(world).__name__} is not a world. Give a path, a built-in's name, or an object with "
+            "name, sample(n, seed) and ground_truth()."
+        )
+    return world
+
+
+def _setting(name: str, world: Any, point: dict[str, Any]) -> Setting:
+    n = point.pop("n")
+    if n is not None:
+        n = whole_number("n", n, 1, 10**10)
+    if isinstance(world, World):
+        world = world.with_params(**point) if point else world
+        return Setting(name, world, n or world.n, {param: world.params[param] for param in point})
+    if point:
+        raise WorldError(f"{name} is not a compiled world, so {', '.join(point)} cannot be set: only n can")
+    return Setting(name, world, n or getattr(world, "n", None) or _DEFAULT_N, {})
+
+
+def _listed(things: Any) -> list[Any]:
+    if isinstance(things, np.ndarray):
+        return list(things.tolist())
+    several = isinstance(things, Iterable) and not isinstance(things, str | DGP) and not hasattr(things, "estimate")
+    return list(things) if several else [things]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    return [
+        f"{name} #{names[: at + 1].count(name)}" if names.count(name) > 1 else name for at, name in enumerate(names)
+    ]

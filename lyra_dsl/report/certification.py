@@ -1,0 +1,119 @@
+"""A study as one page: the verdicts, then power curves, then each world's measures and plots."""
+
+import os
+from functools import partial
+
+from lyra_dsl.files import write_text
+from lyra_dsl.harness import verdict
+from lyra_dsl.harness.results import Result, Study, measure_table, number, percent, truths_text
+from lyra_dsl.report import certification_plots as plots
+from lyra_dsl.report.page import Html, figure, join, page, table, tag
+
+MOST_PLOTTED = 48  # settings; each takes a moment to draw and some 50 kB for each estimator
+_FAILURES_SHOWN = 5
+
+_STYLE = """
+.verdict { display: inline-block; padding: 0 .55rem; border-radius: .7rem; font-weight: 600; font-size: .9rem }
+.certified { background: #d9f2e4; color: #0b5d34 }
+.biased, .undercovers, .failed { background: #fde2dd; color: #a32513 }
+.conservative { background: #dcecfa; color: #0b4f85 }
+.inconclusive { background: #fcefcf; color: #7a5200 }
+small { display: block }
+.measures td { white-space: nowrap; font-size: .87rem }
+"""
+
+_RULE = {
+    "failed": f"over {verdict.MOST_FAILURES:.0%} of replications raise or return NaN",
+    "biased": f"|bias| − 3·se > {verdict.MOST_BIAS}·SD",
+    "undercovers": f"W lies below {verdict.LEAST_COVERAGE}",
+    "conservative": f"W lies above {verdict.MOST_COVERAGE}",
+    "certified": f"W lies between those, and |bias| + 2·se ≤ {verdict.MOST_BIAS}·SD",
+    "inconclusive": "otherwise",
+}
+
+
+def write_report(study: Study, path: str | os.PathLike[str]) -> None:
+    write_text(path, certification_page(study))
+
+
+def certification_page(study: Study) -> str:
+    """The HTML of a self-contained page."""
+    groups = study.by_setting()
+    passed = sum(result.measures["verdict"] == "certified" for result in study.results)
+    summary = (
+        f"{passed} of {len(study.results)} certified, on {len(study.results[0].ledger.done):,} replications each. "
+        "Each ± is one Monte Carlo standard error."
+    )
+    details = [_details(at, results) for at, results in enumerate(groups)]
+    body = [tag("p", summary, class_="muted"), _grid(groups), _power(study), *details, _rule()]
+    return page("Certification", *body, style=_STYLE)
+
+
+def _badge(name: str) -> Html:
+    return tag("span", name, class_=f"verdict {name}")
+
+
+def _grid(groups: list[list[Result]]) -> Html:
+    def cell(result: Result) -> Html:
+        m = result.measures
+        note = m["reason"] or f"bias {number(m['bias'], 2)}, covers {percent(m['coverage'])}"
+        return join([_badge(m["verdict"]), tag("small", note, class_="muted")])
+
+    def row(at: int, results: list[Result]) -> list[Html]:
+        link = tag("a", results[0].setting.label, href=f"#setting-{at}")
+        return [join([link, tag("small", truths_text(results), class_="muted")]), *map(cell, results)]
+
+    header = ["world", *(result.estimator for result in groups[0])]
+    return join([tag("h2", "Verdicts"), table(header, [row(at, results) for at, results in enumerate(groups)])])
+
+
+def _power(study: Study) -> Html:
+    worlds: dict[str, list[Result]] = {}
+    for result in study.results:
+        worlds.setdefault(result.setting.name, []).append(result)
+    caption = "How often the 95% interval excludes the null, ± 2 standard errors. The dotted lines are at 5% and 80%."
+    figures = [
+        figure(partial(plots.power_curves, results=results, grid=study.grid), caption, size=(10, 3.4))
+        for results in worlds.values()
+        if results[0].setting is not results[-1].setting
+    ]
+    return join([tag("h2", "Power"), *figures] if figures else [])
+
+
+def _details(at: int, results: list[Result]) -> Html:
+    headings, cells = measure_table(results)
+    rows = [[r.estimator, _badge(r.measures["verdict"]), *row] for r, row in zip(results, cells, strict=True)]
+    parts = [
+        tag("h2", results[0].setting.label, id=f"setting-{at}"),
+        tag("p", truths_text(results), class_="muted"),
+        tag("div", table(["estimator", "verdict", *headings], rows), class_="measures"),
+        *map(_failures, results),
+    ]
+    fitted = [result for result in results if len(result.ledger.successes)]
+    if fitted and at < MOST_PLOTTED:
+        caption = (
+            f"Left, the sampling distribution. Right, the first {plots.INTERVALS} intervals in order of their "
+            "estimates, orange where they miss. The black line is the truth."
+        )
+        parts.append(figure(partial(plots.sampling, results=fitted), caption, size=(10, 0.3 + 1.6 * len(fitted))))
+    elif fitted:
+        parts.append(tag("p", f"Only the first {MOST_PLOTTED} worlds are plotted.", class_="muted"))
+    return join(parts)
+
+
+def _failures(result: Result) -> Html:
+    failures = result.failures()
+    if not failures:
+        return Html("")
+    shown = [tag("li", f"seed {seed}: ", tag("code", message)) for seed, message in failures[:_FAILURES_SHOWN]]
+    text = f"{result.estimator} failed on {len(failures):,} of the samples. Sampling with the seed replays one:"
+    return join([tag("p", text), tag("ul", *shown)])
+
+
+def _rule() -> Html:
+    terms = (
+        "SD is the estimator's spread, se the standard error of the bias, and W the 95% Wilson interval for the "
+        "coverage. The first line that applies gives the verdict."
+    )
+    rows = [[_badge(name), when] for name, when in _RULE.items()]
+    return join([tag("h2", "The rule"), tag("p", terms), table(["verdict", "when"], rows)])

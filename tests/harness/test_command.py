@@ -1,0 +1,120 @@
+"""`lyra certify` and its report."""
+
+import json
+import re
+import sys
+from html.parser import HTMLParser
+
+import pytest
+from support.coin_worlds import Trial, z_interval
+from typer.testing import CliRunner
+
+from lyra_dsl.cli.app import lyra
+from lyra_dsl.harness import run_study
+from lyra_dsl.report.certification import certification_page
+
+MINE = """\
+print("importing")
+from dataclasses import dataclass
+
+@dataclass
+class Result:
+    point: float
+    ci: tuple
+
+class Mine:
+    def estimate(self, df):
+        return Result(df.y.mean(), (0, 20))
+
+def chatty(df):
+    print("fitting")
+    return df.y.mean(), 0, 20
+
+def fragile(df):
+    return df.y.mean(), 0, 20 / int(df.treat[0])
+"""
+
+
+@pytest.fixture
+def certify(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "mine.py").write_text(MINE)
+    (tmp_path / "broken.py").write_text("import os\nos.nothing")
+    yield lambda line: CliRunner().invoke(lyra, ["certify", *line.split()], catch_exceptions=False)
+    sys.modules.pop("mine", None)
+
+
+def test_json_and_the_exit_status(certify):
+    result = certify("binary -e diff_in_means -p beta=0.3 --json")
+    (row,) = json.loads(result.stdout)["results"]
+    expected = {"world": "binary", "params": {"beta": 0.3}, "n": 2000, "R": 1000, "failures": 0, "verdict": "certified"}
+    assert {key: row[key] for key in expected} == expected
+    assert {"estimator", "truth", "bias", "bias_se", "coverage", "coverage_se", "rmse"} <= set(row)
+    assert result.exit_code == 0
+    assert certify("l1 -p confounding=1 -e diff_in_means -R 50").exit_code == 1
+
+
+@pytest.mark.parametrize("estimator", ["mine.py:chatty", "mine:chatty", "mine.py:Mine"])
+def test_users_estimators_and_their_printing(certify, estimator):
+    (row,) = json.loads(certify(f"l0 -e {estimator} -R 5 --json").stdout)["results"]
+    assert row["mean"] == pytest.approx(11, abs=0.3)
+
+
+def test_the_table_shows_a_failure_with_a_seed_that_replays_it(certify):
+    shown = certify("l0 -e ols -e mine.py:fragile -R 20").stdout
+    seed = re.search(r"seed (\d+) +ZeroDivisionError: division by zero \(mine.py:18\)", shown)[1]
+    assert CliRunner().invoke(lyra, ["sample", "l0", "--seed", seed]).stdout.splitlines()[1].startswith("0,")
+    assert re.search(r"verdict +inconclusive +failed", shown)
+
+
+def test_a_grid_with_a_report_beside_its_replications(certify, tmp_path):
+    shown = certify("l0 -e ols -R 20 --grid ate=0,1/2 --grid n=1e2,1_000 --out run --report run/page.html").stdout
+    assert re.findall(r"l0 (ate=\S+ n=\d+)", shown) == [f"ate={a}, n={n}" for a in (0, 0.5) for n in (100, 1000)]
+    page = (tmp_path / "run" / "page.html").read_text(encoding="utf-8")
+    assert page.count("<svg") == 5 and "<h2>Power</h2>" in page
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("l0 -e cuped", "needs the role pre"),
+        ("l0 -e absent.py:f", "no file absent.py"),
+        ("l0 -e absent:f", "No module named 'absent'"),
+        ("l0 -e broken.py:f", "broken.py:2"),
+        ("l0 -e mine.py:chaty", "did you mean `chatty`"),
+        ("l0 -e mine.py", "file.py:name"),
+        ("l0 -e ols --grid ate", "name=value"),
+        ("l0 -e ols --grid ate=1,,2", "empty value"),
+        ("l0 -e ols --report mine.py", "ends in .html"),
+        ("l0 -e ols --report absent/page.html", "no folder"),
+    ],
+)
+def test_bad_input(certify, line, message):
+    result = certify(line)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+def test_the_page_stands_alone_and_keeps_names_as_text():
+    name = "<script>$\\x$ 世界</script>"
+
+    def failing(df):
+        raise ValueError(name)
+
+    estimators = {name: z_interval, "failing": failing, "unbounded": lambda df: (1, -float("inf"), float("inf"))}
+    page = certification_page(run_study(Trial(name=name), estimators, 10, grid={"n": [20, 40]}))
+    tags, links, texts = set(), [], []
+
+    class Reader(HTMLParser):
+        def handle_starttag(self, tag, attributes):
+            tags.add(tag)
+            links.extend(value for key, value in attributes if key.endswith(("href", "src")))
+
+        def handle_data(self, data):
+            texts.append(data)
+
+    Reader().feed(page)
+    assert "svg" in tags and not tags & {"script", "link", "img"}
+    assert links and all(link.startswith("#") for link in links)
+    assert name in texts

@@ -1,0 +1,190 @@
+"""`certify` from Python."""
+
+import subprocess
+import sys
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+from support.coin_worlds import Trial, z_interval
+
+import lyra_dsl
+from lyra_dsl import WorldError, certify
+from lyra_dsl.harness import run_study
+
+
+def one(*arguments, **options):
+    (row,) = certify(*arguments, **options).to_dict("records")
+    return row
+
+
+def test_estimators_of_known_quality_get_their_verdicts():
+    estimators = {
+        "certified": z_interval,
+        "biased": partial(z_interval, shift=1),
+        "undercovers": partial(z_interval, stretch=0.6),
+        "conservative": partial(z_interval, stretch=2),
+    }
+    results = certify(Trial(), estimators, n=100)
+    assert list(results.verdict) == list(results.estimator) == list(estimators)
+    assert results.bias[1] == pytest.approx(0.2, abs=0.025)
+    assert results.reason[1].startswith("misses by +0.")
+
+
+def test_a_grid_gives_the_textbook_power_curve():
+    results = certify("l0", "diff_in_means", grid={"ate": np.array([0, 1.0]), "n": [200, 800]})
+    assert results[["ate", "n"]].to_numpy().tolist() == [[0, 200], [0, 800], [1, 200], [1, 800]]
+    z = results.ate / (5 * np.sqrt(4 / results.n))
+    assert (abs(results.rejection - norm.cdf(z - 1.96) - norm.cdf(-z - 1.96)) < 3.5 * results.rejection_se).all()
+    assert list(results.power.isna()) == list(results.type_i_error.notna()) == [True, True, False, False]
+
+
+def test_the_null_can_be_moved():
+    assert one(Trial(), "diff_in_means", null=1.0, n=50)["type_i_error"] == pytest.approx(0.05, abs=0.025)
+
+
+def test_an_object_with_estimate_may_report_its_own_error():
+    class Mine:
+        name = "mine"
+
+        def estimate(self, df):
+            point, low, high = z_interval(df)
+            return SimpleNamespace(point=np.array([point]), ci=(low, high), se=7)
+
+    row = one(Trial(), Mine(), 20, n=50)
+    assert (row["estimator"], row["reported_se"], row["failures"]) == ("mine", 7, 0)
+
+
+def test_targets():
+    assert one(Trial(), "ols", 5, target="double")["truth"] == 2
+    assert one("binary", "ols", 5, target="logit_beta")["truth"] == 0.5
+    assert list(certify("staggered_panel", ["did", "last_period_diff", "ols"], 2, n=100).target) == [
+        "att",
+        "att",
+        "ate",
+    ]
+
+
+def test_a_monte_carlo_truth_is_tightened_to_the_estimators_spread():
+    row = one("friend_network", "diff_in_means", 30)
+    assert row["truth_method"] == "monte_carlo"
+    assert 0 < row["truth_error"] <= 0.03 * row["sd"]
+    assert row["bias_se"] == pytest.approx(np.hypot(row["sd"] / np.sqrt(30), row["truth_error"]))
+
+
+def test_an_estimator_sees_the_observed_columns_alone_and_cannot_spoil_them_for_the_next():
+    seen = []
+
+    def vandal(df):
+        seen.append((list(df), df.attrs))
+        df.loc[:, "y"] = 0
+        return 0, 0, 0
+
+    together = certify("binary", [vandal, z_interval, "ols"], 5, workers=1)
+    assert seen == [(["x0", "x1", "x2", "treat", "y"], {})] * 5
+    assert list(together["mean"][1:]) == [one("binary", alone, 5)["mean"] for alone in (z_interval, "ols")]
+
+
+@pytest.mark.parametrize(
+    ("misbehave", "message"),
+    [
+        (lambda: 1 / 0, "ZeroDivisionError: division by zero (test_study.py:"),
+        (lambda: sys.exit(3), "SystemExit"),
+        (lambda: (np.nan, 0, 1), "NaN"),
+        (lambda: (0, np.nan, 1), "NaN"),
+        (lambda: (np.inf, 0, 1), "infinite"),
+        (lambda: (0, 1, -1), "ends before it begins"),
+        (lambda: 0.5, "it returned 0.5, not (point, low, high)"),
+        (lambda: None, "it returned None"),
+    ],
+)
+def test_failures_are_counted_and_their_seeds_replay_them(misbehave, message):
+    def fragile(df):
+        return misbehave() if df.y[0] > 2 else z_interval(df)
+
+    study = run_study(Trial(), fragile, 60, n=30, seed=4)
+    row, fits = study.records()[0], study.replications()
+    bad = [seed for seed in fits.seed if Trial().sample(30, seed).y[0] > 2]
+    assert bad == [seed for seed, _ in study.results[0].failures()] == list(fits.seed[fits.error.notna()])
+    assert (row["verdict"], row["failures"], row["failure_seed"]) == ("failed", len(bad), bad[0])
+    assert message in row["failure"]
+
+
+def test_a_world_that_fails_on_some_seeds_fails_those_replications():
+    class Flaky(Trial):
+        def sample(self, n, seed):
+            return super().sample(n // (seed != 3), seed)
+
+    row = one(Flaky(), "diff_in_means", 10)
+    assert (row["failures"], row["failure_seed"]) == (1, 3)
+
+
+def test_an_unbounded_interval_is_an_answer():
+    record = run_study(Trial(), lambda df: (z_interval(df)[0], -np.inf, np.inf), 400, n=20).records()[0]
+    assert (record["verdict"], record["width"]) == ("conservative", None)
+
+
+def test_global_generators_are_seeded_for_the_estimator_and_then_put_back():
+    def noisy(df):
+        return np.random.normal(), -2, 2
+
+    np.random.seed(5)
+    first = certify(Trial(), noisy, 20)
+    assert np.random.random() == np.random.RandomState(5).random()
+    pd.testing.assert_frame_equal(first, certify(Trial(), noisy, 20))
+    assert first.sd[0] > 0.5
+
+
+def test_studies_with_neighbouring_seeds_share_no_sample():
+    seeds = [set(run_study(Trial(), "ols", 50, n=20, seed=seed).replications().seed) for seed in range(3)]
+    assert len(set.union(*seeds)) == 150
+
+
+def test_names_that_clash_are_kept_apart():
+    world = lyra_dsl.loads(
+        "name: w\nparams: {sd: 1}\nassignment:\n  treat: Bernoulli(0.5)\noutcomes:\n  y: Normal(0, sd)\ntruth: {ate: 0}"
+    )
+    results = certify([world, world], ["ols", "ols"], 5, params={"sd": 3})
+    assert list(results.world + " " + results.estimator)[::3] == ["w #1 ols #1", "w #2 ols #2"]
+    assert (results.param_sd == 3).all() and (results.sd < 1).all()
+
+
+def never(df):
+    pytest.fail("the work began")
+
+
+@pytest.mark.parametrize(
+    ("worlds", "estimator", "options", "message"),
+    [
+        (["prepost", "l0"], "cuped", {}, "cuped needs the role pre, which l0"),
+        ("l0", "diff_in_mean", {}, "did you mean `diff_in_means`"),
+        ("l0", 3, {}, "not an estimator"),
+        ("l0", lambda df, more: 0, {}, "function of one frame"),
+        ("l0", "ols", {"target": "nothing"}, "nothing"),
+        ("binary", "ols", {"target": "cate"}, "one number"),
+        (Trial(), "ols", {"target": "att"}, "no number .att"),
+        (Trial(), "ols", {"grid": {"effect": [1]}}, "only n can"),
+        (object(), "ols", {}, "not a world"),
+        ([], "ols", {}, "at least one world"),
+        ("l0", "ols", {"R": 1}, "R must be"),
+        ("l0", "ols", {"R": 10**8}, "at most"),
+        ("l0", "ols", {"workers": 0}, "workers must be"),
+        ("l0", "ols", {"grid": {"n": [10, 2.5]}}, "n must be"),
+        ("l0", "ols", {"grid": {"ate": []}}, "no values"),
+        ("l0", "ols", {"grid": {"eta": [1]}}, "eta"),
+        ("l0", "ols", {"grid": {"n": [10]}, "n": 5}, "give it once"),
+        ("l0", "ols", {"grid": {"ate": range(200), "mu": range(200)}}, "more than 10,000"),
+    ],
+)
+def test_mistakes_are_refused_before_any_work(worlds, estimator, options, message):
+    with pytest.raises(WorldError, match=message):
+        certify(worlds, [never, estimator], **options)
+
+
+def test_the_protocol_is_cheap_to_import():
+    code = "import sys; from lyra_dsl.harness import DGP; print({'pandas', 'sklearn', 'scipy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    assert isinstance(Trial(), lyra_dsl.DGP)
