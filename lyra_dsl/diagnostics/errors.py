@@ -4,7 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
+from lyra_dsl.diagnostics.excerpt import excerpt, gutter_width, printable, sentence
 from lyra_dsl.diagnostics.span import Span
+
+MOST_SHOWN = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,13 +19,11 @@ class Diagnostic:
     hint: str | None = None
 
     def __str__(self) -> str:
-        lines = [f"{self.span}: {self.message}" if self.span else self.message]
-        if self.span:
-            source_line = self.span.source.text.split("\n")[self.span.line - 1]
-            width = max(1, min(len(self.span.text), len(source_line) - self.span.column + 1))
-            lines += [f"    {source_line}", f"    {' ' * (self.span.column - 1)}{'^' * width}"]
+        span, message = self.span, sentence(self.message)
+        lines = [f"{printable(str(span))}: {message}", *excerpt(span)] if span else [message]
         if self.hint:
-            lines.append(f"  hint: {self.hint}")
+            margin = f"{'':>{gutter_width(span)}} = " if span else "  "
+            lines.append(f"{margin}hint: {sentence(self.hint)}")
         return "\n".join(lines)
 
 
@@ -41,7 +42,10 @@ class WorldError(Exception):
         return error
 
     def __str__(self) -> str:
-        return "\n\n".join(map(str, self.diagnostics))
+        shown = [str(diagnostic) for diagnostic in self.diagnostics[:MOST_SHOWN]]
+        if hidden := len(self.diagnostics) - len(shown):
+            shown.append(f"... and {hidden:,} more")
+        return "\n\n".join(shown)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).of, (self.diagnostics,)

@@ -12,7 +12,7 @@ from lark import Token, Transformer
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.frontend import syntax
-from lyra_dsl.frontend.limits import MAX_NUMBER_CHARACTERS
+from lyra_dsl.frontend.limits import MAX_EXPRESSION_DEPTH, MAX_NUMBER_CHARACTERS
 from lyra_dsl.frontend.syntax import Expr, Keyword, Name, Range
 
 BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
@@ -33,7 +33,11 @@ def _name(token: Token) -> Name:
     return Name(token.value, canonical(token[:]))
 
 
-def _exact(digits: str, span: Span) -> Fraction:
+def word_at(word: str, span: Span) -> Expr:
+    return syntax.Boolean(span, BOOLEANS[word]) if word in BOOLEANS else Name(span, canonical(word))
+
+
+def number_at(digits: str, span: Span) -> Expr:
     if len(digits) > MAX_NUMBER_CHARACTERS:
         raise WorldError(f"this number is longer than the limit of {MAX_NUMBER_CHARACTERS} characters", span)
     # The float comes first, since the exact value of 1e999999999 would fill the memory.
@@ -42,7 +46,22 @@ def _exact(digits: str, span: Span) -> Fraction:
         raise WorldError("this number is too large: the largest is about 1.8e308", span, "write `inf` for infinity")
     if rounded == 0 and not _ZERO.fullmatch(digits):
         raise WorldError("this number is too close to zero: the smallest is about 5e-324", span)
-    return Fraction(Decimal(digits)) if rounded else Fraction(0)
+    return syntax.Number(span, Fraction(Decimal(digits)) if rounded else Fraction(0))
+
+
+def too_deep(span: Span) -> WorldError:
+    message = f"this expression is nested past the limit of {MAX_EXPRESSION_DEPTH} levels"
+    return WorldError(message, span, "give its inner parts names of their own, under `latent`")
+
+
+def _check_run(target: Expr) -> None:
+    """`x[1][1]...` nests without filling the parser's stack, so it is counted here, before it grows long."""
+    inner = target
+    for _ in range(MAX_EXPRESSION_DEPTH):
+        if not isinstance(inner, syntax.Call | syntax.Subscript):
+            return
+        inner = inner.callee if isinstance(inner, syntax.Call) else inner.target
+    raise too_deep(target.span)
 
 
 def _plain(parts: list[Any], allowed: type[Expr] | tuple[()] = ()) -> tuple[Expr, ...]:
@@ -65,14 +84,13 @@ class TreeBuilder(Transformer[Token, Any]):
     items = listing
 
     def number(self, parts: list[Token]) -> Expr:
-        return syntax.Number(parts[0].value, _exact(parts[0][:], parts[0].value))
+        return number_at(parts[0][:], parts[0].value)
 
     def text(self, parts: list[Token]) -> Expr:
         return syntax.Text(parts[0].value, unicodedata.normalize("NFC", parts[0][1:-1]))
 
     def name(self, parts: list[Token]) -> Expr:
-        token = parts[0]
-        return syntax.Boolean(token.value, BOOLEANS[token[:]]) if token[:] in BOOLEANS else _name(token)
+        return word_at(parts[0][:], parts[0].value)
 
     def group(self, parts: list[Any]) -> Expr:
         inner: Expr = parts[1]
@@ -120,11 +138,13 @@ class TreeBuilder(Transformer[Token, Any]):
 
     def subscript(self, parts: list[Any]) -> Expr:
         target, _, indices, *condition, close = parts
+        _check_run(target)
         span = _between(target.span, close.value)
         return syntax.Subscript(span, target, _plain(indices, Range), condition[0] if condition else None)
 
     def call(self, parts: list[Any]) -> Expr:
         callee = parts[0]
+        _check_run(callee)
         if not isinstance(callee, Name | syntax.Subscript | syntax.Call):
             raise WorldError("an operator is missing before this `(`", parts[1].value, "multiply with `*`")
         args: list[Expr] = []

@@ -10,9 +10,18 @@ from lyra_dsl.diagnostics import Source, Span, WorldError
 from lyra_dsl.frontend.limits import MAX_EXPANDED_CHARACTERS, MAX_YAML_DEPTH
 from lyra_dsl.frontend.reading.nodes import Entries, Items, Scalar, YamlNode, is_empty
 from lyra_dsl.frontend.reading.problems import Problems
-from lyra_dsl.frontend.reading.yaml_errors import QUOTE_IT, cut_apart, explain_yaml, refuse_unprintable
+from lyra_dsl.frontend.reading.yaml_errors import (
+    QUOTE_IT,
+    TOO_DEEP,
+    check_decimal_commas,
+    cut_apart,
+    explain_yaml,
+    refuse_escaped_controls,
+    refuse_unprintable,
+)
 
-_DECIMAL_COMMAS = re.compile(r"\[\s*(?:-?\d+,\d+[,;]\s+)+-?\d+,\d+\s*\]")
+# YAML refuses a tab even on a blank line or before a comment, where editors leave them unseen.
+_IDLE_TABS = re.compile(r"^ *\t[ \t]*(?=#|$)", re.MULTILINE)
 
 
 def compose(source: Source, problems: Problems) -> YamlNode | None:
@@ -20,7 +29,7 @@ def compose(source: Source, problems: Problems) -> YamlNode | None:
     refuse_unprintable(source)
     composer = _Composer(source, problems)
     try:
-        for event in yaml.parse(source.text, yaml.CBaseLoader):
+        for event in yaml.parse(_IDLE_TABS.sub(lambda tabs: " " * len(tabs[0]), source.text), yaml.CBaseLoader):
             composer.take(event)
     except yaml.MarkedYAMLError as error:
         raise WorldError.of([*problems.found, explain_yaml(error, source, composer.in_flow)]) from None
@@ -57,9 +66,11 @@ class _Composer:
             hint = "write `not` for negation, and put text that starts with `!` in quotes"
             raise WorldError("YAML reads `!` as the start of a tag, and a world has no tags", span, hint)
         if isinstance(event, yaml.ScalarEvent):
-            size = len(event.value) + 1
+            scalar, size = Scalar.at(event.value, span, event.style or ""), len(event.value) + 1
+            if scalar.style == '"':
+                refuse_escaped_controls(scalar)
             self.size += size
-            self._finish(Scalar.at(event.value, span, event.style or ""), event.anchor, size, 0)
+            self._finish(scalar, event.anchor, size, 0)
         elif isinstance(event, yaml.CollectionStartEvent):
             self._check_depth(1, span)
             self.stack.append(_Open(event, self.size))
@@ -84,7 +95,7 @@ class _Composer:
 
     def _check_depth(self, height: int, span: Span) -> None:
         if len(self.stack) + height > MAX_YAML_DEPTH:
-            raise WorldError(f"lists and mappings are nested past the limit of {MAX_YAML_DEPTH} levels", span)
+            raise WorldError(TOO_DEEP, span)
 
     def _finish(self, node: YamlNode, anchor: str | None, size: int, height: int) -> None:
         if anchor:
@@ -106,9 +117,8 @@ class _Composer:
             children = cut_apart(children, is_mapping, self.problems)
         node = self._entries(children) if is_mapping else Items(children)
         node.span = span
-        if not is_mapping and opened.event.flow_style and _DECIMAL_COMMAS.fullmatch(span.text):
-            hint = "write decimals with a point, as in `[0.3, 0.7]`, or put a space after every comma"
-            self.problems.add("this list seems to use decimal commas", span, hint)
+        if not is_mapping and opened.event.flow_style:
+            check_decimal_commas(span, self.problems)
         return node
 
     def _entries(self, children: list[YamlNode]) -> Entries:

@@ -1,6 +1,7 @@
 """Finds world files, on disk or built in, and reads their text."""
 
 import os
+import stat
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -54,11 +55,7 @@ def read_source(location: Location, asked_at: Span | None = None) -> Source:
     """
     path, shown = location.path, location.shown
     try:
-        if (
-            asked_at
-            and path.stat()
-            and not (path.is_file() and Path(os.path.realpath(path)).suffix.lower() in SUFFIXES)
-        ):
+        if asked_at and not _is_yaml_file(path):
             raise WorldError(f"`{shown}` is not a world file", asked_at, "a world file's name ends in .yaml or .yml")
         with path.open("rb") as stream:
             data = stream.read(MAX_FILE_BYTES + 1)
@@ -85,6 +82,10 @@ def too_large(name: str, asked_at: Span | None = None) -> WorldError:
     return (
         WorldError(f"`{name}`: {message}", asked_at) if asked_at else WorldError(message, Span(Source(name, ""), 0, 0))
     )
+
+
+def _is_yaml_file(path: Path) -> bool:
+    return stat.S_ISREG(path.stat().st_mode) and path.resolve().suffix.lower() in SUFFIXES
 
 
 def _nearest(path: Path) -> str:

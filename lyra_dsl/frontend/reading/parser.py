@@ -1,5 +1,6 @@
 """Runs grammar/world.lark over one key or value."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -9,12 +10,14 @@ from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
 from lyra_dsl.diagnostics import Source, Span, WorldError
 from lyra_dsl.frontend.limits import MAX_EXPRESSION_DEPTH, MAX_FILE_BYTES
-from lyra_dsl.frontend.reading.builder import TreeBuilder
+from lyra_dsl.frontend.reading.builder import TreeBuilder, number_at, too_deep, word_at
 from lyra_dsl.frontend.reading.nodes import Scalar
 from lyra_dsl.frontend.reading.syntax_errors import explain_character, explain_token
 from lyra_dsl.frontend.reading.trees import children
 from lyra_dsl.frontend.syntax import Expr, Name
 
+_LONE = re.compile(r"(?P<word>[A-Za-z_]\w*)|\d+(?:\.\d+)?", re.ASCII)
+_KEYWORDS = {"if", "else", "for", "in", "per", "or", "and", "not"}
 _MOST_PENDING = 6 * MAX_EXPRESSION_DEPTH  # one level of nesting leaves at most six symbols on the parser's stack
 
 
@@ -26,18 +29,27 @@ def parse_expression(text: str, source_name: str) -> Expr:
 
 
 def parse_value(scalar: Scalar) -> Expr:
-    value: Expr = _parse(scalar, "value")
+    value: Expr = _lone(scalar) or _parse(scalar, "value")
     return value
 
 
 def parse_head(scalar: Scalar) -> tuple[Expr, tuple[Name, ...] | None]:
     """A key, and the levels after its `per`."""
+    if lone := _lone(scalar):
+        return lone, None
     head, *levels = _parse(scalar, "head")
     return head, tuple(levels) or None
 
 
 def parse_listing(scalar: Scalar) -> tuple[Expr, ...]:
     return tuple(_parse(scalar, "listing"))
+
+
+def _lone(scalar: Scalar) -> Expr | None:
+    """Most keys and list items are one word or number, which is much quicker to read without the parser."""
+    if (found := _LONE.fullmatch(scalar)) and scalar not in _KEYWORDS:
+        return (word_at if found["word"] else number_at)(str(scalar), scalar.place(0, len(scalar)))
+    return None
 
 
 @cache
@@ -53,7 +65,7 @@ def _lark() -> Lark:
 
 
 def _parse(scalar: Scalar, start: str) -> Any:
-    parser = _lark().parse_interactive(str(scalar), start=start)
+    parser: Any = _lark().parse_interactive(str(scalar), start=start)
     pending = parser.parser_state.value_stack
     seen: list[Token] = []
     try:
@@ -63,7 +75,7 @@ def _parse(scalar: Scalar, start: str) -> Any:
             if token.type == "NAME" and not token.isascii():
                 _check_letters(token, scalar)
             if len(pending) > _MOST_PENDING:
-                raise _too_deep(token.value)
+                raise too_deep(token.value)
             seen.append(token)
         result = parser.feed_eof()
     except UnexpectedCharacters as error:
@@ -89,9 +101,4 @@ def _check_depth(layer: Sequence[Expr]) -> None:
     for _ in range(MAX_EXPRESSION_DEPTH):
         layer = [child for expr in layer for child in children(expr)]
     if layer:
-        raise _too_deep(layer[0].span)
-
-
-def _too_deep(span: Span) -> WorldError:
-    message = f"this expression is nested past the limit of {MAX_EXPRESSION_DEPTH} levels"
-    return WorldError(message, span, "give its inner parts names of their own, under `latent`")
+        raise too_deep(layer[0].span)

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from lyra_dsl.diagnostics import Source, Span, WorldError
+from lyra_dsl.diagnostics import Diagnostic, Source, Span, WorldError
 from lyra_dsl.frontend.document import Document
 from lyra_dsl.frontend.limits import MAX_EXTENDS_DEPTH, MAX_FILE_BYTES
 from lyra_dsl.frontend.reading.composer import compose
@@ -53,7 +53,7 @@ def _read(source: Source, stem: str, folder: Path, lineage: tuple[Location, ...]
     problems = Problems()
     file = conform(WorldFile, read_root(source, problems), problems)
     document = read_world_sections(file, source, stem, problems)
-    inherited = ()
+    inherited: tuple[Diagnostic, ...] = ()
     if file.extends:
         parent = problems.attempt(_read_parent, file.extends, folder, lineage)
         if parent is None:
@@ -72,7 +72,7 @@ def _read_parent(extends: Scalar, folder: Path, lineage: tuple[Location, ...]) -
     if len(lineage) > MAX_EXTENDS_DEPTH:
         raise WorldError(f"worlds extend each other past the limit of {MAX_EXTENDS_DEPTH} files", extends.span)
     if not _is_world(source):
-        hint = "it has no section such as `outcomes:` or `truth:`, and more than a world's keys"
+        hint = "a world has sections such as `params:` and `outcomes:`, and no other keys"
         raise WorldError(f"`{location.shown}` is not a world file", extends.span, hint)
     return _read(source, location.path.stem, location.path.parent, (*lineage, location))
 

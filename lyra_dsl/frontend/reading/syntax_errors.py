@@ -128,8 +128,8 @@ def _misplaced(scalar: Scalar, last: Token, token: Token) -> WorldError:
     if token.type == "_COMMA":
         if last.type == "NUMBER" and (digits := re.match(r",\d+", scalar[last.end_pos :])):
             written = last[:] + digits[0]
-            hint = f"write `{written.replace(',', '.')}` with a decimal point"
-            hint += f", or `{written.replace(',', '_')}` for thousands" if len(digits[0]) == 4 else ""
+            thousands = f"`{written.replace(',', '_')}` for thousands, or " if len(digits[0]) == 4 else ""
+            hint = f"write {thousands}`{written.replace(',', '.')}` with a decimal point"
             return WorldError(f"`{written}` has a comma in it", token.value, hint)
         return WorldError("a comma can't stand here", token.value, "write a list in square brackets: `[a, b]`")
     if touching and (hint := _PAIRS.get(last[:] + token[:], "")):

@@ -5,16 +5,19 @@ import re
 import yaml
 
 from lyra_dsl.diagnostics import Diagnostic, Source, Span, WorldError
+from lyra_dsl.frontend.limits import MAX_YAML_DEPTH
 from lyra_dsl.frontend.reading.nodes import Scalar, YamlNode, is_empty
 from lyra_dsl.frontend.reading.problems import Problems
 
 QUOTE_IT = "put the whole value in quotes"
+TOO_DEEP = f"lists and mappings are nested past the limit of {MAX_YAML_DEPTH} levels"
 
-_UNPRINTABLE = re.compile("[\0-\b\v\f\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+_UNPRINTABLE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _OTHER_SIGN = re.compile(r"(?P<key>[^\s:#\"'~=<-][^:#~=<]*?(?:\([^()]*\))?) *(?P<sign>~|<-|=(?!=)) *(?P<value>\S.*)")
 _TIGHT_COLON = re.compile(r"(?P<key>[^\s:#\"'][^:#]*)(?P<sign>:(?=\S)|：)\s*(?P<value>.*)")
 _ENTRY = re.compile(r"[^#:]*?:\s+(?P<value>\S.*)")
-_NO_INDENT_HELP = "indent the entries of a section by the same number of spaces"
+_COLON_HELP = "write `section:`, or `name: value`"
+_INDENT_HELP = "indent the entries of a section by the same number of spaces"
 
 
 def refuse_unprintable(source: Source) -> None:
@@ -22,6 +25,23 @@ def refuse_unprintable(source: Source) -> None:
         message = f"the invisible character U+{ord(found[0]):04X} can't stand in a world file"
         hint = "save the file as UTF-8 text" if found[0] == "\0" else "delete it"
         raise WorldError(message, Span(source, *found.span()), hint)
+
+
+def refuse_escaped_controls(scalar: Scalar) -> None:
+    """Names, labels and descriptions reach terminals, so an escape may not bring in what the file couldn't hold."""
+    if found := _UNPRINTABLE.search(scalar):
+        message = f"this text holds the escaped control character U+{ord(found[0]):04X}"
+        raise WorldError(message, scalar.span, "use single quotes, in which `\\` is an ordinary character")
+
+
+def check_decimal_commas(span: Span, problems: Problems) -> None:
+    """`[0,3, 0,7]` would silently be four numbers."""
+    groups = re.split(r"[,;]\s+", span.text[1:-1].strip())
+    if len(groups) > 1 and all(re.fullmatch(r"[+-]?\d+(,\d+)?", group) for group in groups):
+        pairs = [group for group in groups if "," in group]
+        if len(pairs) == len(groups) or any(pair.lstrip("+-").startswith("0,") for pair in pairs):
+            hint = "write decimals with a point, as in `[0.3, 0.7]`, or put a space after every comma"
+            problems.add("this list seems to use decimal commas", span, hint)
 
 
 def missing_colon(source: Source, offset: int) -> Diagnostic | None:
@@ -41,6 +61,8 @@ def explain_yaml(error: yaml.MarkedYAMLError, source: Source, in_flow: bool) -> 
     text, problem = source.text, error.problem or ""
     at = min(error.problem_mark.index if error.problem_mark else 0, len(text.rstrip()))
     opened = min(error.context_mark.index, at) if error.context_mark else at
+    if "nesting depth" in problem:  # libyaml looks ahead along a line, and may meet its own limit first
+        return _at(source, at, TOO_DEEP)
     if "quoted scalar" in (error.context or ""):
         if "escape" in problem or "hexdecimal" in problem:
             return _at(source, at, "in double quotes, YAML reads `\\` as an escape", "use single quotes")
@@ -64,7 +86,7 @@ def _explain_line(source: Source, at: int, start: int, line: str, problem: str) 
     entry = _ENTRY.match(line)
     if entry and at >= start + entry.start("value"):
         if "mapping values" in problem:
-            hint = "write `a if condition else b`" if "?" in line else f"{QUOTE_IT}; a range is written `1..p`"
+            hint = "write `a if condition else b`" if "?" in line else QUOTE_IT
             return _at(source, at, "YAML reads this `: ` as the start of another entry", hint)
         sign = entry["value"][0]
         message = f"YAML gives a meaning of its own to a value that starts with `{sign}`"
@@ -75,10 +97,10 @@ def _explain_line(source: Source, at: int, start: int, line: str, problem: str) 
         previous = above[above.rfind("\n") + 1 :].lstrip()
         if not _ENTRY.match(previous) and previous:
             begin = len(above) - len(previous)
-            return missing_colon(source, begin) or _at(source, begin, "this line has no `:`", "write `name: value`")
-        return _at(source, start, "this entry is indented further than the one above it", _NO_INDENT_HELP)
+            return missing_colon(source, begin) or _at(source, begin, "this line has no `:`", _COLON_HELP)
+        return _at(source, start, "this entry is indented further than the one above it", _INDENT_HELP)
     if at == start and "did not find expected" in problem:
-        return missing_colon(source, at) or _at(source, at, "this line's indentation fits no section", _NO_INDENT_HELP)
+        return missing_colon(source, at) or _at(source, at, "this line's indentation fits no section", _INDENT_HELP)
     return _at(source, at, f"this isn't valid YAML: {problem}")
 
 
@@ -97,7 +119,7 @@ def cut_apart(children: list[YamlNode], is_mapping: bool, problems: Problems) ->
             if re.fullmatch(r"[+-]?\d+(,\d+)+", span.text):
                 problems.add(f"`{span.text}` has a comma in it", span, "write a decimal point, and `_` for thousands")
             else:
-                hint = f"quote it: '{' '.join(span.text.split())}'"
+                hint = f"quote it: `'{' '.join(span.text.split())}'`"
                 problems.add("YAML cuts this value apart at its comma, as it stands inside `{ }` or `[ ]`", span, hint)
             first = Scalar.at(span.text, span)
             first.mistake = problems.found[-1]
