@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lyra_dsl.runtime.rows import Array, Index, Rows
+from lyra_dsl.runtime.noise import Words, words
+from lyra_dsl.runtime.rows import Array, Index, Rows, look_up
+from lyra_dsl.runtime.variates import uniform
 
 
 class Groups:
@@ -15,6 +17,7 @@ class Groups:
     def __init__(self, size: int, index: Index | None, counts: Index | None = None) -> None:
         self.size = size
         self.index = index
+        self._firsts: Index | None = None
         self.counts = np.bincount(np.asarray(index), minlength=size) if counts is None else counts
 
     @staticmethod
@@ -22,6 +25,8 @@ class Groups:
         """A group for each row of `coarse`, whose levels are among those of `rows`."""
         if rows.levels[: len(coarse.levels)] != coarse.levels:
             return Groups(coarse.size, rows.spread(np.arange(coarse.size), coarse))
+        if not coarse.levels:
+            return Groups(1, None, np.array([rows.size]))
         chain = []
         while len(rows.levels) > len(coarse.levels):
             chain.append(rows)
@@ -29,7 +34,9 @@ class Groups:
         edges = np.arange(coarse.size + 1)
         for finer in reversed(chain):
             edges = edges * finer.counts if finer.regular else finer.edges[edges]
-        return Groups(coarse.size, None, edges[1:] - edges[:-1])
+        groups = Groups(coarse.size, None, edges[1:] - edges[:-1])
+        groups._firsts = edges[:-1]
+        return groups
 
     @staticmethod
     def at(coarse: Rows, *positions: Array) -> Groups:
@@ -93,11 +100,31 @@ class Groups:
         ranks[order] = np.maximum.accumulate(places * differs) - starts + 1
         return ranks
 
-    def stratified(self, lots: Array, shifts: Array) -> Array:
-        """(place + v) / count. Places follow the uniform `lots`, and v is the shift of the group's first row."""
-        places = np.empty(len(lots))
-        places[self._order(lots)] = np.arange(len(lots)) - self._starts().repeat(self.counts)
-        return (places + self.spread(self._first(shifts))) / self.spread(self.counts)
+    def stratified(self, cells: Words, key: str) -> Array:
+        """(place + v) / count, where the rows of a group take their places by lot, and share one uniform v."""
+        places = np.empty(len(cells))
+        places[self._order(words(cells, key))] = np.arange(len(cells)) - self._starts().repeat(self.counts)
+        shares: Array = (places + self.spread(self._shifts(cells, key))) / self.spread(self.counts)
+        return shares
+
+    def share(self, cells: Words, key: str, share: float) -> Array:
+        """Where `stratified` is below `share`. One group needs no more than a partial sort."""
+        if self.size != 1:
+            return self.stratified(cells, key) < share
+        lots, wanted = words(cells, key), np.ceil(share * len(cells) - self._shifts(cells, key)[0])
+        if not 0 < wanted < len(lots):
+            return np.full(len(lots), wanted > 0)
+        chosen: Array = lots < np.partition(lots, int(wanted))[int(wanted)]
+        return chosen
+
+    def _shifts(self, cells: Words, key: str) -> Array:
+        """A uniform for each group, from the cell of its first row."""
+        if self.index is None:
+            first = self._starts()
+        else:
+            first = np.full(self.size, len(cells))
+            np.minimum.at(first, self.index, np.arange(len(cells)))
+        return uniform(words(look_up(cells, first), f"{key} shift"))
 
     def choose(self, weights: Array, uniforms: Array, groups: Any) -> Index:
         """For each uniform, the place in its group at which the running share of the weights first passes it."""
@@ -127,19 +154,15 @@ class Groups:
         return running
 
     def _starts(self) -> Index:
-        return self.counts.cumsum() - self.counts
-
-    def _first(self, values: Array) -> Array:
-        if self.index is None:
-            return values.take(self._starts(), mode="clip") if len(values) else np.zeros(self.size)
-        first = np.full(self.size, len(values))
-        np.minimum.at(first, self.index, np.arange(len(values)))
-        return np.append(values, 0.0)[first]
+        if self._firsts is None:
+            self._firsts = self.counts.cumsum() - self.counts
+        return self._firsts
 
     def _reduce(self, combine: np.ufunc, values: Array, if_empty: float) -> Array:
         filled = self.counts > 0
         if self.index is None and filled.all():
-            return combine.reduceat(values, self._starts(), dtype=float)
+            summaries: Array = combine.reduceat(values, self._starts(), dtype=float)
+            return summaries
         summaries = np.full(self.size, if_empty)
         if self.index is None:
             summaries[filled] = combine.reduceat(values, self._starts()[filled], dtype=float)

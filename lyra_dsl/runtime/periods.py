@@ -1,6 +1,6 @@
 """Looking back along the ordered level: by a shift, or period by period where a variable feeds back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,28 @@ def lag(values: Array, steps: int, default: Any, rows: Rows, level: str) -> Arra
     return np.where(along.positions()[owners] >= steps, values.take(earlier, mode="clip"), default)
 
 
-def periods(level: str, *wholes: Rows) -> Iterator[list[Rows]]:
-    """For each position on `level` in turn, the windows of `wholes` on it."""
-    for position in range(max(wholes[0].upto(level).longest, 1)):
-        yield windows(wholes, level, position, position + 1)
+def periods(level: str, wholes: Sequence[Rows], given: Sequence[tuple[Array, Rows]] = ()) -> Iterator[Sequence[Any]]:
+    """For each position on `level` in turn: the windows of `wholes`, then its part of each pair of values and rows."""
+    along = wholes[0].upto(level)
+    count, places = max(along.longest, 1), [wholes.index(rows) for _, rows in given]
+    if along.regular and all(rows.level == level for rows in wholes):
+        # Every period has the same shape, so windows are moved instead of made, and values are turned just once.
+        turned = [
+            np.ascontiguousarray(values.reshape(rows.parent.size, count).T) for values, rows in given if rows.size
+        ]
+        if len(turned) == len(given):
+            return zip(*[_moving(part, count) for part in windows(wholes, level, 0, 1)], *turned, strict=True)
+    all_parts = (windows(wholes, level, position, position + 1) for position in range(count))
+    return (
+        [*parts, *[parts[place].take(values) for place, (values, _) in zip(places, given, strict=True)]]
+        for parts in all_parts
+    )
+
+
+def _moving(window: Rows, count: int) -> Iterator[Rows]:
+    for position in range(count):
+        window.move_to(position)
+        yield window
 
 
 class Past:
@@ -57,6 +75,6 @@ class Past:
         if rows.level == self.level and rows.regular:
             return np.array(self.values).T.reshape(-1)
         joined = np.empty(rows.size, self.values[0].dtype)
-        for values, (window,) in zip(self.values, periods(self.level, rows), strict=True):
+        for values, (window,) in zip(self.values, periods(self.level, [rows]), strict=True):
             joined[window.where] = values
         return joined

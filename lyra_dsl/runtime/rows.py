@@ -172,6 +172,11 @@ class Rows:
         made[self] = part
         return part
 
+    def move_to(self, start: int) -> None:
+        """Slide a window along its last level."""
+        self.start = start
+        self._where = self._cells = self._factors = None
+
     @property
     def where(self) -> slice | Index:
         """The places of a window's rows in its whole."""

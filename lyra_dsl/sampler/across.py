@@ -9,7 +9,6 @@ from lyra_dsl.runtime.groups import Groups
 from lyra_dsl.runtime.periods import lag
 from lyra_dsl.runtime.rows import look_up
 from lyra_dsl.sampler.builder import Builder, slots, widest
-from lyra_dsl.sampler.draws import uniform_step
 from lyra_dsl.sampler.steps import Levels, Role, Step, closure, sorted_levels
 
 
@@ -63,21 +62,34 @@ def aggregate_step(b: Builder, node: Node) -> Step:
     form, dtype = _summary(node, groups)
     summarised = b.number(0) if node.data.name == "count" else b.spread(b[value], source)
     crosses = source - target | frozenset(placed)
-    return b.step(form if target else f"{form}[0]", [summarised, *args], dtype, target, crosses=crosses, span=node.data.span)
+    return b.step(
+        form if target else f"{form}[0]", [summarised, *args], dtype, target, crosses=crosses, span=node.data.span
+    )
 
 
 def group_step(b: Builder, node: Node) -> Step:
     value, _, *keys = node.args
     is_rank = node.data.name == "rank"
     form, dtype = _summary(node, "GROUPS" if is_rank else "groups")
-    step = _grouped(b, form if is_rank else f"(groups := GROUPS).spread({form})", [b[value]], keys, node.levels)
+    form = form if is_rank else f"(groups := GROUPS).spread({form})"
+    step = _grouped(b, form, [b.spread(b[value], node.levels)], keys, node.levels)
     step.dtype, step.span = dtype, node.data.span
     return step
 
 
 def stratified_step(b: Builder, node: Node) -> Step:
-    noise = [uniform_step(b, key, node.levels) for key in (node.data.key, f"{node.data.key} shift")]
-    return _grouped(b, "GROUPS.stratified({0}, {1})", noise, node.args, node.levels)
+    args = [b.rows(node.levels), b.text(node.data.key)]
+    step = _grouped(b, "GROUPS.stratified({0}.cells, {1})", args, node.args, node.levels)
+    step.random = True
+    return step
+
+
+def share_step(b: Builder, stratified: Node, share: Step) -> Step:
+    """Whether a `stratified` node is below a share that is the same for all rows."""
+    args = [b.rows(stratified.levels), b.text(stratified.data.key), share]
+    step = _grouped(b, "GROUPS.share({0}.cells, {1}, {2})", args, stratified.args, stratified.levels)
+    step.dtype, step.random = bool, True
+    return step
 
 
 def _grouped(b: Builder, form: str, values: Sequence[Step], keys: Sequence[Node], levels: Levels) -> Step:
@@ -90,8 +102,7 @@ def _grouped(b: Builder, form: str, values: Sequence[Step], keys: Sequence[Node]
     else:
         method, args = "sharing", [b.spread(b[key], levels) for key in keys]
     form = form.replace("GROUPS", f"{b.name_of(Groups)}.{method}({slots(len(values) + len(args), len(values))})")
-    args = [*[b.spread(value, levels) for value in values], *args]
-    return b.step(form if levels else f"{form}[0]", args, float, levels, crosses=levels - own - named)
+    return b.step(form if levels else f"{form}[0]", [*values, *args], float, levels, crosses=levels - own - named)
 
 
 def _summary(node: Node, groups: str) -> tuple[str, type]:

@@ -95,7 +95,9 @@ class Builder:
             parent = frozenset(above)
             args = (self.rows(parent), self.text(last.data.name), self.aligned(self[last.args[0]], parent))
             name = "_".join(level.data.name for level in order if not any(level in it.levels - {it} for it in order))
-            return Step("{0}.times({1}, {2})", args, None, levels, role=Role.ROWS, name=f"{name}_rows", span=last.data.span)
+            return Step(
+                "{0}.times({1}, {2})", args, None, levels, role=Role.ROWS, name=f"{name}_rows", span=last.data.span
+            )
 
         return self.once(("rows", levels), make)
 
@@ -107,7 +109,8 @@ class Builder:
             value = value.args[1]
         args = (self.rows(levels), value, self.rows(value.levels))
         return self.once(
-            ("spread", value, levels), lambda: self.step("{0}.spread({1}, {2})", args, value.dtype, levels, role=Role.SPREAD)
+            ("spread", value, levels),
+            lambda: self.step("{0}.spread({1}, {2})", args, value.dtype, levels, role=Role.SPREAD),
         )
 
     def aligned(self, value: Step, levels: Levels) -> Step:

@@ -9,10 +9,12 @@ from lyra_dsl.library import FUNCTIONS, evaluate
 from lyra_dsl.model import Kind, Node, const, make
 from lyra_dsl.model.walk import postorder, unwrap
 from lyra_dsl.runtime.arithmetic import difference, remainder, settled
+from lyra_dsl.sampler.across import share_step
 from lyra_dsl.sampler.builder import Builder, widest
 from lyra_dsl.sampler.steps import Binding, Role, Step
 
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!=", "chance": "<"}
+_SIGNS: dict[str, tuple[str, type]] = {"neg": ("-{0}", float), "not": ("~{0}", bool)}
 _ROUNDINGS = ("floor", "ceil", "round")
 _PYTHON_WOULD_RUN = {"add", "sub", "mul", "div", "neg", "pow", "and", "or", "not", "pi", "euler", *_COMPARISONS}
 _RATIONAL = {"const", "param", "var", "check", "add", "sub", "mul", "div", "neg", "mod", "abs", "min", "max", "clip"}
@@ -62,6 +64,8 @@ def pointwise_step(b: Builder, node: Node, exact: Container[Node]) -> Step:
     args = [b[arg] for arg in node.args]
     if node.op in _PYTHON_WOULD_RUN and all(arg.role is Role.LITERAL for arg in args):
         return _folded(b, node.op, args)
+    if node.op == "chance" and (faster := _fast_chance(b, node)):
+        return faster
     if node.op in _COMPARISONS:
         if _is_rounded(node.args, exact):
             args = [b.call(difference, _sides(b, *node.args)), b.number(0)]
@@ -74,6 +78,17 @@ def pointwise_step(b: Builder, node: Node, exact: Container[Node]) -> Step:
     return _plain(b, node.op, args)
 
 
+def _fast_chance(b: Builder, node: Node) -> Step | None:
+    """The same flag as u < p, by less work."""
+    lot, p = node.args
+    if lot.op == "stratified" and not b[p].levels:
+        return share_step(b, lot, b[p])
+    if unwrap(p).op == "sigmoid" and any(level.data.ordered for level in p.levels):
+        # Where this is in a loop over periods, the transcendental part then stays out of it.
+        return b.operator("<", b.call(FUNCTIONS["logit"].numpy, [b[lot]]), b[unwrap(p).args[0]], bool)
+    return None
+
+
 def _plain(b: Builder, op: str, args: list[Step]) -> Step:
     match op:
         case "mul" if all(arg.dtype is bool for arg in args):
@@ -84,7 +99,7 @@ def _plain(b: Builder, op: str, args: list[Step]) -> Step:
             flags = [b.cast(arg, bool) for arg in args]
             return reduce(lambda left, right: b.operator("&" if op == "and" else "|", left, right, bool), flags)
         case "neg" | "not":
-            form, dtype = ("-{0}", float) if op == "neg" else ("~{0}", bool)
+            form, dtype = _SIGNS[op]
             return b.pointwise(form, [b.cast(args[0], dtype)], dtype, binding=Binding.SIGN, operands=(Binding.ATOM,))
         case "where" | "pick":
             dtype = widest(args[1:])
@@ -116,7 +131,7 @@ def _sum(b: Builder, signed: Sequence[tuple[str, Node]]) -> Step:
 
 
 def _sides(b: Builder, left: Node, right: Node) -> list[Step]:
-    """The sides of a comparison. A sum that is compared with 0 is split, since its rounding is relative to its terms."""
+    """The sides of a comparison. A sum compared with 0 is split, since its rounding is relative to its terms."""
     for side, other in ((left, right), (right, left)):
         if unwrap(other) is const(0) and unwrap(side).op in ("add", "sub"):
             *kept, (sign, last) = terms(unwrap(side))

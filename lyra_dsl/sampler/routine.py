@@ -49,7 +49,7 @@ class Code:
         frames = traceback.walk_tb(error.__traceback__)
         steps = [self._writer.lines[line - 1][1] for frame, line in frames if frame.f_code.co_filename == _FILE_NAME]
         step = steps[-1] if steps else None
-        return WorldError(str(error), step and step.span, error.hint or (step.hint if step else None))
+        return WorldError(str(error), step.span if step else None, error.hint or (step.hint if step else None))
 
 
 def _import_line(name: str, thing: Any) -> str:

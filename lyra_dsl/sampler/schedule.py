@@ -29,9 +29,11 @@ def members(unit: Unit | Stage) -> list[Step]:
 
 
 class Schedule:
-    """`order` is the program. With `table`, the levels of a table's rows, its last entry is the stage that makes them."""
+    """`order` is the program. With `table`, the levels of a table, its last entry is the stage that makes it."""
 
-    def __init__(self, required: Sequence[Step], outputs: Sequence[Step], level: Node | None, table: Levels | None) -> None:
+    def __init__(
+        self, required: Sequence[Step], outputs: Sequence[Step], level: Node | None, table: Levels | None
+    ) -> None:
         self.level, self.outputs = level, outputs
         roots = [*required, *outputs]
         self.steps = walk(roots)

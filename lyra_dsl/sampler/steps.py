@@ -80,7 +80,9 @@ class Step:
 
 
 def walk(
-    roots: Iterable[Step], edges: Callable[[Step], Sequence[Step]] = lambda step: step.needs, known: Container[Step] = ()
+    roots: Iterable[Step],
+    edges: Callable[[Step], Sequence[Step]] = lambda step: step.needs,
+    known: Container[Step] = (),
 ) -> list[Step]:
     return postorder(roots, edges, known)
 

@@ -118,5 +118,3 @@ def _behind(step: Step) -> Step:
     while step.role is Role.FEEDBACK:
         step = step.args[0]
     return step
-
-

@@ -27,6 +27,7 @@ class Writer:
         for needed in (Rows, Blocks, Past, periods, draws):
             builder.name_of(needed)
         self._schedule, self._outputs = schedule, set(schedule.outputs)
+        self._table_stage = table and schedule.order[-1]
         self._stages = {step: it for it in schedule.order if isinstance(it, Stage) for step in members(it)}
         self._leaving = {loop: self._leaving_loop(loop) for loop in set(schedule.loops.values())}
         self._stored = {step for steps in self._leaving.values() for step in steps}
@@ -42,7 +43,7 @@ class Writer:
         for entry in schedule.order:
             if not isinstance(entry, Stage):
                 self._unit(entry, top)
-            elif table is not None and entry is schedule.order[-1]:
+            elif table and entry is self._table_stage:
                 top.line(f"return {self._stage(entry, 'columns', schedule.outputs, [table])}")
             else:
                 self._gather(entry)
@@ -58,13 +59,11 @@ class Writer:
             return False
         return len(users) == 1 and self._home(users[0]) is self._home(step)
 
-    def _leaves_stage(self, step: Step) -> bool:
-        stage = self._stages.get(step)
-        return any(self._stages.get(user) is not stage for user in self._schedule.users[step])
-
     def _is_held_whole(self, step: Step, inlined: bool) -> bool:
-        if step in self._stages:
-            return self._leaves_stage(step) or (step in self._outputs and self._schedule.table is None)
+        if stage := self._stages.get(step):
+            if step in self._outputs and stage is not self._table_stage:
+                return True
+            return any(self._stages.get(user) is not stage for user in self._schedule.users[step])
         return step in self._stored if step in self._schedule.loops else not inlined or step.role is Role.SPREAD
 
     def _owners(self) -> dict[Step, str]:
@@ -108,10 +107,7 @@ class Writer:
         top.line("")
         if names is not None:
             names += map(scope.code, results)
-        parts = [name, f"[{top.codes(rows)}]"]
-        if given:
-            parts.append(f"[{', '.join(f'({top.codes([step, _rows_of(step)])})' for step in given)}]")
-        parts.append(f"width={scope.arrays + 2}")
+        parts = [name, _wholes(top, rows, given), f"width={scope.arrays + 2}"]
         parts += [f"along={unit.along.data.name!r}" for unit in stage.units if isinstance(unit, Loop)][:1]
         return f"Blocks({', '.join(parts)})"
 
@@ -129,10 +125,8 @@ class Writer:
         pasts = self._start_pasts(loop, outer)
         scope = Scope(self._page, loop.steps, outer, "_t")
         rows, given = _from_outside(loop.steps, [], loop.along)
-        wholes = outer.codes(rows)
-        outer.line(f"for [{', '.join([scope.declare(step) for step in rows])}] in periods({level}, {wholes}):")
-        for step in given:
-            scope.assign(step, f"{scope.code(_rows_of(step))}.take({outer.code(step)})")
+        parts = ", ".join([scope.declare(step) for step in rows + given])
+        outer.line(f"for [{parts}] in periods({level}, {_wholes(outer, rows, given)}):")
         for step in loop.steps:
             if step.role is Role.LAG:
                 source, default, lag_rows, _ = step.args
@@ -162,6 +156,11 @@ class Writer:
 
 def _rows_of(step: Step) -> Step:
     return step.rows or step
+
+
+def _wholes(scope: Scope, rows: Sequence[Step], given: Sequence[Step]) -> str:
+    pairs = ", ".join(f"({scope.codes([step, _rows_of(step)])})" for step in given)
+    return f"[{scope.codes(rows)}], [{pairs}]" if given else f"[{scope.codes(rows)}]"
 
 
 def _from_outside(steps: Sequence[Step], results: Iterable[Step], level: object) -> tuple[list[Step], list[Step]]:

@@ -1,0 +1,61 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from lyra_dsl.runtime.groups import Groups
+from lyra_dsl.runtime.rows import Rows
+
+SIZES = np.array([3, 0, 1, 7, 0, 12, 2, 0])
+CLUSTERS = Rows(1).times("cluster", len(SIZES))
+ROWS = CLUSTERS.times("member", SIZES)
+OWNERS = np.repeat(np.arange(len(SIZES)), SIZES)
+VALUES = np.random.default_rng(0).integers(0, 6, ROWS.size).astype(float)
+SHUFFLED = np.random.default_rng(1).permutation(OWNERS)
+
+
+@pytest.fixture(params=["adjacent", "scattered"])
+def grouping(request):
+    return (
+        (Groups.of(ROWS, CLUSTERS), OWNERS)
+        if request.param == "adjacent"
+        else (Groups.at(CLUSTERS, SHUFFLED), SHUFFLED)
+    )
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "sd", "min", "max", "percentile"])
+def test_summaries_are_those_of_pandas(grouping, name):
+    groups, owners = grouping
+    args = [0.3] if name == "percentile" else []
+    grouped = pd.Series(VALUES).groupby(pd.Categorical(owners, range(len(SIZES))), observed=False)
+    expected = getattr(grouped, {"sd": "std", "percentile": "quantile"}.get(name, name))(*args)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(getattr(groups, name)(VALUES, *args), expected)
+
+
+def test_ties_share_the_lowest_rank(grouping):
+    groups, owners = grouping
+    np.testing.assert_array_equal(groups.rank(VALUES), pd.Series(VALUES).groupby(owners).rank(method="min"))
+
+
+def test_a_share_is_met_up_to_one_row(grouping):
+    groups, owners = grouping
+    chosen = np.bincount(owners, groups.share(ROWS.cells, "treat", 0.4), len(SIZES))
+    assert (abs(chosen - 0.4 * SIZES) < 1).all()
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.33, 0.5, 0.99, 1])
+def test_the_partial_sort_picks_the_same_rows(share):
+    for seed in range(20):
+        rows = Rows(seed).times("row", 14)
+        everyone = Groups.of(rows, rows.parent)
+        expected = everyone.stratified(rows.cells, "treat") < share
+        np.testing.assert_array_equal(everyone.share(rows.cells, "treat", share), expected)
+
+
+def test_a_choice_inverts_its_own_groups_weights(grouping):
+    groups, owners = grouping
+    weights, lots = VALUES + (VALUES.max() * (owners == 2)), np.linspace(0.001, 0.999, 50)
+    for group in np.flatnonzero(SIZES):
+        running = np.cumsum(weights[owners == group])
+        expected = np.searchsorted(running, lots * running[-1], side="right")
+        np.testing.assert_array_equal(groups.choose(weights, lots, np.full(50, group)), expected)
