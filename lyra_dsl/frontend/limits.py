@@ -6,3 +6,10 @@ MAX_YAML_DEPTH = 20
 MAX_EXPRESSION_DEPTH = 100  # a run of one precedence, such as a long sum, is one level
 MAX_NUMBER_CHARACTERS = 400
 MAX_EXTENDS_DEPTH = 50
+
+MAX_VECTOR_LENGTH = 100_000
+MAX_COMPONENTS = 1_000_000  # of a matrix, a matrix product, or ranges inside ranges
+MAX_FUNCTION_TERMS = 20_000  # of one function, with those that it calls written out
+MAX_ENTRY_TERMS = 5_000_000  # of one entry, with its functions, ranges and twins written out
+MAX_TWINS = 1_000  # of one entry
+MAX_VARYING_COVARIANCE = 40  # the rows of a covariance matrix that isn't known at compile time

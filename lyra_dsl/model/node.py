@@ -26,7 +26,7 @@ class Node:
     function of params alone. `serial` orders nodes by age, and must never decide a result.
     """
 
-    __slots__ = ("__weakref__", "args", "data", "kind", "levels", "op", "over", "serial", "target", "varies")
+    __slots__ = ("__weakref__", "args", "data", "derived", "kind", "levels", "op", "over", "serial", "target", "varies")
 
     op: str
     args: tuple[Node, ...]
@@ -36,6 +36,7 @@ class Node:
     levels: frozenset[Node]
     varies: bool
     serial: int
+    derived: Any  # unset until the oracle keeps here what it has worked out about the node
     target: Node  # `feedback` alone has one: the only edge that may close a cycle
 
     def __repr__(self) -> str:
@@ -128,7 +129,8 @@ def _intern(key: Hashable, op: str, args: tuple[Node, ...], data: Any, over: tup
 
 def _kind(op: str, args: tuple[Node, ...], data: Any) -> Kind:
     if op == "const":
-        return Kind.REAL if not isinstance(data, int) else Kind.FLAG if data in (0, 1) else Kind.INTEGER
+        is_count = isinstance(data, int) and abs(data) < 2**53
+        return Kind.REAL if not is_count else Kind.FLAG if data in (0, 1) else Kind.INTEGER
     if op in _KEEP_KIND:
         return max([arg.kind for arg in args])
     if op in _KEEP_INTEGERS:

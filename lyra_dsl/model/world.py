@@ -1,7 +1,7 @@
 """A compiled world: what the front end hands to the sampler and the oracle."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from lyra_dsl.diagnostics import Span
@@ -78,6 +78,7 @@ class Estimand:
     text: str
     span: Span
     arguments: Mapping[str, tuple[str, ...]]
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of the columns that are text: for 0, 1, ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +95,7 @@ class Model:
     n: int | None  # the default size; None where the world doesn't use n
     seed: int
     params: Mapping[str, Param]
-    values: Values  # of the given params
+    values: Values  # of the given params, and the starting points of the solved ones that have a default
     levels: Mapping[str, Node]  # as declared; empty for a world of one level
     variables: Mapping[str, Variable]
     roles: Mapping[str, str | list[str]]  # column names; `covariates` holds a list

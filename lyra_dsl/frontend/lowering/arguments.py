@@ -1,0 +1,30 @@
+"""Matches a call's arguments, given by position or by name, with its parameters."""
+
+from collections.abc import Sequence
+
+from lyra_dsl.diagnostics import WorldError, did_you_mean
+from lyra_dsl.frontend import syntax as s
+from lyra_dsl.frontend.lowering.trees import callee_name
+
+
+def bind(
+    call: s.Call, required: Sequence[str], optional: Sequence[str] = (), *, named: Sequence[str] = ()
+) -> dict[str, s.Expr]:
+    """The expression of each parameter that is given. Those in `named` are optional, and go by name only."""
+    name, positional = callee_name(call), [*required, *optional]
+    usage = f"write `{name}({', '.join([*required, *[f'{word}=' for word in (*optional, *named)]])})`"
+    if len(call.args) > len(positional):
+        takes = f"{len(positional)} argument{'' if len(positional) == 1 else 's'}{' by position' if named else ''}"
+        raise WorldError(f"`{name}` takes {takes}, but has {len(call.args)}", call.args[len(positional)].span, usage)
+    bound = dict(zip(positional, call.args, strict=False))
+    for keyword in call.keywords:
+        word = keyword.name.name
+        if word not in (*positional, *named) or keyword.indices:
+            hint = did_you_mean(word, [*positional, *named]) or usage
+            raise WorldError(f"`{name}` has no argument `{word}`", keyword.name.span, hint)
+        if word in bound:
+            raise WorldError(f"the argument `{word}` of `{name}` is given twice", keyword.name.span)
+        bound[word] = keyword.value
+    if absent := [word for word in required if word not in bound]:
+        raise WorldError(f"`{name}` needs its argument `{absent[0]}`", call.span, usage)
+    return bound

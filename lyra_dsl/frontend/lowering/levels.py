@@ -1,0 +1,209 @@
+"""Levels, `per`, and the ways to read another row: `lag` and lookups."""
+
+from collections.abc import Iterable, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from lyra_dsl.diagnostics import Span, WorldError, did_you_mean
+from lyra_dsl.frontend import syntax as s
+from lyra_dsl.frontend.document import LevelEntry
+from lyra_dsl.frontend.lowering.arguments import bind
+from lyra_dsl.frontend.lowering.scope import ACTUAL, Scope
+from lyra_dsl.frontend.lowering.trees import written
+from lyra_dsl.frontend.lowering.values import ZERO, Scalar, Value, elementwise, node_of, number, one_of, with_node
+from lyra_dsl.model import Kind, Node, build, const, make
+from lyra_dsl.model.walk import postorder, unwrap
+
+
+class UnsharedRowsError(WorldError):
+    """Rows of two twins are paired, at a level whose size the twins don't share."""
+
+
+def positions(entries: dict[str, LevelEntry]) -> dict[str, int]:
+    """The order declared, but with each level after those that it lies within."""
+    parents = {name: [p.name for p in entry.within if p.name in entries] for name, entry in entries.items()}
+    try:
+        TopologicalSorter(parents).prepare()
+    except CycleError:
+        return {name: place for place, name in enumerate(entries)}  # lowering them reports the cycle
+    order: dict[str, int] = {}
+    while len(order) < len(entries):
+        ready = next(name for name in entries if name not in order and all(p in order for p in parents[name]))
+        order[ready] = len(order)
+    return order
+
+
+def level(name: str, scope: Scope) -> Node:
+    """The level's node in the scope's twin."""
+    world = scope.world
+    entry, twin = world.names.levels[name], world.reaching(scope.twin, name)
+    own = Scope(world, name, entry.size, name, twin=twin, strict=twin == ACTUAL)
+    return world.agenda.need(("level", name, twin), name, entry.name.span, lambda: _build(entry, own))
+
+
+def _build(entry: LevelEntry, scope: Scope) -> Node:
+    name, span = entry.name.name, entry.size.span
+    ordered = [other for other, declared in scope.world.names.levels.items() if declared.ordered]
+    if entry.ordered and ordered[0] != name:
+        raise WorldError(f"only one level may be ordered, and `{ordered[0]}` already is", entry.name.span)
+    parents = tuple(named(parent, scope) for parent in entry.within)
+    size = scope._replace(draws_per=parents).number(entry.size)
+    if extra := finest(size.levels - closure(parents)):
+        message = f"the size of `{name}` varies over {listing(extra)}, which `{name}` is not within"
+        raise WorldError(message, span, f"add `within: {extra[0].data.name}`, or make the size coarser")
+    if size is not build.ROW.args[0]:
+        size = scope.within(size, ZERO, None, "the size", "a whole number, at least 0", span)
+    first = scope.whole(entry.first, f"`first` of `{name}`") if entry.first else 0
+    return build.level(
+        build.LevelInfo(name, scope.world.positions[name], entry.ordered, first, entry.name.span), size, parents
+    )
+
+
+def named(name: s.Name, scope: Scope, among: Iterable[Node] = ()) -> Node:
+    """The level of that name: the one `among` some value's levels, which may be another twin's, or the scope's."""
+    names = scope.world.names
+    if name.name in names.levels:
+        return next((each for each in among if each.data.name == name.name), None) or level(name.name, scope)
+    scope.world.refuse_broken(name.name)
+    hint = did_you_mean(name.name, names.levels) or (None if names.levels else "declare it under `levels`")
+    raise WorldError(f"`{name.name}` is not a level", name.span, hint)
+
+
+def per(names: Sequence[s.Name], scope: Scope) -> tuple[Node, ...]:
+    if len(names) == 1 and names[0].name == "all":
+        return ()
+    return build.in_order(named(name, scope) for name in names)
+
+
+def in_twin(levels: Iterable[Node], scope: Scope) -> frozenset[Node]:
+    """The levels of the same names in the scope's twin."""
+    return frozenset(each if each is build.ROW else level(each.data.name, scope) for each in levels)
+
+
+def closure(levels: Iterable[Node]) -> frozenset[Node]:
+    """The levels, and all that they lie within."""
+    return frozenset().union(*[each.levels for each in levels])
+
+
+def finest(levels: Iterable[Node]) -> tuple[Node, ...]:
+    """The levels that no other of them lies within."""
+    levels = set(levels)
+    return build.in_order(levels - closure(parent for each in levels for parent in each.over))
+
+
+def listing(levels: Sequence[Node]) -> str:
+    return " and ".join("the rows" if each is build.ROW else f"`{each.data.name}`" for each in levels)
+
+
+def refuse_unshared(levels: Iterable[Node], span: Span) -> None:
+    seen: set[str] = set()
+    for each in build.in_order(levels):
+        if each.data.name in seen:
+            message = f"the twins don't share the size of `{each.data.name}`, so their rows can't be paired"
+            raise UnsharedRowsError(message, span, "compare means or totals instead: `E[y(treat=1)] - E[y(treat=0)]`")
+        seen.add(each.data.name)
+
+
+def refuse_finer(nodes: Sequence[Node], levels: Sequence[Node], what: str, span: Span, scope: Scope) -> None:
+    """Refuses values that vary over more than `levels`, where the owner of the scope needs them."""
+    allowed = closure(levels)
+    for node in nodes:
+        if extra := finest(node.levels - allowed):
+            refuse_unshared(node.levels | allowed, span)
+            inputs = postorder([node], lambda part: () if part.op == "var" or part.levels <= allowed else part.args)
+            culprit = next((f"`{p.data.name}`" for p in inputs if p.op == "var" and p.levels - allowed), what)
+            own = [each.data.name for each in finest(levels)]
+            by = "all" if not own else own[0] if len(own) == 1 else f"[{', '.join(own)}]"
+            message = f"`{scope.owner}` is per {', '.join(own) or 'all'}, but {culprit} varies over {listing(extra)}"
+            raise WorldError(message, span, f"aggregate the finer value, as in `mean(..., by={by})`, or change `per`")
+
+
+def refuse_restarting(of: Node, span: Span) -> None:
+    if of.data.ordered and of.over:
+        message = f"the ids of `{of.data.name}` restart in each {listing(of.over)}, so an id doesn't name one row"
+        raise WorldError(message, span, "`lag` reads earlier rows")
+
+
+def id_count(of: Node) -> Node:
+    if not of.over:
+        return of.args[0]
+    return build.aggregate(build.Summary("count", Kind.INTEGER), build.level_id(of), build.rows([of]), [])
+
+
+def held_level(node: Node, scope: Scope) -> str | None:
+    """The name of the level whose ids `node` holds, if it does. Constants may stand among them."""
+    held = set()
+    for part in postorder([node], _id_sources):
+        if part.op in ("id", "choice"):
+            held.add((part if part.op == "id" else part.args[2]).over[0].data.name)
+        elif not _id_sources(part) and part.varies and part.op != "feedback":
+            held.add(scope.world.holders.get(part))
+    return held.pop() if len(held) == 1 else None
+
+
+def _id_sources(node: Node) -> Sequence[Node]:
+    if node.op in ("where", "pick"):
+        return node.args[1:]
+    return node.args if node.op == "lag" else node.args[:1] if node.op in ("check", "lookup") else ()
+
+
+def checked_ids(ids: Node, of: Node, span: Span, scope: Scope) -> Node:
+    source = unwrap(ids)
+    while source.op == "lookup":
+        source = unwrap(source.args[0])
+    if source.op in ("id", "choice") and (source if source.op == "id" else source.args[2]).over[0] is of:
+        return ids
+    first, name = of.data.first, of.data.name
+    return scope.within(ids, const(first), id_count(of) + (first - 1), "an id", f"one of those of `{name}`", span)
+
+
+def lookup(value: Scalar, expr: s.Subscript, scope: Scope) -> Value:
+    """`effect[home]`: a variable of one level, at an id of that level."""
+    node, target = node_of(value), written(expr.target)
+    candidates = finest(node.levels - build.ROW.levels)
+    if not candidates or len(expr.indices) > 1 or isinstance(expr.indices[0], s.Range):
+        hint = "a vector is declared with its range, as in `x[1..3]:`"
+        raise WorldError(f"`{target}` is one value, not a vector, so it has no such index", expr.span, hint)
+    span = expr.indices[0].span
+
+    def at(index: Scalar) -> Scalar:
+        ids = number(index, span)
+        held = held_level(ids, scope)
+        if held is None and len(candidates) > 1:
+            message = f"`{target}` varies over {listing(candidates)}, and it isn't clear whose id this is"
+            raise WorldError(message, span, "index it by a level, or by a variable drawn with `Choice`")
+        of = named(s.Name(span, held), scope, node.levels) if held else candidates[0]
+        if not of.levels & node.levels or any(of in each.levels and each is not of for each in candidates):
+            raise WorldError(f"`{target}` is per {listing(candidates)}, but this is an id of `{held}`", span)
+        refuse_restarting(of, span)
+        return with_node(value, build.lookup(node, checked_ids(ids, of, span, scope), of))
+
+    return elementwise(at, [scope.lower(expr.indices[0])], span)
+
+
+def lag(call: s.Call, scope: Scope) -> Value:
+    given = bind(call, ["e"], ["k", "default"])
+    ordered = next((entry.name for entry in scope.world.names.levels.values() if entry.ordered), None)
+    if ordered is None:
+        scope.world.refuse_broken(*scope.world.names.broken)
+        hint = "declare one under `levels`, as in `period: {size: 10, ordered: true}`"
+        raise WorldError("`lag` looks back along an ordered level, and this world has none", call.span, hint)
+    if "default" not in given:
+        hint = f"write `lag({written(given['e'])}, default=0)`"
+        raise WorldError("`lag` needs a `default`, for the rows that have no past", call.span, hint)
+    scope.world.refuse_outside_rows("lag", call.span, scope)
+    steps = scope.whole(given["k"], "the steps of `lag`") if "k" in given else 1
+    if steps < 0:
+        raise WorldError(f"`lag` looks back, so its steps must be at least 0, but are {steps}", given["k"].span)
+    if not steps:
+        return scope.lower(given["e"])
+    along = level(ordered.name, scope)
+    source = scope.across(along.levels - {along})._replace(lagged=True).lower(given["e"])
+    default = scope.under(make("lt", build.level_id(along), along.data.first + steps)).lower(given["default"])
+
+    def combine(past: Node, otherwise: Node) -> Node:
+        if inner := finest(each for each in past.levels if any(up.data.ordered for up in closure(each.over))):
+            message = f"`lag` can't read a value per {listing(inner)}: those rows are new in each `{ordered.name}`"
+            raise WorldError(message, given["e"].span, "lag an aggregate of it, such as its `mean` or `sum`")
+        return build.lag(past, otherwise, steps, named(ordered, scope, past.levels))
+
+    return one_of(combine, [source, default], call.span)

@@ -1,0 +1,86 @@
+"""`dot`, and the patterned correlation matrices."""
+
+from lyra_dsl.diagnostics import Span, WorldError
+from lyra_dsl.frontend import limits
+from lyra_dsl.frontend import syntax as s
+from lyra_dsl.frontend.lowering.arguments import bind
+from lyra_dsl.frontend.lowering.scope import Scope
+from lyra_dsl.frontend.lowering.trees import callee_name
+from lyra_dsl.frontend.lowering.values import ONE, ZERO, Value, Vector, describe, indexed, joined, number, shape_of
+from lyra_dsl.library.multivariate import PATTERNS, Pattern
+from lyra_dsl.model import Node
+
+
+class Patterned(Vector):
+    """`scale` times a correlation matrix of one parameter."""
+
+    def __init__(self, pattern: Pattern, rho: Node, size: int, scale: Node = ONE) -> None:
+        self.pattern, self.rho, self.scale = pattern, rho, scale
+        super().__init__((range(size), range(size)), self._row)
+
+    def _row(self, j: int) -> Value:
+        return indexed(self.axes[1:], lambda index: self._entry(abs(j - index[0])))
+
+    def _entry(self, distance: int) -> Node:
+        correlation = self.pattern.entry(self.rho, distance) if distance else ONE
+        return correlation if self.scale is ONE else self.scale * correlation
+
+
+def patterned(call: s.Call, scope: Scope) -> Value:
+    pattern, given = PATTERNS[str(callee_name(call))], bind(call, ["rho", "k"])
+    size = scope.whole(given["k"], f"the size of `{pattern.name}`")
+    if not 1 <= size <= limits.MAX_VECTOR_LENGTH:
+        message = f"the size of `{pattern.name}` must be from 1 to {limits.MAX_VECTOR_LENGTH:,}, but is {size}"
+        raise WorldError(message, given["k"].span)
+    rho, allowed = scope.number(given["rho"]), pattern.constraint(size)
+    checked = scope.require(rho, allowed.holds(rho), f"`rho` of `{pattern.name}`", allowed.text, given["rho"].span)
+    return Patterned(pattern, checked, size)
+
+
+def vector(expr: s.Expr, scope: Scope, what: str, depth: int | None = None) -> Vector:
+    """An argument that has to be a vector or a matrix, with `depth` axes if that is given."""
+    value = scope.once(expr, lambda: scope.lower(expr))
+    if not isinstance(value, Vector) or depth not in (None, len(value.axes)):
+        found = describe(shape_of(value.axes) if isinstance(value, Vector) else ())
+        raise WorldError(f"{what} must be a {'matrix' if depth == 2 else 'vector'}, but is {found}", expr.span)
+    return value
+
+
+def refuse_large(count: int, span: Span) -> None:
+    if count > limits.MAX_COMPONENTS:
+        raise WorldError(f"this has {count:,} terms, and the limit is {limits.MAX_COMPONENTS:,}", span)
+
+
+def dot(call: s.Call, scope: Scope) -> Value:
+    left, right = (vector(expr, scope, "an argument of `dot`") for expr in _in_order(call))
+    if len(left.axes[-1]) != len(right):
+        sides = [describe(shape_of(side.axes)) for side in (left, right)]
+        raise WorldError(f"`dot` can't multiply {sides[0]} by {sides[1]}", call.span)
+    terms = len(right)
+    for axis in left.axes[:-1] + right.axes[1:]:
+        terms *= len(axis)
+    refuse_large(terms, call.span)
+    return _product(left, right, call.span)
+
+
+def _in_order(call: s.Call) -> list[s.Expr]:
+    given = bind(call, ["a", "b"])
+    return [given["a"], given["b"]]
+
+
+def _product(left: Vector, right: Vector, span: Span) -> Value:
+    if len(left.axes) > 1:
+        return Vector(left.axes[:-1] + right.axes[1:], lambda row: _product(row_of(left, row), right, span))
+    if len(right.axes) > 1:
+        return Vector(right.axes[1:], lambda place: _product(left, _column(right, place), span))
+    return joined("add", [number(a, span) * number(b, span) for a, b in zip(left, right, strict=True)], ZERO)
+
+
+def row_of(matrix: Vector, position: int) -> Vector:
+    row = matrix[position]
+    assert isinstance(row, Vector)
+    return row
+
+
+def _column(matrix: Vector, place: int) -> Vector:
+    return Vector(matrix.axes[:1] + matrix.axes[2:], lambda row: row_of(matrix, row)[place])

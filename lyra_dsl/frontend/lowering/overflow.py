@@ -1,0 +1,43 @@
+"""Tells an overflow from an infinity that the author wrote."""
+
+import math
+from collections.abc import Sequence
+
+from lyra_dsl.diagnostics import Span
+from lyra_dsl.frontend.lowering.scope import Scope
+from lyra_dsl.library.constraints import FINITE
+from lyra_dsl.model import Kind, Node, make
+from lyra_dsl.model.walk import postorder
+
+_BOUNDED = frozenset({"draw", "quantile", "sigmoid", "Phi", "tanh", "sin", "cos", "mean", "quantile_of"})
+_ALREADY_FINITE = _BOUNDED - {"quantile"} | {"var", "feedback"}
+
+
+def finite(scope: Scope, node: Node, what: str, span: Span) -> Node:
+    """`node`, which must not overflow. Where it carries an `inf`, it must only be a number."""
+    if node.kind != Kind.REAL or node.op in _ALREADY_FINITE:
+        return node
+    if scope.world.has_infinity and _carries_infinity(scope, node):
+        return scope.require(node, make("eq", node, node), what, "a number", span)
+    holds = FINITE.holds(node)
+    if node.op == "check" and node.args[1] is FINITE.holds(node.args[0]):
+        return node
+    return scope.require(node, holds, what, "finite", span, "a number past about 1e308 is too large, and overflows")
+
+
+def _carries_infinity(scope: Scope, root: Node) -> bool:
+    carries = scope.world.infinite
+    for node in postorder([root], _sources, carries):
+        if node.op in ("const", "param"):
+            value = scope.world.exact.peek(node)
+            carries[node] = value is not None and abs(value) == math.inf
+        else:
+            among = [carries[source] for source in _sources(node)]
+            carries[node] = all(among) if node.op in ("min", "clip") else any(among)
+    return carries[root]
+
+
+def _sources(node: Node) -> Sequence[Node]:
+    if node.kind != Kind.REAL or node.op in _BOUNDED:
+        return ()
+    return node.args[:1] if node.op in ("check", "div") else node.args[::2] if node.op == "clip" else node.args

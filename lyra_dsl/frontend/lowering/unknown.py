@@ -1,0 +1,78 @@
+"""Names that mean nothing: their messages, and a search for all of them in a file."""
+
+from collections.abc import Collection, Iterator
+
+from lyra_dsl.diagnostics import Diagnostic, WorldError, did_you_mean
+from lyra_dsl.frontend import syntax as s
+from lyra_dsl.frontend.lowering.names import QUESTIONS, Names
+from lyra_dsl.frontend.lowering.trees import callee_name, children, index_names
+from lyra_dsl.frontend.lowering.values import column_name
+
+BUILT_IN_NAMES = ("n", "all", "missing", "pi", "inf")
+
+_REWRITES = {
+    **dict.fromkeys(("I", "int", "indicator"), "a comparison already counts as 1 or 0: write `(x > 0)`"),
+    **{name: f"use square brackets: `{name}[...]`" for name in QUESTIONS},
+    "N": "write `Normal(mean, sd)`",
+    "U": "write `Uniform(low, high)`",
+    "c": "write a list in square brackets: `[1, 2, 3]`",
+    "do": "write `y(treat=1)`",
+}
+
+
+def unknown_name(name: s.Name, names: Names, local: Collection[str]) -> WorldError:
+    word = name.name
+    if word in names.functions:
+        return WorldError(f"`{word}` is a function", name.span, f"call it, as in `{word}(x)`")
+    if word in names.truths:
+        hint = f"a param can hold its value, as in `{word}_value: {word}`"
+        return WorldError(f"`{word}` is a truth, which can't be used here", name.span, hint)
+    stem = word.rstrip("0123456789")
+    if stem != word and _is_vector(stem, names) and word == column_name(stem, (int(word[len(stem) :]),)):
+        return WorldError(f"unknown name `{word}`", name.span, f"a component is written `{stem}[{word[len(stem) :]}]`")
+    known = [*names.declared, *local, *names.truths, "pi", "inf", "true", "false", "missing"]
+    return WorldError(f"unknown name `{word}`", name.span, did_you_mean(word, known))
+
+
+def _is_vector(name: str, names: Names) -> bool:
+    entry = names.params.get(name) or next(iter(names.variables.get(name, ())), None)
+    return entry is not None and bool(entry.ranges)
+
+
+def unknown_function(call: s.Call, names: Names, builtins: Collection[str], truth: str | None = None) -> WorldError:
+    word, span = str(callee_name(call)), call.callee.span
+    if word in names.truths and word not in names.declared:
+        message = (
+            f"the truth `{word}` calls itself" if word == truth else f"`{word}` is a truth, which can't be used here"
+        )
+        return WorldError(message, span)
+    if word in names.declared and word not in QUESTIONS:
+        return WorldError(f"`{word}` is not a function", span, f"to multiply, write `{word}*(...)`")
+    known = [*builtins, *names.functions, *(names.variables if call.keywords else ())]
+    hint = _REWRITES.get(word) or did_you_mean(word, known)
+    return WorldError(f"unknown function `{word}`", span, hint)
+
+
+def unknown_in(root: s.Expr, bound: frozenset[str], names: Names, builtins: Collection[str]) -> Iterator[Diagnostic]:
+    """All the unknown names in an expression, outside its branches: only a chosen branch has to be valid."""
+
+    def is_known(word: str) -> bool:
+        return word in names.declared or word in names.truths or word in names.broken
+
+    stack = [(root, bound)]
+    while stack:
+        expr, bound = stack.pop()
+        inside = list(children(expr))
+        if isinstance(expr, s.Name) and not (expr.name in bound or expr.name in BUILT_IN_NAMES or is_known(expr.name)):
+            yield from unknown_name(expr, names, bound).diagnostics
+        elif isinstance(expr, s.Call) and (called := callee_name(expr)):
+            inside.pop(0)
+            if called not in builtins and not is_known(called):
+                yield from unknown_function(expr, names, builtins).diagnostics
+        elif isinstance(expr, s.IfElse):
+            inside = [expr.condition]
+        elif isinstance(expr, s.Comprehension):
+            bound |= index_names(expr.ranges)
+        elif names.is_question(expr):
+            inside.pop(0)
+        stack.extend((child, bound) for child in inside)

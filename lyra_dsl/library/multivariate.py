@@ -1,0 +1,183 @@
+"""The distributions that take or give a vector, or that draw across rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import accumulate
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lyra_dsl.library.constraints import Constraint, between
+from lyra_dsl.library.law import ONE, ZERO
+from lyra_dsl.model import Node, const, make
+
+ROUNDING = 1e-9  # how far a sum of shares, or a pivot relative to its variance, may be off
+
+
+@dataclass(frozen=True)
+class Multivariate:
+    """`options` may be left out."""
+
+    name: str
+    doc: str
+    parameters: tuple[str, ...]
+    options: tuple[str, ...] = ()
+
+
+MULTIVARIATE = {
+    record.name: record
+    for record in [
+        Multivariate(
+            "Categorical", "0 to k - 1 with the k probabilities, or the text `labels`.", ("probs",), ("labels",)
+        ),
+        Multivariate(
+            "MVNormal", "A normal vector, by the lower Cholesky factor. One `mean` is repeated.", ("mean", "cov")
+        ),
+        Multivariate("Dirichlet", "Shares that sum to 1, by normalising gammas.", ("alpha",)),
+        Multivariate(
+            "Complete",
+            "1 in exactly that share of the rows, or of each group. A list of shares gives arms 0 to k - 1.",
+            ("share",),
+            ("by", "labels"),
+        ),
+        Multivariate("Choice", "An id of the level, in proportion to `weights` if given.", ("level",), ("weights",)),
+    ]
+}
+
+SUMS_TO_ONE = Constraint("1", lambda total, *_: make("le", make("abs", total - 1), ROUNDING))
+
+
+def cuts(shares: Sequence[Node]) -> list[Node]:
+    """The running totals. All but the last part the categories."""
+    return list(accumulate(shares))
+
+
+def normalised(gammas: Sequence[Node], total: Node) -> list[Node]:
+    return [gamma / total for gamma in gammas]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A correlation matrix of one parameter. `correlate` applies its Cholesky factor in time linear in its size."""
+
+    name: str
+    doc: str
+    entry: Callable[[Node, int], Node]  # at a distance from the diagonal
+    constraint: Callable[[int], Constraint]  # of rho, at a size
+    correlate: Callable[[Node, Sequence[Node]], list[Node]]
+
+
+def _correlation(least: Fraction) -> Constraint:
+    return Constraint(f"between {float(least):.6g} and 1", lambda rho, *_: between(const(least), rho, 1))
+
+
+def _autoregress(rho: Node, scores: Sequence[Node]) -> list[Node]:
+    fresh = make("sqrt", 1 - rho**2)
+    return list(accumulate(scores, lambda last, score: rho * last + fresh * score))
+
+
+def _equicorrelate(rho: Node, scores: Sequence[Node]) -> list[Node]:
+    """Below the diagonal, each column of the factor holds one value, so the rows share a running sum."""
+    values, shared = [scores[0]], rho * scores[0]
+    for j, score in enumerate(scores[1:], 1):
+        spread, earlier = make("max", 1 + j * rho, 0), 1 + (j - 1) * rho
+        values.append(shared + make("sqrt", (1 - rho) * spread / earlier) * score)
+        shared = shared + rho * make("sqrt", (1 - rho) / (earlier * spread)) * score
+    return values
+
+
+PATTERNS = {
+    pattern.name: pattern
+    for pattern in [
+        Pattern(
+            "ar1",
+            "The k by k matrix of rho^|i - j|.",
+            lambda rho, distance: rho**distance,
+            lambda _: _correlation(Fraction(-1)),
+            _autoregress,
+        ),
+        Pattern(
+            "equicorrelated",
+            "The k by k matrix with 1 on the diagonal and rho elsewhere.",
+            lambda rho, _: rho,
+            lambda size: _correlation(Fraction(-1, max(size - 1, 1))),
+            _equicorrelate,
+        ),
+    ]
+}
+
+
+class Checks(Protocol):
+    def require(self, value: Node, holds: Node, what: str, must: str) -> Node:
+        """`value`, which is impossible unless `holds`."""
+
+    def choose(self, condition: Node, then: Node, otherwise: Node) -> Node:
+        """A branch, which is settled at once where its condition is known."""
+
+
+def symbolic_factor(cov: Sequence[Sequence[Node]], checks: Checks) -> list[list[Node]]:
+    """The rows of the lower Cholesky factor, by way of L D L', whose terms need no roots. It may be singular."""
+    unit: list[list[Node]] = [[] for _ in cov]
+    pivots: list[Node] = []
+
+    def remainder(i: int, j: int) -> Node:
+        terms = [a * b * d for a, b, d in zip(unit[i], unit[j], pivots, strict=False) if ZERO not in (a, b)]
+        return cov[i][j] - (make("add", *terms) if terms[1:] else terms[0]) if terms else cov[i][j]
+
+    for j in range(len(cov)):
+        pivot, slack = remainder(j, j), ROUNDING * cov[j][j]
+        what = "a variance in `cov`, given the components before it,"
+        pivot = checks.require(pivot, make("ge", pivot, -slack), what, "at least 0 (positive semi-definite)")
+        positive = make("gt", pivot, slack / 1000)
+        below = [_checked_entry(cov, i, j, remainder(i, j), positive, checks) for i in range(j + 1, len(cov))]
+        for row, entry in zip(unit[j + 1 :], below, strict=True):
+            row.append(
+                ZERO if entry is ZERO else checks.choose(positive, entry / checks.choose(positive, pivot, ONE), ZERO)
+            )
+        pivots.append(checks.choose(positive, pivot, ZERO))
+    roots = [pivot if pivot in (ZERO, ONE) else make("sqrt", pivot) for pivot in pivots]
+    return [
+        [ZERO if entry is ZERO else entry * root for entry, root in zip(row, roots, strict=False)] + [roots[i]]
+        for i, row in enumerate(unit)
+    ]
+
+
+def _checked_entry(cov: Sequence[Sequence[Node]], i: int, j: int, entry: Node, positive: Node, checks: Checks) -> Node:
+    def negligible(value: Node) -> Node:
+        return make("le", value * value, ROUNDING**2 * cov[i][i] * cov[j][j])
+
+    if cov[i][j] is not cov[j][i]:
+        mirrored = negligible(cov[i][j] - cov[j][i])
+        entry = checks.require(entry, mirrored, "a covariance", "the same on both sides of the diagonal (symmetric)")
+    if entry is ZERO:
+        return entry
+    what = "the covariance with a component that has no variance left"
+    return checks.require(entry, make("or", positive, negligible(entry)), what, "0 (positive semi-definite)")
+
+
+def numeric_factor(cov: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """The lower Cholesky factor, or None unless the matrix is symmetric and positive semi-definite."""
+    factor, variances = np.zeros_like(cov), np.diag(cov)
+    if not np.isfinite(cov).all() or (variances < 0).any():
+        return None
+    for j in range(len(cov)):
+        column = cov[j:, j] - np.einsum("ik,k->i", factor[j:, :j], factor[j, :j])
+        if column[0] > ROUNDING / 1000 * variances[j]:
+            factor[j:, j] = column / np.sqrt(column[0])
+    slack = ROUNDING * np.sqrt(np.outer(variances, variances))
+    return factor if (np.abs(factor @ factor.T - cov) <= slack).all() else None
+
+
+def times(factor: Sequence[Sequence[Node]], scores: Sequence[Node]) -> list[Node]:
+    rows = [
+        [
+            score if weight is ONE else weight * score
+            for weight, score in zip(row, scores, strict=False)
+            if weight is not ZERO
+        ]
+        for row in factor
+    ]
+    # A component without variance still has the rows of its draw.
+    return [make("add", *terms) if terms[1:] else terms[0] if terms else 0 * scores[0] for terms in rows]
