@@ -45,7 +45,9 @@ def _lagged(b: Builder, source: Step, default: Step, steps: int, along: Node) ->
     levels = source.levels | default.levels | along.levels
     args = [b.spread(source, levels), b.aligned(default, levels), b.rows(levels), b.text(along.data.name)]
     form = f"{b.name_of(lag)}({{0}}, {int(steps)}, {{1}}, {{2}}, {{3}})"
-    return b.step(form, args, source.dtype, levels, role=Role.LAG, crosses=frozenset([along]), data=(along, steps))
+    details = {"role": Role.LAG, "crosses": frozenset([along]), "data": (along, steps)}
+    key = (lag, steps, source, default.form if default.role is Role.LITERAL else default, along)
+    return b.once(key, lambda: b.step(form, args, source.dtype, levels, **details))
 
 
 def aggregate_step(b: Builder, node: Node) -> Step:

@@ -11,6 +11,7 @@ from lyra_dsl.model.walk import postorder, unwrap
 from lyra_dsl.runtime.arithmetic import difference, remainder, settled
 from lyra_dsl.sampler.across import share_step
 from lyra_dsl.sampler.builder import Builder, widest
+from lyra_dsl.sampler.checks import is_finiteness
 from lyra_dsl.sampler.steps import Binding, Role, Step
 
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!=", "chance": "<"}
@@ -31,7 +32,8 @@ def terms(node: Node) -> list[tuple[str, Node]]:
         found += [("+" if node.op == "add" else "-", term) for term in reversed(node.args[1:])]
         node = node.args[0]
     found.append(("+", node))
-    found.reverse()
+    opposite = {"+": "-", "-": "+"}
+    found = found[-1:] + [(opposite[sign], it.args[0]) if it.op == "neg" else (sign, it) for sign, it in found[-2::-1]]
     if len({term.levels for _, term in found if term.levels}) > 1:
         found.sort(key=lambda signed: len(signed[1].levels))
     return found
@@ -64,6 +66,8 @@ def pointwise_step(b: Builder, node: Node, exact: Container[Node]) -> Step:
     args = [b[arg] for arg in node.args]
     if node.op in _PYTHON_WOULD_RUN and all(arg.role is Role.LITERAL for arg in args):
         return _folded(b, node.op, args)
+    if is_finiteness(node):
+        return b.call(np.isfinite, [b[node.args[0].args[0]]], bool)
     if node.op == "chance" and (faster := _fast_chance(b, node)):
         return faster
     if node.op in _COMPARISONS:
@@ -101,6 +105,10 @@ def _plain(b: Builder, op: str, args: list[Step]) -> Step:
         case "neg" | "not":
             form, dtype = _SIGNS[op]
             return b.pointwise(form, [b.cast(args[0], dtype)], dtype, binding=Binding.SIGN, operands=(Binding.ATOM,))
+        case "pow" if args[0].levels and args[1].role is Role.LITERAL and args[1].data == 2:
+            return b.pointwise(
+                "{0}**2", [b.cast(args[0], float)], float, binding=Binding.SIGN, operands=(Binding.ATOM,)
+            )
         case "where" | "pick":
             dtype = widest(args[1:])
             selector = b.cast(args[0], bool) if op == "where" else args[0]

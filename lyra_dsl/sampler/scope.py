@@ -23,10 +23,13 @@ class Page:
 
     names: Names
     inlined: Container[Step]
+    bare_checks: Container[Step]  # those that are written as statements, and leave the value its name
     owners: Mapping[Step, str]
     lines: list[tuple[str, Step | None]]
 
     def name_for(self, step: Step, suffix: str = "") -> str:
+        if step.role is Role.SPREAD and not step.name and step.args[1].name:
+            return self.names.fresh(f"{step.args[1].name}_spread{suffix}")
         return self.names.fresh((step.name or self.owners[step] + ("_noise" if step.random else "_part")) + suffix)
 
 
@@ -81,7 +84,10 @@ class Scope:
             self._draw_together(alike)
             return
         text = text or self.expression(step)
-        if step not in self.page.inlined:
+        if step in self.page.bare_checks:
+            self.line(text.code, step)
+            self.texts[step] = self.text(step.args[0])
+        elif step not in self.page.inlined:
             self.assign(step, text.code)
         elif len(text.code) <= _LONGEST_INLINED:
             self.texts[step] = text

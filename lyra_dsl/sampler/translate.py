@@ -9,11 +9,11 @@ from lyra_dsl.library.evaluate import as_float
 from lyra_dsl.model import Kind, Node
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.runtime.arithmetic import mix
-from lyra_dsl.runtime.errors import require
 from lyra_dsl.sampler import across, draws
 from lyra_dsl.sampler.builder import Builder, slots
+from lyra_dsl.sampler.checks import check_step, deferrable, finer_uses
 from lyra_dsl.sampler.pointwise import decimals, pointwise_step, terms
-from lyra_dsl.sampler.steps import Role, Step, walk
+from lyra_dsl.sampler.steps import NO_LEVELS, Role, Step, sorted_levels, walk
 
 
 def _param(b: Builder, node: Node) -> Step:
@@ -23,9 +23,10 @@ def _param(b: Builder, node: Node) -> Step:
 def _variable(b: Builder, node: Node) -> Step:
     """A variable only names its value, which stays at the coarsest levels that it can."""
     value = b[node.args[0]]
-    if not value.name:
-        value.name = f"{node.data.name} if {node.data.twin}" if node.data.twin else node.data.name
-        value.span = value.span or node.data.span
+    for step in (value, *value.args[: value.role is Role.CHECK]):
+        if not step.name:
+            step.name = f"{node.data.name} if {node.data.twin}" if node.data.twin else node.data.name
+            step.span = step.span or node.data.span
     return value
 
 
@@ -37,17 +38,6 @@ def _mix(b: Builder, node: Node) -> Step:
     matrix = Step("", (), None, role=Role.CONSTANT, name="MATRIX", data=np.ascontiguousarray(node.data.entries))
     form = f"{b.name_of(mix)}({slots(len(node.args) + 1)})"
     return b.pointwise(form, [matrix, *[b[arg] for arg in node.args]], None, name="mixed")
-
-
-def _check(b: Builder, node: Node) -> Step:
-    value, holds, guard = (b[arg] for arg in node.args)
-    holds = b.cast(holds, bool)
-    if guard.role is not Role.LITERAL or not guard.data:
-        holds = b.operator(">=", holds, b.cast(guard, bool), bool)  # for flags, "holds wherever guard does"
-    form, args = f"{b.name_of(require)}({{0}}, {{1}}, {{2}})", [value, holds, b.text(node.data.message)]
-    if value.role is Role.LITERAL:
-        args[0] = b.call(np.float64, [value])
-    return b.pointwise(form, args, args[0].dtype, role=Role.CHECK, span=node.data.span, hint=node.data.hint)
 
 
 EMITTERS: dict[str, Callable[[Builder, Node], Step]] = {
@@ -79,7 +69,8 @@ class Translation:
         self.builder = b = Builder()
         self.checks: list[Step] = []
         self._proven = proven
-        self._exact = decimals(postorder(roots, dependencies))
+        nodes = postorder(roots, dependencies)
+        self._exact, self._used_at, self._deferred = decimals(nodes), finer_uses(roots, nodes), deferrable(nodes)
         feedbacks: list[Node] = []
         pending = list(roots)
         while pending:
@@ -92,7 +83,9 @@ class Translation:
             b[node].args = (b.spread(b.cast(b[node.target], b[node].dtype), node.levels),)
 
     def _inputs(self, node: Node) -> Sequence[Node]:
-        return [term for _, term in terms(node)] if node.op in ("add", "sub") else node.over + node.args
+        if node.op in ("add", "sub"):
+            return [term for _, term in terms(node)]
+        return (*node.over, *node.args, *sorted_levels(self._used_at.get(node, ())))
 
     def _step(self, node: Node) -> Step:
         b = self.builder
@@ -103,9 +96,9 @@ class Translation:
         value = b[node.args[0]]
         if node in self._proven:
             return value
-        self.checks.append(check := _check(b, node))
+        self.checks.append(check := check_step(b, node, self._used_at.get(node, NO_LEVELS)))
         # What uses the value waits for the check, unless a finer condition would then spread the value.
-        return check if check.levels == value.levels else value
+        return check if check.levels == value.levels and node not in self._deferred else value
 
     def closed(self, outputs: Sequence[Step]) -> list[Step]:
         """The outputs, once every feedback under them and the checks has given way to the step that it stood for."""

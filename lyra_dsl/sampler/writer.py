@@ -33,8 +33,9 @@ class Writer:
         self._stored = {step for steps in self._leaving.values() for step in steps}
         inlined = set(filter(self._can_inline, schedule.steps))
         self._held = Counter(step.rows for step in schedule.steps if self._is_held_whole(step, step in inlined))
+        bare = set(filter(self._is_bare_check, schedule.steps))
         self.lines: list[tuple[str, Step | None]] = [("def simulate(params, seed):", None)]
-        self._page = Page(Names([*_OUR_NAMES, *builder.imports]), inlined, self._owners(), self.lines)
+        self._page = Page(Names([*_OUR_NAMES, *builder.imports]), inlined, bare, self._owners(), self.lines)
         self._top = top = Scope(self._page, [it for it in schedule.order if isinstance(it, Step)])
         self.constants = {top.declare(step): step.data for step in schedule.steps if step.role is Role.CONSTANT}
         for step in schedule.steps:
@@ -59,6 +60,16 @@ class Writer:
             return False
         return len(users) == 1 and self._home(users[0]) is self._home(step)
 
+    def _is_bare_check(self, step: Step) -> bool:
+        if step.role is not Role.CHECK or self._can_inline(step.args[0]):
+            return False
+        if not self._schedule.users[step] and step not in self._outputs:
+            return True
+        home = self._home(step)
+        shared = step in self._stored or (step in self._stages and self._is_held_whole(step, False))
+        feeds_loop = any(self._home(user) is not home for user in self._schedule.users[step])
+        return home is not None and not shared and not feeds_loop
+
     def _is_held_whole(self, step: Step, inlined: bool) -> bool:
         if stage := self._stages.get(step):
             if step in self._outputs and stage is not self._table_stage:
@@ -70,8 +81,7 @@ class Writer:
         owners: dict[Step, str] = {}
         for step in reversed(self._schedule.steps):
             named = (owners[user] for user in self._schedule.users[step] if owners.get(user, "value") != "value")
-            spread = step.args[1].name if step.role is Role.SPREAD else ""
-            owners[step] = step.name or next(named, spread or "value")
+            owners[step] = step.name or next(named, "value")
         return owners
 
     def _unit(self, unit: Unit, scope: Scope) -> None:

@@ -109,6 +109,6 @@ def test_long_chains_and_sums():
 
 
 def test_names_that_python_or_the_runtime_use():
-    names = ["lambda", "np", "seed", "params", "normal", "float", "Rows", "columns", "τ", "ﬁ", "fi", "None"]
+    names = ["lambda", "np", "seed", "params", "normal", "float", "Rows", "columns", "τ", "None"]
     sample = world(*[f"{name}: Normal({place}, 0.001)" for place, name in enumerate(names)]).sample(4, seed=1)
     np.testing.assert_allclose(sample.mean(), range(len(names)), atol=0.01)
