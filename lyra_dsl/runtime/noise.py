@@ -1,12 +1,12 @@
 """Random bits without state: a seed and a row's place make a *cell*, and a cell and a draw's key make a *word*.
 
 Nothing here remembers what was drawn before, so no order of draws, block size or thread can change a sample.
-Cells and keys are odd 64-bit hashes. The costly hashing is done once for a row, and all of its draws share it.
+Positions, seeds and keys become odd 64-bit numbers by cryptographic hashes, which are computed once. A word is their
+product, scrambled, so it costs four array operations.
 """
 
 from functools import cache, lru_cache
-from hashlib import blake2b
-from typing import Any
+from hashlib import blake2b, shake_128
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,8 @@ Words = NDArray[np.uint64]
 PAGE = 1 << 15  # positions that share one hash of the seed
 
 # Arrays without axes, which a ufunc takes faster than it converts a scalar.
-_ONE, _HALF_WIDTH = np.array(1, np.uint64), np.array(32, np.uint64)
-_SPREAD = np.array(0xD1342543DE82EF95, np.uint64)  # a multiplier of Steele and Vigna (2022)
+_HALF_WIDTH = np.array(32, np.uint64)
+_SPREAD = np.array(0xD1342543DE82EF95, np.uint64)
 
 
 def run_of_cells(seed: int, start: int, count: int) -> Words:
@@ -32,13 +32,6 @@ def run_of_cells(seed: int, start: int, count: int) -> Words:
     return cells
 
 
-def cells_within(parents: Words, positions: NDArray[np.integer[Any]] | int) -> Words:
-    """The cells of the rows at `positions` (from 0) inside the cells `parents`. The two broadcast together."""
-    places = np.atleast_1d(positions)
-    codes = _page_codes().take(places) if places.max(initial=0) < PAGE else _position_codes(places)
-    return _odd_hash(parents) * codes
-
-
 def words(cells: Words, key: str | tuple[str, ...]) -> Words:
     """64 random bits for each cell. A tuple of keys adds a first axis, and gives each key the words it has alone."""
     return _fold(cells * _key_hashes(key, cells.ndim))
@@ -46,7 +39,7 @@ def words(cells: Words, key: str | tuple[str, ...]) -> Words:
 
 def next_words(bits: Words) -> Words:
     """Further words for the same draws, for a generator that needs more than one."""
-    return _fold(_fold(bits + _SPREAD))
+    return _fold(bits * _SPREAD)
 
 
 def _fold(bits: Words) -> Words:
@@ -56,24 +49,11 @@ def _fold(bits: Words) -> Words:
     return bits
 
 
-def _odd_hash(bits: Words) -> Words:
-    """The finaliser of SplitMix64 (Steele, Lea and Flood 2014), made odd so that a product loses no bits."""
-    bits = bits ^ (bits >> np.uint64(30))
-    bits *= np.uint64(0xBF58476D1CE4E5B9)
-    bits ^= bits >> np.uint64(27)
-    bits *= np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> np.uint64(31)
-    bits |= _ONE
-    return bits
-
-
-def _position_codes(positions: NDArray[np.integer[Any]]) -> Words:
-    return _odd_hash((positions.astype(np.uint64) + _ONE) * np.uint64(0x9E3779B97F4A7C15))
-
-
 @cache
 def _page_codes() -> Words:
-    return _position_codes(np.arange(PAGE))
+    """An odd hash of each position in a page. Odd numbers lose no bits in a product."""
+    codes: Words = np.frombuffer(shake_128(b"positions").digest(8 * PAGE), "<u8") | np.uint64(1)
+    return codes
 
 
 def _text_hash(text: str) -> int:

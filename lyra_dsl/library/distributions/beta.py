@@ -1,5 +1,6 @@
 """The beta distribution."""
 
+import numpy as np
 from scipy import special
 
 from lyra_dsl.library.constraints import POSITIVE
@@ -7,6 +8,8 @@ from lyra_dsl.library.distribution import Distribution, register
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import ZERO, Moment, exp, law, log
 from lyra_dsl.model import Node, make
+from lyra_dsl.runtime.noise import Words
+from lyra_dsl.runtime.strips import by_strips
 
 
 def _below(x: Node, a: Node, b: Node) -> Node:
@@ -34,6 +37,15 @@ def beta_quantile(u: Array, a: Array, b: Array) -> Array:
     return special.betaincinv(a, b, u)
 
 
+def _beta_log_density(x: Array, a: float, b: float) -> Array:
+    return (a - 1) * np.log(x) + (b - 1) * np.log1p(-x)
+
+
+def beta_sample(bits: Words, a: float, b: float) -> Array:
+    turn = (a - 1) / (a + b - 2) if a + b != 2 else 0
+    return by_strips(bits, beta_quantile, _beta_log_density, turn, a, b)
+
+
 BETA = law(
     "beta",
     quantile=beta_quantile,
@@ -44,6 +56,7 @@ BETA = law(
     moment=_moment,
     support=lambda a, b: (0, 1),
     growth=0,
+    sample=beta_sample,
 )
 
 register(Distribution("Beta", "The beta distribution, whose mean is a/(a + b).", {"a": POSITIVE, "b": POSITIVE}, BETA))

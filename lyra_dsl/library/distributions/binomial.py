@@ -12,6 +12,10 @@ from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import ONE, ZERO, Moment, exp, law
 from lyra_dsl.model import Node, make
+from lyra_dsl.runtime.counts import by_table, by_walking, mend
+from lyra_dsl.runtime.noise import Words
+
+_LARGE_MEAN = 500  # past this, a search is quicker than a walk from 0
 
 
 def _binomial_moment(m: Moment, trials: Node, p: Node) -> Node | None:
@@ -24,7 +28,7 @@ def _binomial_moment(m: Moment, trials: Node, p: Node) -> Node | None:
 
 def binomial_quantile(u: Array, trials: Array, p: Array) -> Array:
     def reached(k: Array, u: Array, trials: Array, p: Array) -> Array:
-        return (k >= trials) | (special.betaincc(k + 1, trials - k, p) >= u)
+        return _binomial_cdf(k, trials, p) >= u
 
     return least_count(reached, trials * p, np.sqrt(trials * p * (1 - p)), special.ndtri(u), u, trials, p)
 
@@ -34,6 +38,20 @@ def _binomial_upper_quantile(q: Array, trials: Array, p: Array) -> Array:
         return (k >= trials) | (special.betainc(k + 1, trials - k, p) <= q)
 
     return least_count(reached, trials * p, np.sqrt(trials * p * (1 - p)), -special.ndtri(q), q, trials, p)
+
+
+def _binomial_cdf(k: Array, trials: Array, p: Array) -> Array:
+    return np.where(k < trials, special.betaincc(k + 1, trials - k, p), 1)
+
+
+def binomial_sample(bits: Words, trials: float, p: float) -> Array:
+    return by_table(bits, binomial_quantile, _binomial_cdf, trials, p)
+
+
+def binomial_invert(u: Array, trials: Array, p: Array) -> Array:
+    log_of_zero, odds = trials * np.log1p(-p), np.divide(p, 1 - p)
+    counts = by_walking(u, np.exp(log_of_zero), -odds, (trials + 1) * odds, log_of_zero > -_LARGE_MEAN)
+    return mend(counts, np.isnan(counts), binomial_quantile, u, trials, p)
 
 
 BINOMIAL = law(
@@ -46,6 +64,8 @@ BINOMIAL = law(
     moment=_binomial_moment,
     support=lambda trials, p: (0, trials),
     growth=0,
+    sample=binomial_sample,
+    invert=binomial_invert,
 )
 
 register(Distribution("Binomial", "The number of successes.", {"trials": COUNT, "p": PROBABILITY}, BINOMIAL))
@@ -61,10 +81,10 @@ def _negbinomial_moment(m: Moment, mean: Node, size: Node) -> Node | None:
 
 
 def negbinomial_quantile(u: Array, mean: Array, size: Array) -> Array:
-    def reached(k: Array, u: Array, size: Array, p: Array) -> Array:
-        return special.betainc(size, k + 1, p) >= u
+    def reached(k: Array, u: Array, mean: Array, size: Array) -> Array:
+        return _negbinomial_cdf(k, mean, size) >= u
 
-    return least_count(reached, mean, np.sqrt(mean + mean**2 / size), special.ndtri(u), u, size, size / (size + mean))
+    return least_count(reached, mean, np.sqrt(mean + mean**2 / size), special.ndtri(u), u, mean, size)
 
 
 def _negbinomial_upper_quantile(q: Array, mean: Array, size: Array) -> Array:
@@ -72,6 +92,20 @@ def _negbinomial_upper_quantile(q: Array, mean: Array, size: Array) -> Array:
         return special.betainc(k + 1, size, p) <= q
 
     return least_count(reached, mean, np.sqrt(mean + mean**2 / size), -special.ndtri(q), q, size, mean / (size + mean))
+
+
+def _negbinomial_cdf(k: Array, mean: Array, size: Array) -> Array:
+    return special.betainc(size, k + 1, size / (size + mean))
+
+
+def negbinomial_sample(bits: Words, mean: float, size: float) -> Array:
+    return by_table(bits, negbinomial_quantile, _negbinomial_cdf, mean, size)
+
+
+def negbinomial_invert(u: Array, mean: Array, size: Array) -> Array:
+    a = np.divide(mean, mean + size)
+    counts = by_walking(u, np.exp(-size * np.log1p(np.divide(mean, size))), a, (size - 1) * a, mean < _LARGE_MEAN)
+    return mend(counts, np.isnan(counts), negbinomial_quantile, u, mean, size)
 
 
 NEGBINOMIAL = law(
@@ -84,6 +118,8 @@ NEGBINOMIAL = law(
     moment=_negbinomial_moment,
     support=lambda mean, size: (0, INF),
     monotone=False,
+    sample=negbinomial_sample,
+    invert=negbinomial_invert,
 )
 
 register(

@@ -9,6 +9,9 @@ from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import ONE, Moment, exp, law, log
 from lyra_dsl.model import Node, make
+from lyra_dsl.runtime.noise import Words
+from lyra_dsl.runtime.strips import by_strips
+from lyra_dsl.runtime.variates import exponential
 
 
 def _moment(m: Moment, shape: Node) -> Node | None:
@@ -26,6 +29,14 @@ def gamma_quantile(u: Array, shape: Array) -> Array:
     return special.gammaincinv(shape, u)
 
 
+def _gamma_log_density(x: Array, shape: float) -> Array:
+    return (shape - 1) * np.log(x / shape) - (x - shape)
+
+
+def gamma_sample(bits: Words, shape: float) -> Array:
+    return by_strips(bits, gamma_quantile, _gamma_log_density, shape - 1, shape)
+
+
 GAMMA = law(
     "gamma",
     quantile=gamma_quantile,
@@ -35,6 +46,7 @@ GAMMA = law(
     density=lambda x, shape: exp((shape - 1) * log(x) - x - make("lgamma", shape)),
     moment=_moment,
     support=lambda shape: (0, INF),
+    sample=gamma_sample,
 )
 
 register(
@@ -64,6 +76,7 @@ EXPONENTIAL = law(
     density=lambda x: exp(-x),
     moment=lambda m: _moment(m, ONE),
     support=lambda: (0, INF),
+    sample=exponential,
 )
 
 register(

@@ -12,6 +12,10 @@ from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import ZERO, Moment, exp, law, log
 from lyra_dsl.model import Node, make
+from lyra_dsl.runtime.counts import mend
+from lyra_dsl.runtime.noise import Words
+from lyra_dsl.runtime.strips import by_strips
+from lyra_dsl.runtime.variates import normal
 
 
 def _below(x: Node) -> Node:
@@ -54,6 +58,7 @@ NORMAL = law(
     moment=_moment,
     support=lambda: (-INF, INF),
     growth=1,
+    sample=normal,
 )
 
 location_scale(
@@ -84,6 +89,22 @@ def truncnormal_upper_quantile(q: Array, low: Array, high: Array) -> Array:
     return -truncnormal_quantile(q, -high, -low)
 
 
+def _truncnormal_log_density(x: Array, *_: float) -> Array:
+    return -0.5 * x * x
+
+
+def truncnormal_sample(bits: Words, low: float, high: float) -> Array:
+    return by_strips(bits, truncnormal_quantile, _truncnormal_log_density, 0, low, high)
+
+
+def truncnormal_invert(u: Array, low: Array, high: Array) -> Array:
+    """Without logs, wherever that leaves enough digits."""
+    at_low = special.ndtr(low)
+    below = at_low + u * (special.ndtr(high) - at_low)
+    values = np.clip(special.ndtri(below), low, high)
+    return mend(values, (below < 1e-300) | (below > 0.9999), truncnormal_quantile, u, low, high)
+
+
 def _between(low: Node, high: Node) -> Node:
     return make("where", make("gt", low, 0), _above(low) - _above(high), _below(high) - _below(low))
 
@@ -106,6 +127,8 @@ TRUNCNORMAL = law(
     moment=_truncated_moment,
     support=lambda low, high: (low, high),
     growth=1,
+    sample=truncnormal_sample,
+    invert=truncnormal_invert,
 )
 
 register(

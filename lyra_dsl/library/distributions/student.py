@@ -2,6 +2,7 @@
 
 from math import prod
 
+import numpy as np
 from scipy import special
 
 from lyra_dsl.library.constraints import POSITIVE
@@ -10,6 +11,8 @@ from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import ONE, ZERO, Moment, law, least_shape
 from lyra_dsl.model import Node, const, make
+from lyra_dsl.runtime.noise import Words
+from lyra_dsl.runtime.strips import by_strips
 
 _HALF = const(0.5)
 
@@ -33,6 +36,14 @@ def student_quantile(u: Array, df: Array) -> Array:
     return special.stdtrit(df, u)
 
 
+def _student_log_density(x: Array, df: float) -> Array:
+    return -(df + 1) / 2 * np.log1p(x * x / df)
+
+
+def student_sample(bits: Words, df: float) -> Array:
+    return by_strips(bits, student_quantile, _student_log_density, 0, df)
+
+
 STUDENT = law(
     "student",
     quantile=student_quantile,
@@ -44,6 +55,7 @@ STUDENT = law(
     support=lambda df: (-INF, INF),
     growth=INF,
     tail_index=least_shape,
+    sample=student_sample,
 )
 
 register(Distribution("StudentT", "Student's t. It has a mean only where `df` is above 1.", {"df": POSITIVE}, STUDENT))

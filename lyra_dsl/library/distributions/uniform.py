@@ -9,6 +9,7 @@ from lyra_dsl.library.distribution import Distribution, no_shapes, register, sca
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import ONE, ZERO, Moment, exp, law
 from lyra_dsl.model import Node, make
+from lyra_dsl.runtime.variates import uniform
 
 
 def _moment(m: Moment) -> Node | None:
@@ -34,6 +35,7 @@ UNIFORM = law(
     moment=_moment,
     support=lambda: (0, 1),
     growth=0,
+    sample=uniform,
 )
 
 register(

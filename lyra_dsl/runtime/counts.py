@@ -1,0 +1,109 @@
+"""Quantiles of counts at the speed of sampling: a table where the shapes are constant, and a walk where they vary."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lyra_dsl.runtime.noise import Words
+from lyra_dsl.runtime.variates import Floats, uniform
+
+_RARE = 1e-9  # the tails beyond this are left to the plain quantile, since sums of chances lose their digits there
+_LONGEST_TABLE = 1 << 16
+_LONGEST_WALK = 1024
+_STEPS = np.arange(1.0, _LONGEST_WALK + 1)[:, None]
+
+
+def by_table(bits: Words, quantile: Callable[..., Floats], cdf: Callable[..., Floats], *shapes: float) -> Floats:
+    """`quantile(uniform(bits), *shapes)`, looked up by the word's leading bits (the guide of Chen and Asau, 1974)."""
+    table = _count_table(quantile, cdf, *map(float, shapes))
+    if table is None:
+        return quantile(uniform(bits), *shapes)
+    counts = table.guide.take((bits >> table.shift).view(np.int64), mode="wrap")
+    split = np.isnan(counts).ravel().nonzero()[0]
+    if split.size:
+        u = uniform(bits.take(split))
+        found = table.counts.take(table.cuts.searchsorted(u))
+        counts.put(split, mend(found, np.isnan(found), quantile, u, *shapes))
+    return counts
+
+
+class _CountTable(NamedTuple):
+    cuts: Floats
+    counts: Floats  # between each cut and the next; NaN beyond the cuts
+    guide: Floats  # the count in each of some equal parts of (0, 1); NaN where a cut splits the part
+    shift: Words  # turns a word into its part
+
+
+@lru_cache(maxsize=64)
+def _count_table(quantile: Callable[..., Floats], cdf: Callable[..., Floats], *shapes: float) -> _CountTable | None:
+    with np.errstate(all="ignore"):
+        low, high = quantile(np.array([_RARE, 1 - _RARE]), *shapes)
+        if not 0 <= high - low < _LONGEST_TABLE:
+            return None
+        counts = np.arange(low, high + 1)
+        cuts = np.concatenate([[_RARE], cdf(counts, *shapes)])
+    counts = np.pad(counts, 1, constant_values=np.nan)
+    depth = min(len(counts).bit_length() + 8, 18)
+    at_edges = counts.take(cuts.searchsorted(np.linspace(0, 1, 2**depth + 1)))
+    guide = np.where(at_edges[:-1] == at_edges[1:], at_edges[1:], np.nan)
+    return _CountTable(cuts, counts, guide, np.array(64 - depth, np.uint64))
+
+
+def by_walking(u: Floats, chance_of_zero: Any, a: Any, b: Any, near: Any) -> Floats:
+    """Quantiles of a count with P(k) = P(k - 1) * (a + b/k), by adding up chances from 0.
+
+    The result is NaN in rows that are not `near`, and in the rare ones that a walk cannot settle.
+    """
+    left = u - chance_of_zero
+    skipped = ~(near & (u < 1 - _RARE))
+    if skipped.any():
+        left[skipped] = 0
+    flat = [each.ravel() if np.ndim(each) else each for each in (left, chance_of_zero, a, b)]
+    counts = _walk(0, *flat).reshape(u.shape)
+    counts[skipped] = np.nan
+    return counts
+
+
+def _walk(start: int, left: Floats, chance: Any, a: Any, b: Any) -> Floats:
+    """The steps from `start`, whose `chance` is spent, until nothing is `left` of the uniform.
+
+    All rows take a few steps together, and then those that are unfinished go on alone.
+    """
+    if start == _LONGEST_WALK:
+        return np.full(left.size, np.nan)
+    steps = min(4 if left.size > 4096 else 6 if left.size > 512 else 16, _LONGEST_WALK - start)
+    trail, k = np.empty((steps, left.size)), _STEPS[start : start + steps]
+    # In this order, a binomial's chances past its last trial are exactly 0.
+    np.multiply(a * k + b if np.ndim(a) or a else b, 1 / k, out=trail)
+    counts = (left > 0).view(np.uint8)
+    chance = _accumulate(np.multiply, chance, trail).copy()
+    left = _accumulate(np.subtract, left, trail)
+    ahead = trail > 0
+    counts += ahead[:-1].view(np.uint8).sum(axis=0, dtype=np.uint8)
+    total, going = counts.astype(np.float64), ahead[-1].nonzero()[0]
+    if going.size:
+        rest = [each.take(going) if np.ndim(each) else each for each in (left, chance, a, b)]
+        total[going] = steps + _walk(start + steps, *rest)
+    return total
+
+
+def _accumulate(operation: np.ufunc, last: Floats, rows: Floats) -> Floats:
+    """Running results down the `rows`, in place. NumPy's own goes by columns, which is quick only for a few."""
+    if rows.shape[1] < 128:
+        operation(last, rows[0], out=rows[0])
+        last = operation.accumulate(rows, out=rows)[-1]
+    else:
+        for row in rows:
+            last = operation(last, row, row)
+    return last
+
+
+def mend(values: Floats, wrong: NDArray[np.bool_], compute: Callable[..., Floats], *args: Any) -> Floats:
+    """`values`, with `compute(*args)` written over the rows that are `wrong`."""
+    rows = wrong.ravel().nonzero()[0]
+    if rows.size:
+        values.put(rows, compute(*[arg.take(rows) if np.ndim(arg) else arg for arg in args]))
+    return values
