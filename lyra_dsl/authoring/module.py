@@ -1,0 +1,113 @@
+"""A world as a Python module that stands alone: its equations and truths first, then the code that samples it."""
+
+import math
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from lyra_dsl.authoring import wording
+from lyra_dsl.authoring.answers import Answer
+from lyra_dsl.binding import rebinds_with_size
+from lyra_dsl.frontend.document import Definition
+from lyra_dsl.sampler.bundle import bundle
+from lyra_dsl.version import __version__
+from lyra_dsl.world import World
+
+_WIDTH = 100
+
+_IMPORTS = "import operator\nimport secrets\nimport numpy as np\nimport pandas as pd\n"
+
+_SAMPLE = '''\
+def sample({size}seed: int | None = None) -> pd.DataFrame:
+    """The observed variables. Without a seed, each call draws a new sample."""
+{check}    seed = secrets.randbits(48) if seed is None else operator.index(seed)
+    with np.errstate(all="ignore"):
+        return LAYOUT.frame(simulate({params}, seed))'''
+
+_SIZE_CHECK = """\
+    if n != {n}:
+        raise ValueError("some params were computed for n = {n}: compile the world again for another size")
+"""
+
+
+def write_module(world: World, answers: Sequence[Answer]) -> str:
+    """The module's text. The `answers` become its `TRUTHS`."""
+    compiled, n = world.compiled, world.n
+    source = compiled.sampler().source(compiled.binding.values)
+    preamble, _, simulate = source.partition("\n\n\n")
+    constants = re.sub(r"^(from|import) .*\n", "", preamble, flags=re.MULTILINE).strip()
+    sample = _SAMPLE.format(
+        size="" if n is None else f"n: int = {n}, ",
+        check=_SIZE_CHECK.format(n=n) if rebinds_with_size(compiled.model) else "",
+        params="PARAMS" if n is None else '{**PARAMS, "n": n}',
+    )
+    tables = f"{_params(world)}\n\n{_truths(answers, n)}"
+    runtime = bundle("\n".join([_IMPORTS, tables, sample, source]))
+    head = [_docstring(world), "from __future__ import annotations", "\n".join(runtime.imports), tables]
+    notice = "# Everything below is general machinery, the same for any world, copied from lyra-dsl."
+    last = f"# ---- The table's columns, and the world's constant arrays.\n\n{constants}"
+    return "\n\n\n".join(["\n\n".join(head), sample, simulate.strip(), notice, *runtime.definitions, last]) + "\n"
+
+
+def _docstring(world: World) -> str:
+    lines = [f"The world {wording.one_line(world.name)}, as compiled by lyra-dsl {__version__}.", ""]
+    if world.description:
+        lines += [*textwrap.wrap(wording.one_line(world.description), _WIDTH), ""]
+    for section, entries in _sections(world):
+        if entries:
+            lines += [f"    {section}:", *[f"      {wording.one_line(entry)}" for entry in entries]]
+    lines += ["", "`sample` gives the same data as the world itself. `TRUTHS` holds the answers to score against.", ""]
+    text = "\n".join(map(_printable, lines))
+    return '"""' + text.replace("\\", "\\\\").replace('"""', r"\"\"\"") + '"""'
+
+
+def _sections(world: World) -> Iterator[tuple[str, list[str]]]:
+    document = world.compiled.program.document
+    yield "params", [f"{name}: {value}{note and f' ({note})'}" for name, value, note in wording.params(world)]
+    yield "functions", [_definition(entry) for entry in document.functions]
+    yield "levels", [f"{name}: {size}" for name, size in wording.levels(world)]
+    for section, equations in wording.sections(world).items():
+        yield section, [f"{equation.head.text}: {equation.value.span.text}" for equation in equations]
+    yield "keep", [document.keep.span.text] if document.keep else []
+    yield "truth", [_definition(entry) for entry in document.truths]
+
+
+def _definition(entry: Definition) -> str:
+    arguments = f"({', '.join(argument.name for argument in entry.arguments)})" if entry.arguments else ""
+    return f"{entry.name.name}{arguments}: {entry.body.span.text}"
+
+
+def _params(world: World) -> str:
+    values, names = world.compiled.binding.values, world.compiled.sampler().params
+    rows = [f"    {name!r}: {_number(values[name])},\n" for name in names if name != "n"]
+    note = "# To change one, compile the world again: the truths, and the checks that were left out, rest on these."
+    return f"{note}\nPARAMS = {{\n{''.join(rows)}}}" if rows else "PARAMS = {}"
+
+
+def _truths(answers: Sequence[Answer], n: int | None) -> str:
+    size = "" if n is None else f"At n = {n}. "
+    lines = [f"# {size}The error is 0 if exact, a bound for quadrature, and a standard error for Monte Carlo."]
+    lines.append("TRUTHS = {")
+    for answer in answers:
+        if fields := dict(_fields(answer)):
+            entries = [f"        {key!r}: {text}," for key, text in fields.items()]
+            lines += [f"    {answer.title!r}: {{", *entries, "    },"]
+    return "\n".join([*lines, "}"])
+
+
+def _fields(answer: Answer) -> Iterator[tuple[str, str]]:
+    """A function has a formula at most, and a refused truth has nothing."""
+    if (truth := answer.truth) is not None:
+        yield from {"value": _number(truth.value), "error": _number(truth.error), "method": repr(truth.method)}.items()
+    if answer.formula:
+        yield "formula", repr(answer.formula)
+    if truth is not None and truth.notes:
+        yield "notes", repr(list(truth.notes))
+
+
+def _number(value: float) -> str:
+    return repr(float(value)) if math.isfinite(value) else f"float('{value}')"
+
+
+def _printable(line: str) -> str:
+    return "".join([letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line])
