@@ -7,6 +7,8 @@ import numpy as np
 
 Array = Any  # an array or a scalar
 
+_SMALL_POWERS = tuple(range(2, 13))
+
 
 def add(*terms: Array) -> Array:
     return functools.reduce(np.add, terms)
@@ -34,9 +36,9 @@ def either(*flags: Array) -> Array:
 
 def power(base: Array, exponent: Array) -> Array:
     # NumPy's pow costs as much as fifty multiplications where the base is negative.
-    if np.ndim(exponent) == 0 and exponent in (2, 3, 4):
-        square = base * base
-        return square if exponent == 2 else square * base if exponent == 3 else square * square
+    if np.ndim(exponent) == 0 and exponent in _SMALL_POWERS:
+        half = base if exponent < 4 else power(base, exponent // 2)
+        return half * half * base if exponent % 2 else half * half
     return np.power(base, exponent)
 
 

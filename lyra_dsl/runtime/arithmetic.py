@@ -48,4 +48,5 @@ def draws(law: Callable[[Words], Array], rows: Rows, keys: tuple[str, ...]) -> S
     """One draw in each row for each key. Short draws are made together, which saves calls and changes no value."""
     together = max(1, _VALUES_AT_ONCE // max(rows.size, 1))
     cells = rows.cells
-    return [row for at in range(0, len(keys), together) for row in law(words(cells, keys[at : at + together]))]
+    batches = [law(words(cells, keys[at : at + together])) for at in range(0, len(keys), together)]
+    return [batch[row] for batch in batches for row in range(len(batch))]

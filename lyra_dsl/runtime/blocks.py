@@ -10,7 +10,7 @@ from lyra_dsl.runtime.memory import ensure_room
 from lyra_dsl.runtime.rows import Array, Rows, windows
 from lyra_dsl.runtime.threads import run_tasks
 
-BLOCK_ROWS = 1 << 15
+BLOCK_ROWS = 30 << 10  # under 256 KiB of floats, from which NumPy inspects the call stack for every temporary
 _BLOCK_VALUES = 1 << 22  # over all the arrays of a block, which makes the blocks of a wide world shorter
 _FEWEST_ROWS = 1 << 11  # with fewer in a block, or in one period of it, calling NumPy costs more than its work
 
@@ -45,6 +45,7 @@ class Blocks:
             ensure_room(finest.levels, largest // self.count, width)
             _keep_freed_memory()
 
+    @np.errstate(all="ignore")
     def run(self, block: int) -> tuple[Sequence[Rows], Sequence[Any]]:
         """One block's windows, and what the stage makes of them."""
         if self.count == 1:
@@ -52,8 +53,7 @@ class Blocks:
         else:
             rows = windows(self.rows, self.first.level, block * self.step, (block + 1) * self.step)
             given = [rows[self.rows.index(whole)].take(values) for values, whole in self.given]
-        with np.errstate(all="ignore"):
-            return rows, self.compute(*rows, *given)
+        return rows, self.compute(*rows, *given)
 
     def fill(self, targets: Sequence[Array], places: Sequence[int], blocks: range | None = None) -> None:
         """Write each of the stage's results to its target, which covers the `blocks` of `rows[place]`."""

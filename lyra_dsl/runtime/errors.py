@@ -17,7 +17,7 @@ class CannotSample(ValueError):
 
 def require(value: Value, holds: Any, message: str) -> Value:
     """`value`, provided that `holds` is true in every row. Otherwise the first offender goes into the message."""
-    if not (holds.all() if isinstance(holds, np.ndarray) else holds):
+    if not (np.count_nonzero(holds) == holds.size if isinstance(holds, np.ndarray) else holds):
         values, holds = np.broadcast_arrays(np.asarray(value), holds)
         raise CannotSample(message.replace("{value}", show(values.flat[np.argmin(holds)])))
     return value

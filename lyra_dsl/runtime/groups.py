@@ -10,14 +10,18 @@ from lyra_dsl.runtime.noise import Words, words
 from lyra_dsl.runtime.rows import Array, Index, Rows, look_up
 from lyra_dsl.runtime.variates import uniform
 
+_ORIGIN = np.zeros(1, np.int64)
+
 
 class Groups:
     """`size` groups. `index` is each row's group; it is None where each group's rows are adjacent, and in order."""
 
-    def __init__(self, size: int, index: Index | None, counts: Index | None = None) -> None:
+    def __init__(
+        self, size: int, index: Index | None, counts: Index | None = None, firsts: Index | None = None
+    ) -> None:
         self.size = size
         self.index = index
-        self._firsts: Index | None = None
+        self._firsts = firsts
         self.counts = np.bincount(np.asarray(index), minlength=size) if counts is None else counts
 
     @staticmethod
@@ -26,7 +30,7 @@ class Groups:
         if rows.levels[: len(coarse.levels)] != coarse.levels:
             return Groups(coarse.size, rows.spread(np.arange(coarse.size), coarse))
         if not coarse.levels:
-            return Groups(1, None, np.array([rows.size]))
+            return Groups(1, None, np.array([rows.size]), _ORIGIN)
         chain = []
         while len(rows.levels) > len(coarse.levels):
             chain.append(rows)
@@ -34,9 +38,7 @@ class Groups:
         edges = np.arange(coarse.size + 1)
         for finer in reversed(chain):
             edges = edges * finer.counts if finer.regular else finer.edges[edges]
-        groups = Groups(coarse.size, None, edges[1:] - edges[:-1])
-        groups._firsts = edges[:-1]
-        return groups
+        return Groups(coarse.size, None, edges[1:] - edges[:-1], edges[:-1])
 
     @staticmethod
     def at(coarse: Rows, *positions: Array) -> Groups:
@@ -111,7 +113,9 @@ class Groups:
         """Where `stratified` is below `share`. One group needs no more than a partial sort."""
         if self.size != 1:
             return self.stratified(cells, key) < share
-        lots, wanted = words(cells, key), np.ceil(share * len(cells) - self._shifts(cells, key)[0])
+        lots, wanted = words(cells, key), share * len(cells)
+        if wanted % 1:
+            wanted = np.ceil(wanted - self._shifts(cells, key)[0])
         if not 0 < wanted < len(lots):
             return np.full(len(lots), wanted > 0)
         chosen: Array = lots < np.partition(lots, int(wanted))[int(wanted)]
@@ -156,15 +160,16 @@ class Groups:
     def _starts(self) -> Index:
         if self._firsts is None:
             self._firsts = self.counts.cumsum() - self.counts
-        return self._firsts
+        firsts: Index = self._firsts
+        return firsts
 
     def _reduce(self, combine: np.ufunc, values: Array, if_empty: float) -> Array:
-        filled = self.counts > 0
-        if self.index is None and filled.all():
+        if self.index is None and np.count_nonzero(self.counts) == self.size:
             summaries: Array = combine.reduceat(values, self._starts(), dtype=float)
             return summaries
         summaries = np.full(self.size, if_empty)
         if self.index is None:
+            filled = self.counts > 0
             summaries[filled] = combine.reduceat(values, self._starts()[filled], dtype=float)
         else:
             summaries[self.index] = values

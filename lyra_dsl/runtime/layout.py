@@ -1,6 +1,8 @@
 """From a sampler's last stage to a table."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,18 +13,24 @@ from lyra_dsl.runtime.rows import Array
 from lyra_dsl.runtime.threads import run_tasks
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from pandas import DataFrame
 
 _BLOCKS_IN_A_BATCH = 8
 
-Filled = tuple[Array, Array, list[Array]]  # the floats and the ints, as pandas stores them, and a view of each result
+
+@cache
+def _pandas() -> ModuleType:
+    import pandas.api.internals
+
+    module: ModuleType = pandas
+    return module
 
 
 class Layout:
     """A table's columns, each `int` or `float`, and the text that some of them stand for.
 
     The stage returns the columns; then, for each name in `nullable`, where it is present; then, if `filtered`,
-    which rows to keep. Its first rows are the table's.
+    which rows to keep. Its first rows are the table's. Results of one type are stored together, as pandas has them.
     """
 
     def __init__(
@@ -34,14 +42,14 @@ class Layout:
     ) -> None:
         self.names = list(columns)
         self.labels, self.nullable, self.filtered = labels or {}, nullable, filtered
-        self._floats = np.flatnonzero([kind is float for kind in columns.values()])
-        self._ints = np.flatnonzero([kind is int for kind in columns.values()])
-        self._stored_at = np.argsort(np.concatenate([self._floats, self._ints])).tolist()
+        dtypes = [np.int64 if kind is int else float for kind in columns.values()] + [bool] * len(nullable)
+        self._places = {dtype: [at for at, each in enumerate(dtypes) if each is dtype] for dtype in set(dtypes)}
+        self._placements = {dtype: np.array(self._places[dtype]) for dtype in (float, np.int64) if dtype in dtypes}
         self._header: Any = None
 
     def columns(self, stage: Blocks, blocks: range | None = None) -> dict[str, Array]:
         """Arrays by name. Labels are objects, with None where missing. Other columns that may be missing are floats."""
-        results = self._fill(stage, blocks)[2]
+        results = self._each(self._fill(stage, blocks))
         columns = dict(zip(self.names, results, strict=False))
         for name, labels in self.labels.items():
             columns[name] = np.array(labels, object).take(columns[name], mode="clip")
@@ -50,17 +58,15 @@ class Layout:
             columns[name] = np.where(present, columns[name], blank)
         return columns
 
-    def frame(self, stage: Blocks, blocks: range | None = None) -> "pd.DataFrame":
-        import pandas as pd
-        from pandas.api.internals import create_dataframe_from_blocks
-
-        floats, ints, results = self._fill(stage, blocks)
+    def frame(self, stage: Blocks, blocks: range | None = None) -> "DataFrame":
+        pd, stores = _pandas(), self._fill(stage, blocks)
         if self._header is None:
             self._header = pd.Index(self.names)
-        stored = [part for part in ((floats, self._floats), (ints, self._ints)) if len(part[1])]
-        frame = create_dataframe_from_blocks(stored, pd.RangeIndex(floats.shape[1]), self._header.view())
+        stored = [(stores[dtype], places) for dtype, places in self._placements.items()]
+        index = pd.RangeIndex.from_range(range(stored[0][0].shape[1]))
+        frame = pd.api.internals.create_dataframe_from_blocks(stored, index, self._header.view())
         if self.labels or self.nullable:
-            self._dress(frame, results)
+            self._dress(frame, self._each(stores))
         return frame
 
     def batches(self, stage: Blocks) -> Iterator[range]:
@@ -68,51 +74,63 @@ class Layout:
         for first in range(0, stage.count, _BLOCKS_IN_A_BATCH):
             yield range(first, min(first + _BLOCKS_IN_A_BATCH, stage.count))
 
-    def _dress(self, frame: "pd.DataFrame", results: list[Array]) -> None:
-        import pandas as pd
-
+    def _dress(self, frame: "DataFrame", results: list[Array]) -> None:
         presence = dict(zip(self.nullable, results[len(self.names) :], strict=True))
         for name, values in zip(self.names, results, strict=False):
             if name in self.labels:
                 codes = np.where(presence.get(name, True), values, -1)
-                frame[name] = pd.Categorical.from_codes(codes, self.labels[name])
+                frame[name] = _pandas().Categorical.from_codes(codes, self.labels[name])
             elif name in presence and values.dtype.kind == "f":
-                values[~presence[name]] = np.nan
+                values[:] = np.where(presence[name], values, np.nan)
             elif name in presence:
-                frame[name] = pd.arrays.IntegerArray(np.where(presence[name], values, 0), ~presence[name])
+                frame[name] = _pandas().arrays.IntegerArray(values * presence[name], ~presence[name])
 
-    def _allocate(self, stage: Blocks, size: int) -> Filled:
+    def _each(self, stores: Mapping[type, Array]) -> list[Array]:
+        """A view of each result, in the stage's order."""
+        views = {at: stores[dtype][row] for dtype, places in self._places.items() for row, at in enumerate(places)}
+        return [views[at] for at in range(len(views))]
+
+    def _allocate(self, stage: Blocks, size: int) -> dict[type, Array]:
         ensure_room(stage.rows[0].levels, size, len(self.names))
-        floats, ints = np.empty((len(self._floats), size)), np.empty((len(self._ints), size), np.int64)
-        stored = [*floats, *ints]
-        return floats, ints, [stored[at] for at in self._stored_at] + [np.empty(size, bool) for _ in self.nullable]
+        return {dtype: np.empty((len(places), size), dtype) for dtype, places in self._places.items()}
 
-    def _fill(self, stage: Blocks, blocks: range | None) -> Filled:
-        return (self._fill_kept if self.filtered else self._fill_all)(stage, blocks or range(stage.count))
+    def _fill(self, stage: Blocks, blocks: range | None) -> dict[type, Array]:
+        if stage.count == 1:
+            results = self._kept(stage.run(0)[1])
+            return {dtype: np.array([results[at] for at in places], dtype) for dtype, places in self._places.items()}
+        table, blocks = stage.rows[0], blocks or range(stage.count)
+        if self.filtered:
+            return self._fill_kept(stage, blocks)
+        stores = self._allocate(stage, stage.edge(table, blocks.stop) - stage.edge(table, blocks.start))
+        targets = self._each(stores)
+        stage.fill(targets, [0] * len(targets), blocks)
+        return stores
 
-    def _fill_all(self, stage: Blocks, blocks: range) -> Filled:
-        table = stage.rows[0]
-        filled = self._allocate(stage, stage.edge(table, blocks.stop) - stage.edge(table, blocks.start))
-        stage.fill(filled[2], [0] * len(filled[2]), blocks)
-        return filled
+    def _kept(self, results: Sequence[Array]) -> Sequence[Array]:
+        if not self.filtered:
+            return results
+        chosen = results[-1].nonzero()[0]
+        return [values.take(chosen, mode="clip") for values in results[:-1]]
 
-    def _fill_kept(self, stage: Blocks, blocks: range) -> Filled:
-        pieces: dict[int, list[Array]] = {}
-        held = [0]
+    def _fill_kept(self, stage: Blocks, blocks: range) -> dict[type, Array]:
+        """Each block's place is known only once those before it are done, so blocks are held until all are."""
+        pieces: dict[int, Sequence[Array]] = {}
+        sizes = np.zeros(len(blocks), np.int64)
 
         def keep(number: int) -> None:
-            *results, kept = stage.run(blocks[number])[1]
-            chosen = np.flatnonzero(kept)
-            pieces[number] = [values.take(chosen) for values in results]
-            held[0] += len(chosen)
-            ensure_room(stage.rows[0].levels, held[0] * len(blocks) // max(len(pieces), 16), 2 * len(self.names))
+            pieces[number] = self._kept(stage.run(blocks[number])[1])
+            sizes[number] = len(pieces[number][0])
+            if len(pieces) % 64 == 0:
+                expected = int(sizes.sum()) * len(blocks) // len(pieces)
+                ensure_room(stage.rows[0].levels, expected, 2 * len(self.names))
+
+        def place(number: int) -> None:
+            for target, values in zip(targets, pieces.pop(number), strict=True):
+                target[ends[number] - len(values) : ends[number]] = values
 
         run_tasks(keep, len(blocks))
-        filled = self._allocate(stage, sum(len(piece[0]) for piece in pieces.values()))
-        start = 0
-        for number in range(len(blocks)):
-            piece = pieces.pop(number)
-            for target, values in zip(filled[2], piece, strict=True):
-                target[start : start + len(values)] = values
-            start += len(piece[0])
-        return filled
+        ends = sizes.cumsum()
+        stores = self._allocate(stage, int(ends[-1]))
+        targets = self._each(stores)
+        run_tasks(place, len(blocks))
+        return stores

@@ -46,9 +46,11 @@ class Rows:
     def times(self, level: str, size: Any) -> Rows:
         """These rows, each with `size` rows of another level. `size` is a number, or one for each row."""
         varies = isinstance(size, np.ndarray) and size.ndim > 0
-        whole = (size >= 0) & (size == np.floor(size)) if varies else size >= 0 and float(size).is_integer()
-        require(size, whole, f"the size of `{level}` must be a whole number, 0 or more, but it is {{value}}")
-        total = size.sum(dtype=float) if varies else float(size) * max(self.size, 1)
+        size = size if varies else float(size)
+        whole = (size >= 0) & (size == np.floor(size)) if varies else size >= 0 and size.is_integer()
+        if whole is not True:
+            require(size, whole, f"the size of `{level}` must be a whole number, 0 or more, but it is {{value}}")
+        total = size.sum(dtype=float) if varies else size * max(self.size, 1)
         if total > _MOST_ROWS:
             raise CannotSample(f"`{level}` would have {total:.3g} rows, far more than any memory holds")
         return self._child(level, size.astype(np.int64) if varies else int(size))
@@ -94,7 +96,9 @@ class Rows:
         first += self.start
         if not self.regular:
             return np.arange(first, first + self.size) - self.edges[:-1].repeat(self.counts)
-        run = np.arange(first, first + self.counts)
+        return self._tiled(np.arange(first, first + self.counts))
+
+    def _tiled(self, run: Array) -> Array:
         return run if self.parent.size == 1 else run[None].repeat(self.parent.size, axis=0).reshape(-1)
 
     def ids(self, first: int = 0) -> Index:
@@ -105,7 +109,7 @@ class Rows:
     def spread(self, values: Any, coarse: Rows) -> Array:
         """`values`, one for each row of `coarse`, repeated over these rows."""
         if not coarse.levels:
-            return np.full(self.size, values) if np.ndim(values) == 0 else values.repeat(self.size, axis=0)
+            return np.array(values, ndmin=1, copy=None).repeat(self.size, axis=0)
         spread: Array
         if len(coarse.levels) == len(self.levels):
             spread = values
@@ -147,10 +151,9 @@ class Rows:
             own |= np.uint64(1)
             if len(self.levels) == 1:
                 self._factors = own
-            elif self.regular:
-                self._factors = (self.parent._product()[:, None] * own).reshape(-1)
             else:
-                self._factors = self.parent._product().repeat(self.counts) * own.take(self.positions(-self.start))
+                self._factors = self._tiled(own) if self.regular else own.take(self.positions(-self.start))
+                self._factors *= self.parent._product().repeat(self.counts)
         return self._factors
 
     def window(self, level: str, start: int, stop: int, made: dict[Rows, Rows]) -> Rows:

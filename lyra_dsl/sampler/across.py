@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.model import Node
 from lyra_dsl.model.walk import unwrap
@@ -128,6 +130,9 @@ def lookup_step(b: Builder, node: Node) -> Step:
 
 def choice_step(b: Builder, node: Node) -> Step:
     weights, uniform, of_level = b[node.args[0]], b[node.args[1]], node.args[2].over[0]
+    if not weights.levels and not of_level.over:
+        place = b.call(np.floor, [b.arithmetic("*", uniform, b[of_level.args[0]])])
+        return _shifted(b, b.cast(place, int), of_level.data.first)
     chosen = frozenset([of_level]) if _restarts(of_level) else of_level.levels
     options = weights.levels | of_level.levels
     given = options - chosen

@@ -129,4 +129,6 @@ def slots(stop: int, start: int = 0) -> str:
 
 
 def widest(steps: Iterable[Step]) -> type:
-    return max([step.dtype or float for step in steps], key=_WIDTH.__getitem__)
+    """The type that holds them all. The literals 0 and 1 fit a flag."""
+    dtypes = [bool if step.role is Role.LITERAL and step.data in (0, 1) else step.dtype or float for step in steps]
+    return max(dtypes, key=_WIDTH.__getitem__)

@@ -109,6 +109,8 @@ def _plain(b: Builder, op: str, args: list[Step]) -> Step:
             return b.pointwise(
                 "{0}**2", [b.cast(args[0], float)], float, binding=Binding.SIGN, operands=(Binding.ATOM,)
             )
+        case "where" if widest(args[1:]) is bool:
+            return _either(b, *args)
         case "where" | "pick":
             dtype = widest(args[1:])
             selector = b.cast(args[0], bool) if op == "where" else args[0]
@@ -117,6 +119,16 @@ def _plain(b: Builder, op: str, args: list[Step]) -> Step:
     if op in ("min", "max") and len(args) == 2:
         function = np.minimum if op == "min" else np.maximum
     return b.call(function, [b.cast(arg, float) for arg in args], int if op == "bucket" else float)
+
+
+def _either(b: Builder, condition: Step, then: Step, otherwise: Step) -> Step:
+    """A choice between flags, by logic, which is many times as fast as `np.where`."""
+    ways = [
+        chosen if flag.role is Role.LITERAL else _plain(b, "and", [chosen, flag])
+        for chosen, flag in ((b.cast(condition, bool), then), (_plain(b, "not", [condition]), otherwise))
+        if flag.role is not Role.LITERAL or flag.data
+    ]
+    return _plain(b, "or", ways) if ways else b.number(0)
 
 
 def _folded(b: Builder, op: str, args: Sequence[Step]) -> Step:

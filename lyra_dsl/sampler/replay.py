@@ -20,8 +20,7 @@ def totals(nodes: Sequence[Node], also: Sequence[Node] = ()) -> Callable[[Values
     def run(values: Values, seed: int) -> list[Array]:
         code = routine.code(values)
         try:
-            with np.errstate(all="ignore"):
-                return [np.asarray(result, float) for result in code.simulate(values, seed)]
+            return [np.asarray(result, float) for result in code.simulate(values, seed)]
         except CannotSample as error:
             raise code.located(error) from None
 

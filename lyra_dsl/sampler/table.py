@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from lyra_dsl.model import Column, Kind, Node, Table, Values, build, const, make
 from lyra_dsl.model.walk import unwrap
 from lyra_dsl.runtime.blocks import Blocks
@@ -66,8 +64,7 @@ class Sampler:
     def _run(self, collect: Callable[[Blocks], Result], values: Values, seed: int) -> Result:
         code = self._routine.code(values)
         try:
-            with np.errstate(all="ignore"):
-                return collect(code.simulate(values, seed))
+            return collect(code.simulate(values, seed))
         except CannotSample as error:
             raise code.located(error) from None
 

@@ -14,7 +14,8 @@ from lyra_dsl.sampler.schedule import Schedule, Stage, Unit, members
 from lyra_dsl.sampler.scope import Page, Scope, Text
 from lyra_dsl.sampler.steps import Role, Step, walk
 
-_OUR_NAMES = ("np", "params", "seed", "simulate", "groups", "LAYOUT", "Layout")
+_OUR_NAMES = ("np", "params", "seed", "simulate", "groups", "LAYOUT", "Layout", "sample", "PARAMS", "TRUTHS")
+_HEAD = ('@np.errstate(all="ignore")  # a branch that is not chosen may hold anything', "def simulate(params, seed):")
 
 
 class Writer:
@@ -34,7 +35,7 @@ class Writer:
         inlined = set(filter(self._can_inline, schedule.steps))
         self._held = Counter(step.rows for step in schedule.steps if self._is_held_whole(step, step in inlined))
         bare = set(filter(self._is_bare_check, schedule.steps))
-        self.lines: list[tuple[str, Step | None]] = [("def simulate(params, seed):", None)]
+        self.lines: list[tuple[str, Step | None]] = [(line, None) for line in _HEAD]
         self._page = Page(Names([*_OUR_NAMES, *builder.imports]), inlined, bare, self._owners(), self.lines)
         self._top = top = Scope(self._page, [it for it in schedule.order if isinstance(it, Step)])
         self.constants = {top.declare(step): step.data for step in schedule.steps if step.role is Role.CONSTANT}
