@@ -18,6 +18,9 @@ from typing import Any
 
 import numpy as np
 
+from lyra_dsl.harness.seeds import global_generator
+from lyra_dsl.world import World
+
 _PLAIN = (str, bytes, int, float, complex, bool, type(None))
 # What Python notes on a module or class for itself, which differs between runs of the same code.
 _BOOKKEEPING = {"__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__", "__module__"}
@@ -58,6 +61,10 @@ class Fingerprint:
             return sorted(thing, key=repr)
         if isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
             return str(thing.dtype), thing.shape, hashlib.sha256(thing.tobytes()).hexdigest()
+        if thing is global_generator(0) or thing is global_generator(1):
+            return ()  # seeded before each use
+        if isinstance(thing, World):
+            return thing.fingerprint, thing.n
         if isinstance(thing, types.CodeType):
             return thing.co_code, thing.co_consts, thing.co_names, thing.co_varnames, thing.co_exceptiontable
         if isinstance(thing, types.ModuleType):
@@ -68,9 +75,9 @@ class Fingerprint:
             return thing.__func__, thing.__self__
         if isinstance(thing, property):
             return (thing.fget,)
-        # A decorator's wrapper, such as a cache or a compiled function, does what the function inside it does.
+        # A library's wrapper, such as a cache or a compiled function, does what the function inside it does.
         wrapped = thing.__func__ if isinstance(thing, staticmethod | classmethod) else _wrapped(thing)
-        return (wrapped,) if wrapped else _state(thing)
+        return (wrapped,) if wrapped and not self._is_own(type(thing).__module__) else _state(thing)
 
     def _definition(self, thing: types.FunctionType | type) -> Iterator[object]:
         own = self._is_own(thing.__module__)

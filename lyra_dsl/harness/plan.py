@@ -11,13 +11,13 @@ import numpy as np
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.harness.estimators import BuiltIn, Estimator, resolve
 from lyra_dsl.harness.protocol import DGP
-from lyra_dsl.harness.replication import Job, replication_seed, seed_globals
+from lyra_dsl.harness.replication import Job
+from lyra_dsl.harness.seeds import replication_seed
 from lyra_dsl.harness.setting import Setting
 from lyra_dsl.world import World, load
 
 MOST_SETTINGS = 10_000
 _DEFAULT_N = 1000
-_NUMBERS: tuple[type, ...] = (int, float, np.integer, np.floating)
 
 
 def estimators_of(wanted: object) -> tuple[Estimator, ...]:
@@ -54,9 +54,7 @@ def settings_of(worlds: object, n: int | None, params: Mapping[str, Any], grid: 
 
 
 def job_of(setting: Setting, estimators: tuple[Estimator, ...], seed: int) -> Job:
-    first_seed = replication_seed(seed, 0)
-    seed_globals(first_seed)
-    sample = setting.first_sample(first_seed)
+    sample = setting.first_sample(replication_seed(seed, 0))
     roles = setting.roles(sample)
     for estimator in estimators:
         if isinstance(estimator, BuiltIn):
@@ -65,7 +63,12 @@ def job_of(setting: Setting, estimators: tuple[Estimator, ...], seed: int) -> Jo
 
 
 def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, _NUMBERS) or not least <= value <= most or value % 1:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float | np.integer | np.floating)
+        or not least <= value <= most
+        or value % 1
+    ):
         raise WorldError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
     return int(value)
 
@@ -85,7 +88,8 @@ def _setting(name: str, world: Any, point: dict[str, Any]) -> Setting:
         n = whole_number("n", n, 1, 10**10)
     if isinstance(world, World):
         world = world.with_params(**point) if point else world
-        return Setting(name, world, n or world.n, {param: world.params[param] for param in point})
+        values = world.params
+        return Setting(name, world, n or world.n, {param: values[param] for param in world.compiled.program.overrides})
     if point:
         raise WorldError(f"{name} is not a compiled world, so {', '.join(point)} cannot be set: only n can")
     return Setting(name, world, n or getattr(world, "n", None) or _DEFAULT_N, {})

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import io
 import multiprocessing
 import os
 import pickle
@@ -21,6 +22,7 @@ from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.harness.estimators.custom import describe
 from lyra_dsl.harness.fingerprint import Fingerprint
 from lyra_dsl.harness.replication import Batch, Job, Outcome, isolated
+from lyra_dsl.harness.seeds import global_generator
 from lyra_dsl.version import __version__
 
 _CONNECT_SECONDS = 10
@@ -32,6 +34,15 @@ _ONE_AT_A_TIME = threading.Lock()  # the threads of a Dask worker share the glob
 class Pool:
     executor: Executor
     slots: Callable[[], int]
+
+
+class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, thing: object) -> Any:
+        """`scipy.stats.norm` or `from random import gauss` must reach the worker's generator, not a copy of ours."""
+        for which in (0, 1):
+            if thing is global_generator(which):
+                return global_generator, (which,)
+        return super().reducer_override(thing)
 
 
 def can_fork(jobs: list[Job]) -> bool:
@@ -81,7 +92,9 @@ def pack(job: Job) -> bytes:
     for module in added:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(job))
+        packed = io.BytesIO()
+        _Packer(packed).dump(job)
+        return packed.getvalue()
     except Exception as error:
         raise WorldError(f"the world or an estimator cannot be sent to a worker: {describe(error)}") from error
     finally:

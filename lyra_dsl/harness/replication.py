@@ -14,12 +14,11 @@ import numpy as np
 from lyra_dsl.harness.estimators import BuiltIn, Estimator
 from lyra_dsl.harness.estimators.custom import describe
 from lyra_dsl.harness.estimators.record import Array, Estimate, Roles
+from lyra_dsl.harness.seeds import SEEDS, replication_seed, seed_globals
 from lyra_dsl.harness.setting import Setting, columns_of
 from lyra_dsl.runtime.threads import single_threaded
 
-SEEDS = 2**32  # the most that np.random.seed takes, which a world written in Python may call
 _TERMINATED = 128 + signal.SIGTERM  # how the command leaves on that signal, through no fault of an estimator
-_GOLDEN_STRIDE = 2_654_435_761  # keeps the runs of nearby seeds far apart
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,6 @@ class Job:
         return [_attempt(estimator, columns, self.roles) for estimator in estimators]
 
     def _fit_frame(self, seed: int, estimators: list[Estimator]) -> list[Estimate | str]:
-        if not self.setting.compiled:
-            seed_globals(seed)
         frame = self.setting.frame(seed)
         results = []
         for estimator in estimators:
@@ -87,17 +84,6 @@ class Job:
                 seed_globals(SEEDS - 1 - seed)  # not the stream that the world may have used
                 results.append(_attempt(estimator, frame.copy()))
         return results
-
-
-def replication_seed(seed: int, index: Any) -> Any:
-    """The seed of the sample of replication `index`, which may be an array. With `seed` 0 they are 0, 1, 2..."""
-    return (seed * _GOLDEN_STRIDE % SEEDS + index) % SEEDS
-
-
-def seed_globals(seed: int) -> None:
-    """Make code that draws from the global generators repeat itself, as scikit-learn and DoubleML do by default."""
-    np.random.seed(seed)
-    random.seed(seed)
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 
 from lyra_dsl.harness.estimators.record import Estimate
 from lyra_dsl.harness.ledger import Ledger
-from lyra_dsl.harness.replication import replication_seed
+from lyra_dsl.harness.seeds import replication_seed
 from lyra_dsl.harness.setting import Setting, plain
 
 

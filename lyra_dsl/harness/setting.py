@@ -10,7 +10,9 @@ import numpy as np
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.harness.estimators.custom import describe
 from lyra_dsl.harness.estimators.record import Array, Roles
+from lyra_dsl.harness.fingerprint import Fingerprint
 from lyra_dsl.harness.measures import Truth
+from lyra_dsl.harness.seeds import seed_globals
 from lyra_dsl.world import World
 
 _LOOSE = 1e100  # a precision that the oracle's first round meets
@@ -18,7 +20,7 @@ _LOOSE = 1e100  # a precision that the oracle's first round meets
 
 @dataclass(frozen=True)
 class Setting:
-    """`params` holds only those that the study set."""
+    """`params` holds only those that were overridden."""
 
     name: str
     world: Any
@@ -32,7 +34,7 @@ class Setting:
         return f"{self.name} ({assignments(values)})" if values else self.name
 
     def values(self, names: Iterable[str]) -> dict[str, Any]:
-        """Those of some params that the study set, or of `n`."""
+        """Those of some overridden params, or of `n`."""
         known = {**plain(self.params), "n": self.n}
         return {name: known[name] for name in names}
 
@@ -41,6 +43,8 @@ class Setting:
         return isinstance(self.world, World)
 
     def frame(self, seed: int) -> Any:
+        if not self.compiled:
+            seed_globals(seed)
         return self.world.sample(self.n, seed)
 
     def columns(self, seed: int) -> Mapping[str, Array]:
@@ -50,6 +54,16 @@ class Setting:
         """A sample drawn before any work, to find out whether the world can give one."""
         if self.compiled:
             return self.columns(seed)
+        sample = self._checked_sample(seed)
+        # Otherwise no seed would replay a failure, and copies of one generator would repeat samples on workers.
+        if Fingerprint(sample).hex != Fingerprint(self._checked_sample(seed)).hex:
+            raise WorldError(
+                f"{self.name}.sample gave different data for the same seed",
+                hint="draw from np.random.default_rng(seed)",
+            )
+        return sample
+
+    def _checked_sample(self, seed: int) -> dict[str, Array]:
         try:
             frame = self.frame(seed)
         except Exception as error:

@@ -19,7 +19,8 @@ from lyra_dsl.harness.estimators import BuiltIn, Estimator
 from lyra_dsl.harness.estimators.record import Estimate
 from lyra_dsl.harness.fingerprint import Fingerprint
 from lyra_dsl.harness.ledger import Ledger
-from lyra_dsl.harness.replication import Job, replication_seed, seed_globals
+from lyra_dsl.harness.replication import Job
+from lyra_dsl.harness.seeds import replication_seed
 from lyra_dsl.harness.setting import plain
 from lyra_dsl.version import __version__
 
@@ -77,10 +78,9 @@ class Store:
 
 def _world_key(job: Job) -> str:
     setting = job.setting
-    seed_globals(0)
     # A sample catches what no spec shows, such as a change in NumPy's streams or in a file that a world reads.
     sample = setting.first_sample(replication_seed(job.seed, 0))
-    return Fingerprint(setting.world.fingerprint if setting.compiled else setting.world, setting.n, dict(sample)).hex
+    return Fingerprint(setting.world, setting.n, dict(sample)).hex
 
 
 def _estimator_key(estimator: Estimator, job: Job) -> object:

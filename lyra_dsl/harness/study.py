@@ -15,6 +15,7 @@ from lyra_dsl.harness.measures import Truth, measure, spread
 from lyra_dsl.harness.plan import estimators_of, job_of, settings_of, whole_number
 from lyra_dsl.harness.replication import Job, isolated
 from lyra_dsl.harness.results import Result, Study
+from lyra_dsl.harness.seeds import SEEDS
 from lyra_dsl.harness.verdict import truth_precision
 
 MOST_FITS = 100_000_000
@@ -62,7 +63,7 @@ def run_study(
         out: a folder that keeps every replication, from which an interrupted study goes on.
         progress: whether to show a bar. By default it shows on a terminal.
     """
-    R, seed = whole_number("R", R, 2, MOST_FITS), whole_number("seed", seed, 0, 2**32 - 1)
+    R, seed = whole_number("R", R, 2, MOST_FITS), whole_number("seed", seed, 0, SEEDS - 1)
     if workers is not None:
         workers = whole_number("workers", workers, 1, 1024)
     if not math.isfinite(null):

@@ -5,10 +5,13 @@ import signal
 import socket
 import threading
 import time
+from random import gauss
 
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.random import normal
+from scipy.stats import norm
 from support.coin_worlds import Trial, z_interval
 from threadpoolctl import threadpool_info
 
@@ -49,7 +52,7 @@ def test_built_ins_on_workers_give_the_serial_bits(started, eager):
 
 def test_users_code_on_fresh_workers_gives_the_serial_bits_on_one_thread(started, eager):
     def bootstrap(df):
-        point = np.random.choice(df.y, 30).mean()
+        point = np.random.choice(df.y, 30).mean() + normal() + gauss() + norm.rvs()
         return point, -os.getpid(), max(pool["num_threads"] for pool in threadpool_info())
 
     spread, serial = (fits(Trial(), bootstrap, 12, workers=workers) for workers in (2, 1))

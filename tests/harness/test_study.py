@@ -69,7 +69,11 @@ def test_targets():
 
 
 def test_a_monte_carlo_truth_is_tightened_to_the_estimators_spread():
-    row = one("friend_network", "diff_in_means", 30)
+    world = lyra_dsl.loads(
+        "n: 8\nassignment:\n  treat: Complete(0.5)\noutcomes:\n  y: treat*percentile(u, 0.3, by=all)^3\n"
+        "latent:\n  u: Gamma(2, scale=1)\ntruth:\n  ate: E[y(treat=1) - y(treat=0)]"
+    )
+    row = one(world, lambda df: (np.random.normal(2, 0.3), 0, 4), 30)
     assert row["truth_method"] == "monte_carlo"
     assert 0 < row["truth_error"] <= 0.03 * row["sd"]
     assert row["bias_se"] == pytest.approx(np.hypot(row["sd"] / np.sqrt(30), row["truth_error"]))
@@ -120,6 +124,15 @@ def test_a_world_that_fails_on_some_seeds_fails_those_replications():
 
     row = one(Flaky(), "diff_in_means", 10)
     assert (row["failures"], row["failure_seed"]) == (1, 3)
+
+
+def test_a_world_that_ignores_its_seed_is_refused():
+    class Unseeded(Trial):
+        def sample(self, n, seed):
+            return super().sample(n, None)
+
+    with pytest.raises(WorldError, match="different data for the same seed"):
+        certify(Unseeded(), "ols")
 
 
 def test_an_unbounded_interval_is_an_answer():
