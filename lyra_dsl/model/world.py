@@ -1,8 +1,8 @@
 """A compiled world: what the front end hands to the sampler and the oracle."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from lyra_dsl.diagnostics import Span
 from lyra_dsl.model.node import Node
@@ -101,3 +101,5 @@ class Model:
     roles: Mapping[str, str | list[str]]  # column names; `covariates` holds a list
     truths: Mapping[str, Estimand]
     expect: Mapping[str, Pin]
+    # What the oracle has derived. Models that differ only in `values` share it.
+    workings: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)

@@ -1,0 +1,133 @@
+"""Aggregates as seen from a typical row: its own term, and something that stands for the other rows."""
+
+from collections.abc import Sequence
+from enum import Enum
+
+from lyra_dsl.library.law import ONE, ZERO
+from lyra_dsl.model import Node, build, const, make
+from lyra_dsl.model.build import Summary
+from lyra_dsl.oracle.algebra import flags
+from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.forms import HALF, add, divide, mul, power, subtract
+from lyra_dsl.oracle.algebra.noise import digest, keys_in, noise_of, random_nodes, random_operands
+from lyra_dsl.oracle.algebra.rewrite import canonical, substitute, transform
+from lyra_dsl.oracle.typical_row import OTHER, OWN, Address, Addresser, EntangledError
+
+_MOST_WRITTEN_OUT = 40
+_OF_EQUAL_VALUES = frozenset({"mean", "min", "max", "percentile"})
+
+
+class Others(Enum):
+    """What stands for the other rows of a group, from the cheapest."""
+
+    ONE_FOR_ALL = "one other row stands for the rest of a group, since their sum enters linearly"
+    COUNTED = "the other rows of a group differ by one coin each, so their count is binomial"
+    WRITTEN_OUT = "wrote out every row of a group"
+
+
+class Flattener(Addresser):
+    def __init__(self, roots: Sequence[Node], facts: Facts, others: Others) -> None:
+        super().__init__(roots, facts)
+        self._others = others
+        self.needed_others = False
+
+    def across(self, node: Node, address: Address) -> Node:
+        if node.op == "group" and node.data.name in _OF_EQUAL_VALUES and not canonical(node.args[0]).varies:
+            return canonical(node.args[0])
+        if node.op != "aggregate":
+            return super().across(node, address)
+        value, rows, *keys = node.args
+        chosen = [(key, level) for key, level in zip(keys, node.over, strict=True) if key is not build.level_id(level)]
+        if chosen:
+            return self._by_membership(node, chosen, address)
+        inner = build.in_order(rows.levels - node.levels)
+        return self._summarise(node.data, value, inner, address)
+
+    def _by_membership(self, node: Node, chosen: Sequence[tuple[Node, Node]], address: Address) -> Node:
+        value, rows, *_ = node.args
+        if node.data.name not in ("sum", "count") or any(level.levels & rows.levels for _, level in chosen):
+            raise EntangledError("it summarises groups that rows fall into by chance")
+        belongs = [make("eq", key, build.level_id(level)) for key, level in chosen]
+        term = make("mul", value if node.data.name == "sum" else ONE, *belongs)
+        return self._summarise(Summary("sum", node.kind), term, build.in_order(rows.levels - node.levels), address)
+
+    def _summarise(self, summary: Summary, value: Node, inner: Sequence[Node], address: Address) -> Node:
+        if summary.name in ("sum", "count", "mean"):
+            total = self._sum(ONE if summary.name == "count" else value, inner, address)
+            return divide(total, self._sum(ONE, inner, address)) if summary.name == "mean" else total
+        self.needed_others = True
+        if self._others is not Others.WRITTEN_OUT or summary.name not in ("min", "max", "sd"):
+            raise EntangledError(f"it takes the {summary.name} of many rows")
+        places = [address]
+        for level in inner:
+            places = [{**place, level.data.name: label} for place in places for label in self._labels(level, place)]
+            if len(places) > _MOST_WRITTEN_OUT:
+                raise EntangledError(f"it takes the {summary.name} of many rows")
+        terms = [self.at(value, place) for place in places]
+        if summary.name != "sd":
+            return flags.extreme(summary.name, *terms)
+        centre = divide(add(*terms), const(len(terms)))
+        return power(
+            divide(add(*[power(subtract(term, centre), const(2)) for term in terms]), const(len(terms) - 1)), HALF
+        )
+
+    def _labels(self, level: Node, address: Address) -> Sequence[int | str]:
+        if level.data.name in self.positions:
+            return range(self.positions[level.data.name])
+        size = self.facts.count(self.at(level.args[0], address))
+        if size is None or not 0 < size <= _MOST_WRITTEN_OUT:
+            raise EntangledError(f"the rows of `{level.data.name}` act on each other")
+        return [OWN, *[f"row {number}" for number in range(1, size)]]
+
+    def _sum(self, value: Node, inner: Sequence[Node], address: Address) -> Node:
+        if not inner:
+            return self.at(value, address)
+        level, name = inner[0], inner[0].data.name
+
+        def term(label: int | str) -> Node:
+            return self._sum(value, inner[1:], {**address, name: label})
+
+        if name in self.positions:
+            return add(*map(term, self._labels(level, address)))
+        size, other = self.at(level.args[0], address), term(OTHER)
+        private = [key for key in keys_in(noise_of(other)) if f"{name}={OTHER}" in key]
+        if not private:
+            return mul(size, other)
+        self.needed_others = True
+        if self._others is Others.WRITTEN_OUT:
+            return add(*map(term, self._labels(level, address)))
+        if address.get(name, OWN) != OWN:
+            raise EntangledError(f"the rows of `{name}` act on each other")
+        if self._others is Others.ONE_FOR_ALL:
+            others = make("others", other)
+            return add(term(OWN), mul(subtract(size, ONE), others)) if name in address else mul(size, others)
+        if self.facts.signs(size)[0] <= 0:
+            raise EntangledError(f"a group of `{name}` may be empty")
+        return add(term(OWN), self._counted(other, private, subtract(size, ONE)))
+
+    def _counted(self, other: Node, private: Sequence[str], count: Node) -> Node:
+        coins = [node for node in random_nodes([other]) if node.op == "chance" and node.args[0].data.key in private]
+        # A stand-in for `Complete` is no independent coin.
+        if len(coins) == 1 and not self.is_stand_in(coins[0].args[0]):
+            (coin,) = coins
+            heads, tails = substitute(other, {coin: ONE}), substitute(other, {coin: ZERO})
+            if not set(private) & set(keys_in(noise_of(heads, tails, coin.args[1]))):
+                hits = self.stand_in(coin.args[0], f"count {digest(coin)}", "binomial", [count, coin.args[1]], True)
+                return add(mul(count, tails), mul(hits, subtract(heads, tails)))
+        raise EntangledError("rows act on each other through more than a count")
+
+    def resolved(self, flat: Node, may_be_linear: bool) -> Node:
+        """`flat` with each typical other row in place of the rest, which is right only where they enter linearly."""
+        if self._others is not Others.ONE_FOR_ALL or not self.needed_others:
+            return flat
+        degrees: dict[Node, int] = {}
+        for node in random_nodes([flat]):
+            parts = [degrees[arg] for arg in random_operands(node)]
+            if node.op in ("others", "add"):
+                degrees[node] = max([int(node.op == "others"), *parts])
+            else:
+                degrees[node] = sum(parts) * (1 if node.op == "mul" else 2)
+            degrees[node] = min(degrees[node], 2)
+        if degrees.get(flat, 0) > may_be_linear:
+            raise EntangledError("rows act on each other")
+        return transform(flat, lambda node: node.varies, {}, lambda node: node.args[0] if node.op == "others" else node)

@@ -1,0 +1,89 @@
+"""What the rules may know of the params' values.
+
+Rules keep params as symbols, and learn about values only by asking here. Every answer is kept, so a derivation can be
+reused for any other values that give the same answers.
+"""
+
+from collections.abc import Mapping
+
+from lyra_dsl.library import Ranges
+from lyra_dsl.library.intervals import Interval
+from lyra_dsl.library.law import ONE, ZERO
+from lyra_dsl.model import Node, Values
+from lyra_dsl.oracle.algebra import flags
+from lyra_dsl.oracle.algebra.forms import is_positive, negate, subtract
+from lyra_dsl.oracle.algebra.precise import Precise, is_closed
+from lyra_dsl.oracle.algebra.rewrite import transform
+
+# A normal score beyond this has a probability below the smallest float.
+FARTHEST_SCORE = 37.0
+# Nearer to zero than this, a sum's sign may be that of its rounding.
+_ROUNDING = 1e-11
+
+Answers = dict[tuple[str, Node], object]
+
+
+class Facts:
+    def __init__(self, values: Values, arguments: Mapping[Node, Interval]) -> None:
+        self.ranges = Ranges(values, FARTHEST_SCORE, arguments)
+        self.precise = Precise(values)
+        self.answers: Answers = {}
+        self._pruned: dict[Node, Node] = {}
+
+    def agree_with(self, answers: Answers) -> bool:
+        return all(getattr(self, question)(node) == answer for (question, node), answer in answers.items())
+
+    def signs(self, node: Node) -> tuple[int, int]:
+        """The signs of the least and the greatest value."""
+        if node.op == "const":
+            return (_sign(node.data),) * 2
+        if is_positive(node):
+            return 1, 1
+        low, high = self.ranges.of(node)
+        if low == high and abs(low) < _ROUNDING and is_closed(node):
+            low = high = self.precise.sign(node)
+        elif node.op == "add":
+            low, high = 0 if 0 < low < _ROUNDING else low, 0 if -_ROUNDING < high < 0 else high
+        answer = self.answers["signs", node] = _sign(low), _sign(high)
+        return answer
+
+    def sign(self, node: Node) -> int | None:
+        low, high = self.signs(node)
+        return low if low == high else None
+
+    def count(self, node: Node) -> int | None:
+        """The node's value, where it is one whole number."""
+        low, high = self.ranges.of(node)
+        answer = self.answers["count", node] = int(low) if low == high and float(low).is_integer() else None
+        return answer
+
+    def prune(self, node: Node) -> Node:
+        """The node without the comparisons and branches that the ranges decide."""
+        return transform(node, lambda part: bool(part.args), self._pruned, self._decide)
+
+    def _decide(self, node: Node) -> Node:
+        match node.op, node.args:
+            case "lt", (gap, _):
+                low, high = self.signs(gap)
+                return ONE if high < 0 else ZERO if low >= 0 else node
+            case "eq", (gap, _):
+                sign = self.sign(gap)
+                return node if sign is None else ZERO if sign else ONE
+            case "abs", (value,):
+                low, high = self.signs(value)
+                return value if low >= 0 else negate(value) if high <= 0 else node
+            case ("min" | "max", (first, second)):
+                low, high = self.signs(subtract(first, second))
+                if low >= 0 or high <= 0:
+                    return first if (low >= 0) == (node.op == "max") else second
+        return node
+
+    def least(self, *nodes: Node) -> Node:
+        return self.prune(flags.extreme("min", *nodes))
+
+    def greatest(self, *nodes: Node) -> Node:
+        return self.prune(flags.extreme("max", *nodes))
+
+
+def _sign(value: float) -> int:
+    return int(value > 0) - int(value < 0)

@@ -1,0 +1,93 @@
+"""Canonical conditions and choices. A flag is `lt(d, 0)`, `eq(d, 0)`, `chance(u, p)`, a product, or `not` one."""
+
+import math
+
+from lyra_dsl.library.law import ONE, ZERO
+from lyra_dsl.model import Kind, Node, const, make
+from lyra_dsl.oracle.algebra.forms import mul, negate, split_rational, subtract, terms_of
+from lyra_dsl.oracle.algebra.linear import linear
+from lyra_dsl.oracle.algebra.noise import digest
+
+
+def _gap(left: Node, right: Node) -> Node:
+    gap = linear(subtract(left, right)).node()
+    parts = [split_rational(term) for term in terms_of(gap)]
+    if all(rest.kind != Kind.REAL and not isinstance(rational, float) for rational, rest in parts):
+        # In whole numbers a tie stays a tie when floats evaluate it.
+        scale = math.lcm(*[rational.as_integer_ratio()[1] for rational, _ in parts])
+        return linear(mul(const(scale), gap)).node() if 1 < scale < 10**9 else gap
+    return gap
+
+
+def less(left: Node, right: Node) -> Node:
+    gap = _gap(left, right)
+    return const(int(gap.data < 0)) if gap.op == "const" else make("lt", gap, ZERO)
+
+
+def at_most(left: Node, right: Node) -> Node:
+    return complement(less(right, left))
+
+
+def equal(left: Node, right: Node) -> Node:
+    for flag, value in ((left, right), (right, left)):
+        if flag.kind == Kind.FLAG and value.op == "const":
+            return flag if value is ONE else complement(flag) if value is ZERO else ZERO
+    gap = _gap(left, right)
+    if gap.op == "const":
+        return const(int(gap.data == 0 or left is right))
+    return make("eq", min(gap, negate(gap), key=digest), ZERO)
+
+
+def complement(flag: Node) -> Node:
+    if flag.op == "const":
+        return const(int(flag.data == 0))
+    return flag.args[0] if flag.op == "not" else make("not", flag)
+
+
+def as_flag(condition: Node) -> Node:
+    return condition if condition.kind == Kind.FLAG else complement(equal(condition, ZERO))
+
+
+def chance(uniform: Node, p: Node) -> Node:
+    if p.kind == Kind.FLAG:
+        return p
+    return make("chance", uniform, p) if uniform.op == "draw" else less(uniform, p)
+
+
+def where(condition: Node, then: Node, otherwise: Node) -> Node:
+    condition = as_flag(condition)
+    if condition.op == "const" or then is otherwise:
+        return otherwise if condition is ZERO else then
+    if condition.op == "not":
+        return make("where", condition.args[0], otherwise, then)
+    return make("where", condition, then, otherwise)
+
+
+def extreme(op: str, *args: Node) -> Node:
+    """`min` or `max`, as nested pairs."""
+    choose, neutral = (min, math.inf) if op == "min" else (max, -math.inf)
+    bound = choose([arg.data for arg in args if arg.op == "const"], default=neutral)
+    rest = sorted({arg for arg in args if arg.op != "const"}, key=digest)
+    if not rest or bound == -neutral:
+        return const(bound)
+    result = rest.pop() if bound == neutral else const(bound)
+    for arg in rest:
+        result = make(op, arg, result)
+    return result
+
+
+def branches(node: Node) -> tuple[Node, Node, Node]:
+    """A `where`, `min`, `max` or `abs` as a flag, its value where that is 1, and its value elsewhere."""
+    match node.op, node.args:
+        case "min", (first, second):
+            return less(first, second), first, second
+        case "max", (first, second):
+            return less(first, second), second, first
+        case "abs", (value,):
+            return less(value, ZERO), negate(value), value
+    condition, then, otherwise = node.args
+    return condition, then, otherwise
+
+
+PIECEWISE = frozenset({"where", "min", "max", "abs"})
+COMPARISONS = frozenset({"lt", "eq", "chance"})

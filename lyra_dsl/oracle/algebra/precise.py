@@ -1,0 +1,103 @@
+"""Evaluates closed forms to 50 digits, so that cancellation costs none of a float's 16."""
+
+import functools
+import math
+import threading
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import mpmath
+import numpy as np
+
+from lyra_dsl.library import FUNCTIONS
+from lyra_dsl.library.evaluate import apply
+from lyra_dsl.model import Node, Values
+from lyra_dsl.model.walk import postorder
+
+_mp = mpmath.MPContext()
+_mp.dps = 50
+# mpmath raises a context's precision while it works.
+_working = threading.RLock()
+_NEGLIGIBLE = _mp.mpf(10) ** -44
+
+
+def _sum(*terms: Any) -> Any:
+    """Terms that cancel to the last digits give exactly zero, as the decimals that they stand for would."""
+    total = _mp.fsum(terms)
+    return _mp.zero if abs(total) < _NEGLIGIBLE * max(map(abs, terms)) else total
+
+
+def _snapped(x: Any) -> Any:
+    nearest = _mp.nint(x)
+    return nearest if abs(x - nearest) < _NEGLIGIBLE * abs(x) else x
+
+
+_FUNCTIONS = SimpleNamespace(
+    **{name: getattr(_mp, name) for name in ("exp", "log", "log1p", "expm1", "sqrt", "sign", "gamma", "loggamma")},
+    **{name: getattr(_mp, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "pi")},
+    EulerGamma=_mp.euler,
+    Add=_sum,
+    Mul=lambda *factors: _mp.fprod(factors) if all(factors) else _mp.zero,
+    Min=min,
+    Max=max,
+    Eq=lambda x, y: x == y,
+    flag=_mp.mpf,
+    where=lambda condition, then, otherwise: then if condition else otherwise,
+    floor=lambda x: _mp.floor(_snapped(x)),
+    ceiling=lambda x: _mp.ceil(_snapped(x)),
+    round=lambda x: _mp.nint(_snapped(2 * x) / 2),
+    Phi=_mp.ncdf,
+    phi=_mp.npdf,
+)
+# A float is enough for the rest. mpmath's series for them can take minutes at large arguments.
+_IN_FLOATS = frozenset({"probit", "gamma_below", "gamma_above", "beta_below"})
+
+
+def is_closed(node: Node) -> bool:
+    """Whether the node is a function of params alone."""
+    return not node.varies and all(part.op not in ("argument", "integral") for part in postorder([node]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _decimal(value: float) -> Any:
+    return _mp.mpf(repr(value))
+
+
+class Precise:
+    def __init__(self, values: Values, bound: Mapping[Node, float] | None = None) -> None:
+        self._values = values
+        self._known: dict[Node, Any] = {node: _decimal(float(value)) for node, value in (bound or {}).items()}
+
+    def value(self, node: Node) -> float:
+        return float(self._evaluate(node))
+
+    def sign(self, node: Node) -> int:
+        value = self._evaluate(node)
+        return int(value > 0) - int(value < 0)
+
+    def _evaluate(self, root: Node) -> Any:
+        known = self._known
+        if root not in known:
+            with _working:
+                for node in postorder([root], known=known):
+                    known[node] = self._apply(node, [known[arg] for arg in node.args])
+        return known[root]
+
+    def _apply(self, node: Node, args: list[Any]) -> Any:
+        if node.op == "const":
+            return _mp.mpf(node.data) if isinstance(node.data, int | float) else _mp.convert(node.data)
+        if node.op == "param":
+            return _decimal(float(self._values[node.data.name]))
+        symbolic = FUNCTIONS[node.op].symbolic if node.op in FUNCTIONS and node.op not in _IN_FLOATS else None
+        if symbolic and (node.op in ("add", "mul", "where") or all(abs(arg) < 1e18 for arg in args)):
+            try:
+                value = symbolic(_FUNCTIONS, *args)
+            except (ZeroDivisionError, ValueError):
+                pass
+            else:
+                return value if isinstance(value, _mp.mpf) else _mp.mpf(math.nan)
+        # Infinities, poles and huge arguments follow the rules of floats, as they do in a sample.
+        with np.errstate(all="ignore"):
+            value = apply(node, [np.float64(arg) if not isinstance(arg, np.ndarray) else arg for arg in args])
+        return value if np.ndim(value) else _mp.mpf(float(value))

@@ -1,0 +1,144 @@
+"""Brings the graph into canonical form, and keeps it there under substitution."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from lyra_dsl.library import FUNCTIONS, LAWS
+from lyra_dsl.library.law import ONE, ZERO
+from lyra_dsl.model import Kind, Node, const, make
+from lyra_dsl.model.walk import postorder
+from lyra_dsl.oracle.algebra import flags, forms
+from lyra_dsl.oracle.algebra.forms import HALF, add, is_whole, mul, negate, subtract
+from lyra_dsl.oracle.algebra.noise import noise_of
+
+# These reach other rows. They stay as they are, arguments and all, until a row is chosen.
+STRUCTURE = frozenset({"lag", "feedback", "aggregate", "group", "lookup", "choice", "stratified", "id"})
+
+
+def is_pointwise(node: Node) -> bool:
+    return node.op in FUNCTIONS or node.op in ("var", "check", "draw", "quantile", "at_score", "mix", "component")
+
+
+def canonical(root: Node, known: dict[Node, Node] | None = None) -> Node:
+    """The node without names and checks, in canonical form. `known` holds replacements, and keeps the work done."""
+    known = {} if known is None else known
+    for node in postorder([root], _meaningful, known):
+        if node.op in ("var", "check", "confine"):
+            known[node] = known[node.args[0]]
+        else:
+            known[node] = rebuilt(node, [known[arg] for arg in node.args]) if is_pointwise(node) else node
+    return known[root]
+
+
+def _meaningful(node: Node) -> Sequence[Node]:
+    return node.args[:1] if node.op in ("check", "confine") else node.args if is_pointwise(node) else ()
+
+
+def transform(
+    root: Node, enters: Callable[[Node], bool], known: dict[Node, Node], finish: Callable[[Node], Node] | None = None
+) -> Node:
+    """Rebuilds a canonical node from the leaves up, with the replacements in `known`, and `finish` on each part."""
+
+    def edges(node: Node) -> Sequence[Node]:
+        return [arg for arg in node.args if enters(arg)] if node.op != "integral" else ()
+
+    for node in postorder([root], edges, known):
+        args = [known.get(arg, arg) for arg in node.args]
+        new = node if node.op == "integral" or tuple(args) == node.args else rebuilt(node, args)
+        known[node] = finish(new) if finish else new
+    return known[root]
+
+
+def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
+    """Replaces random parts of a canonical node."""
+    mask = noise_of(*replacements)
+    return transform(root, lambda node: bool(noise_of(node) & mask), dict(replacements))
+
+
+def rebuilt(node: Node, args: Sequence[Node]) -> Node:
+    """The canonical node for `node`'s operation on canonical arguments."""
+    if form := _FORMS.get(node.op):
+        return form(*args)
+    if node.op in ("quantile", "at_score"):
+        return _quantile(node.op, node.data.law, *args)
+    if node.op in FUNCTIONS:
+        return _function(node.op, *args)
+    return make(node.op, *args, data=node.data, over=node.over)
+
+
+def _quantile(op: str, law: str, at: Node, *shapes: Node) -> Node:
+    if op == "quantile" and at.op == "Phi":
+        op, at = "at_score", at.args[0]
+    if at.op == "draw" and at.data.law == ("uniform" if op == "quantile" else "normal"):
+        return make("draw", *shapes, data=LAWS[law].noise(at.data.key), over=at.over)
+    if (op, law) in (("quantile", "uniform"), ("at_score", "normal")):
+        return at
+    return make(op, at, *shapes, data=LAWS[law].noise())
+
+
+_ROUNDINGS: dict[str, Callable[..., int]] = {"floor": math.floor, "ceil": math.ceil, "round": round}
+_AT_ZERO = {"sigmoid": HALF, "Phi": HALF, "cos": ONE, "cosh": ONE} | dict.fromkeys(
+    ("sin", "tan", "sinh", "tanh", "log1p", "expm1"), ZERO
+)
+
+
+def _function(op: str, *args: Node) -> Node:
+    if len(args) == 1:
+        (x,) = args
+        if op in _ROUNDINGS and x.kind != Kind.REAL:
+            return x
+        if op in _ROUNDINGS and x.op == "const":
+            return x if isinstance(x.data, float) else const(_ROUNDINGS[op](x.data))
+        if x is ZERO and op in _AT_ZERO:
+            return _AT_ZERO[op]
+        if x.op == FUNCTIONS[op].inverse:
+            return x.args[0]
+        if op == "abs" and (x.op == "const" or forms.is_positive(x)):
+            return const(abs(x.data)) if x.op == "const" else x
+    if op == "mod" and all(arg.op == "const" and not isinstance(arg.data, float) for arg in args) and args[1].data:
+        return const(args[0].data % args[1].data)
+    return make(op, *args)
+
+
+def _rising(x: Node, steps: Node) -> Node:
+    if not is_whole(steps) or abs(steps.data) > 12:
+        return make("rising", x, steps)
+    if steps.data < 0:
+        return forms.divide(ONE, _rising(add(x, steps), negate(steps)))
+    return mul(*[add(x, const(step)) for step in range(steps.data)])
+
+
+def _pick(index: Node, *options: Node) -> Node:
+    return add(*[mul(flags.equal(index, const(place)), option) for place, option in enumerate(options)])
+
+
+_FORMS: dict[str, Callable[..., Node]] = {
+    "add": add,
+    "sub": subtract,
+    "neg": negate,
+    "mul": mul,
+    "div": forms.divide,
+    "pow": forms.power,
+    "sqrt": lambda x: forms.power(x, HALF),
+    "exp": forms.exp,
+    "log": forms.log,
+    "lt": flags.less,
+    "le": flags.at_most,
+    "gt": lambda x, y: flags.less(y, x),
+    "ge": lambda x, y: flags.at_most(y, x),
+    "eq": flags.equal,
+    "ne": lambda x, y: flags.complement(flags.equal(x, y)),
+    "not": lambda x: flags.complement(flags.as_flag(x)),
+    "and": lambda *args: mul(*map(flags.as_flag, args)),
+    "or": lambda *args: flags.complement(mul(*[flags.complement(flags.as_flag(arg)) for arg in args])),
+    "chance": flags.chance,
+    "where": flags.where,
+    "min": lambda *args: flags.extreme("min", *args),
+    "max": lambda *args: flags.extreme("max", *args),
+    "clip": lambda x, low, high: flags.extreme("min", flags.extreme("max", x, low), high),
+    "sign": lambda x: subtract(flags.less(ZERO, x), flags.less(x, ZERO)),
+    "bucket": lambda u, *cuts: add(*[flags.complement(flags.chance(u, cut)) for cut in cuts]),
+    "pick": _pick,
+    "rising": _rising,
+    "gamma_above": lambda shape, x: forms.exp(negate(x)) if shape is ONE else make("gamma_above", shape, x),
+}

@@ -1,0 +1,57 @@
+"""Settles whether a mean exists before any rule is trusted: E[z/w] would otherwise come out as 0."""
+
+import numpy as np
+
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.library import Ranges
+from lyra_dsl.model import Node
+from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.forms import add, factors_of, mul
+from lyra_dsl.oracle.algebra.linear import linear
+from lyra_dsl.oracle.algebra.noise import independent_groups
+from lyra_dsl.oracle.numeric.probes import Probe
+from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.oracle.numeric.replicates import HEAVIEST_TAIL, TOO_HEAVY, tail_shape
+from lyra_dsl.oracle.numeric.runs import Runs, each_row
+from lyra_dsl.oracle.question import Question
+from lyra_dsl.oracle.rules.gaussian import collapse
+from lyra_dsl.oracle.tails import Tails
+
+_HINT = "ask for a `Quantile[...]` or a probability, or bound the value with `clip`"
+
+
+def terms_have_means(summand: Node, question: Question, constants: Constants) -> bool:
+    """Raises where the summand has no mean. False where it has one only because its terms' tails cancel."""
+    tails = Tails(Ranges(constants.values, known=constants.ranges()), is_flat=True)
+    if tails.of(summand).moments > 1:
+        return True
+    faults: dict[Node, str] = {}
+    for atom, weight in linear(summand).weights.items():
+        groups = [mul(*group) for group in independent_groups(factors_of(atom))]
+        if np.any(constants.at(weight)):
+            for group in groups:
+                if tails.of(group).moments <= 1 and (fault := _fault(group, constants)):
+                    faults[mul(weight, atom)] = fault
+    if faults and (fault := next(iter(faults.values())) if len(faults) == 1 else _fault(add(*faults), constants)):
+        raise WorldError(f"this mean does not exist: {fault}", question.span, _HINT)
+    return not faults
+
+
+def _fault(integrand: Node, constants: Constants) -> str | None:
+    (integrand,) = collapse([integrand], Facts(constants.values, constants.ranges()), 8) or [integrand]
+    faults = (Probe(integrand, row).fault() for row in constants.extreme_rows())
+    return next(filter(None, faults), None) if integrand.varies else None
+
+
+def require_light_tails(summand: Node, question: Question, constants: Constants) -> None:
+    """A replay's error needs a variance. Where the form can't show one, a pilot sample's tail has to."""
+    moments = Tails(Ranges(constants.values, known=constants.ranges()), is_flat=False).of(summand).moments
+    if moments > 2:
+        return
+    if not 0 < moments <= 1 / HEAVIEST_TAIL:
+        runs = Runs([(question.value, question.rows), (question.condition, question.rows)], constants.row(0), each_row)
+        pilots = runs.run(range(int(np.clip(200_000 / runs.rows, 1, 10))))
+        shape = tail_shape(np.concatenate([values[kept != 0] for ((values, kept),) in pilots]))
+        if shape is None or shape < HEAVIEST_TAIL:
+            return
+    raise WorldError(f"no number for this mean: {TOO_HEAVY}", question.span, _HINT)

@@ -1,0 +1,132 @@
+"""An integrand, laid out for integration over one source of noise inside another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lyra_dsl.model import Node, const, make
+from lyra_dsl.model.walk import postorder, with_args
+from lyra_dsl.oracle.algebra.forms import terms_of
+from lyra_dsl.oracle.algebra.noise import noise_of, random_nodes, random_operands
+from lyra_dsl.oracle.numeric.landmarks import LEVEL, Landmark, is_step, landmarks_of
+from lyra_dsl.oracle.numeric.program import Program, in_scores
+
+_SHARP = frozenset({"lt", "abs", "min", "max", "floor", "ceil", "round", "mod"})
+# Scores of inner axes at which a landmark is traced along an outer one: the middle, and the ends of a bounded law.
+_TRACED_SCORES = (0, -8, 8)
+
+
+@dataclass(frozen=True)
+class Finder:
+    """A landmark as programs of one axis."""
+
+    scan: Program  # the signal and the counter
+    gap: Program
+    is_monotone: bool
+
+
+@dataclass(frozen=True)
+class Axis:
+    score: Node
+    finders: list[Finder]
+    is_stepwise: bool  # the integrand is constant between landmarks
+    onward: Program  # what the inner axes need; for the last, the integrand and the size of its terms
+
+
+class Layout:
+    def __init__(self, integrand: Node) -> None:
+        (self.integrand,) = in_scores([integrand])
+        self._scores = _ordered_scores(self.integrand)
+        self._depth = {score: depth for depth, score in enumerate(self._scores)}
+        self._smooth: dict[Node, frozenset[int]] = {}
+        self._found: list[list[Landmark]] = [[] for _ in self._scores]
+        self._curved = set(self._smooth_in(self.integrand))
+        self.has_slanted_edges = False
+        nodes = random_nodes([self.integrand])
+        feed_sharp = set(random_nodes(node for node in nodes if node.op in _SHARP))
+        for node in nodes:
+            for landmark in landmarks_of(node, node in feed_sharp):
+                self._place(landmark)
+        self.axes, self.constants = self._assemble()
+        self.dimensions = sum(not axis.is_stepwise for axis in self.axes)
+
+    def _depth_of(self, root: Node) -> int:
+        """The innermost axis that the node depends on, or -1."""
+        for node in postorder([root], known=self._depth):
+            self._depth[node] = max([self._depth[arg] for arg in node.args], default=-1)
+        return self._depth[root]
+
+    def _smooth_in(self, root: Node) -> frozenset[int]:
+        for node in postorder([root], random_operands, self._smooth):
+            parts = [] if is_step(node) else [self._smooth[arg] for arg in random_operands(node)]
+            self._smooth[node] = frozenset([self._depth[node]] if node.op == "draw" else ()).union(*parts)
+        return self._smooth[root]
+
+    def _place(self, landmark: Landmark) -> None:
+        innermost = self._depth_of(landmark.signal)
+        for depth in sorted(self._smooth_in(landmark.signal)):
+            if depth == innermost:
+                self._found[depth].append(landmark)
+                continue
+            self._curved.add(depth)
+            is_plain = landmark.gap is landmark.signal
+            self.has_slanted_edges |= landmark.is_sharp
+            if is_plain or not landmark.is_sharp:
+                scores = _TRACED_SCORES if is_plain else _TRACED_SCORES[:1]
+                self._found[depth] += [self._traced(landmark, depth, score) for score in scores]
+
+    def _traced(self, landmark: Landmark, depth: int, score: int) -> Landmark:
+        new = dict.fromkeys(self._scores[depth + 1 :], const(score))
+        parts = (landmark.signal, landmark.counter, landmark.gap)
+        for node in postorder(parts, lambda part: part.args if self._depth_of(part) > depth else (), new):
+            new[node] = with_args(node, [new.get(arg, arg) for arg in node.args])
+        return Landmark(new[landmark.signal], new[landmark.counter], new[landmark.gap], landmark.is_sharp)
+
+    def _assemble(self) -> tuple[list[Axis], list[Node]]:
+        size = make("add", *[make("abs", term) for term in terms_of(self.integrand)])
+        wanted, axes = [self.integrand, size], []
+        self._depth[LEVEL] = len(self._scores)
+        for node in postorder([mark.gap for marks in self._found for mark in marks]):
+            if any(self._depth_of(arg) == len(self._scores) for arg in node.args):
+                self._depth[node] = len(self._scores)
+        for depth, score in reversed(list(enumerate(self._scores))):
+
+            def is_input(node: Node, depth: int = depth) -> bool:
+                return node.op == "draw" or node is LEVEL or self._depth_of(node) < depth
+
+            finders = [
+                Finder(
+                    Program([mark.signal, mark.counter], is_input),
+                    Program([mark.gap], is_input),
+                    _is_monotone(mark.signal, score),
+                )
+                for mark in dict.fromkeys(self._found[depth])
+            ]
+            is_stepwise = depth not in self._curved and all(finder.is_monotone for finder in finders)
+            axes.append(Axis(score, finders, is_stepwise, Program(wanted, is_input)))
+            programs = [axes[-1].onward, *[program for f in finders for program in (f.scan, f.gap)]]
+            wanted = list({n: None for program in programs for n in program.inputs if n not in (score, LEVEL)})
+        return axes[::-1], wanted
+
+
+def _ordered_scores(integrand: Node) -> list[Node]:
+    """Discrete sources first, and otherwise a source after those that its law depends on."""
+
+    def parameters_first(node: Node) -> Sequence[Node]:
+        return random_operands(node)[:: -1 if node.op in ("chance", "at_score") else 1]
+
+    order = postorder([integrand], parameters_first)
+    entangled = noise_of(*[n for n in order if n.op in ("chance", "at_score") and noise_of(*n.args[1:])])
+    smooth = postorder([integrand], lambda node: () if is_step(node) else random_operands(node))
+    later = entangled | noise_of(*[node for node in smooth if node.op == "draw"])
+    return sorted((node for node in order if node.op == "draw"), key=lambda score: bool(noise_of(score) & later))
+
+
+def _is_monotone(signal: Node, score: Node) -> bool:
+    mask = noise_of(score)
+    while signal is not score:
+        moving = [arg for arg in signal.args if noise_of(arg) & mask]
+        keeps_order = signal.op in ("add", "sub", "mul", "neg", "exp", "sigmoid", "Phi", "probit", "tanh")
+        if len(moving) != 1 or not (keeps_order or (signal.op in ("at_score", "div") and moving[0] is signal.args[0])):
+            return False
+        signal = moving[0]
+    return True

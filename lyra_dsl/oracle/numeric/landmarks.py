@@ -1,0 +1,67 @@
+"""The places where an integrand jumps, bends or changes fast, which a grid of points could step over."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lyra_dsl.library import LAWS
+from lyra_dsl.model import Node, build, make
+from lyra_dsl.oracle.algebra.forms import is_positive, is_whole
+
+LEVEL = build.argument("#level")
+
+_STEPS = frozenset({"lt", "eq", "chance", "floor", "ceil", "round"})
+_ROUNDING_OFFSETS = {"floor": 1, "ceil": 0, "round": 0.5}
+# How far each function's argument must move for its value to change by a factor of e^24.
+_SPANS = {"exp": 24, "expm1": 24, "sigmoid": 24, "tanh": 12, "Phi": 8, "phi": 8}
+
+
+@dataclass(frozen=True)
+class Landmark:
+    """`counter` is whole, and steps as the smooth `signal` moves. `gap` is 0 where it steps from LEVEL to LEVEL + 1."""
+
+    signal: Node
+    counter: Node
+    gap: Node
+    is_sharp: bool = True  # a jump or a kink, as against a fast but smooth change
+
+
+def is_step(node: Node) -> bool:
+    return node.op in _STEPS or (node.op == "at_score" and LAWS[node.data.law].discrete)
+
+
+def landmarks_of(node: Node, feeds_sharp: bool) -> Iterator[Landmark]:
+    match node.op, node.args:
+        case "chance", (uniform, p):
+            is_uniform = uniform.op == "at_score" and uniform.data.law == "uniform"
+            yield _sign_change(uniform.args[0] - make("probit", make("clip", p, 0, 1)) if is_uniform else uniform - p)
+        case (("lt" | "abs"), (value, *_)):
+            yield _sign_change(value)
+        case (("min" | "max"), (first, second)):
+            yield _sign_change(first - second)
+        case "log", (base,) if not is_positive(base):
+            yield _sign_change(base)
+        case "pow", (base, exponent) if not (is_positive(base) or (is_whole(exponent) and exponent.data > 0)):
+            yield _sign_change(base)
+        case (("floor" | "ceil" | "round"), (value,)):
+            yield Landmark(value, node, value - (LEVEL + _ROUNDING_OFFSETS[node.op]))
+        case "mod", (value, modulus):
+            yield _lattice(value / modulus)
+        case (("sin" | "cos"), (angle,)) if feeds_sharp:
+            yield _lattice(angle / math.pi + (0.5 if node.op == "sin" else 0))
+        case "at_score", (score, *shapes) if is_step(node):
+            law = LAWS[node.data.law]
+            below, above = law.below(LEVEL, *shapes), law.above(LEVEL, *shapes)
+            edge = make("where", make("lt", below, 0.5), make("probit", below), -make("probit", above))
+            yield Landmark(make("add", score, *shapes), node, score - edge)
+        case op, (value,) if op in _SPANS:
+            position = value / _SPANS[op] + 0.5
+            yield Landmark(value, make("floor", make("clip", position, -2, 2)), position - (LEVEL + 1), is_sharp=False)
+
+
+def _sign_change(signal: Node) -> Landmark:
+    return Landmark(signal, make("ge", signal, 0), signal)
+
+
+def _lattice(signal: Node) -> Landmark:
+    return Landmark(signal, make("floor", signal), signal - (LEVEL + 1))

@@ -1,0 +1,98 @@
+"""Looks for the two ways in which a mean fails to exist: a tail that outgrows the density, and a pole."""
+
+import numpy as np
+
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Node, make
+from lyra_dsl.oracle.algebra.forms import is_positive
+from lyra_dsl.oracle.algebra.noise import random_nodes
+from lyra_dsl.oracle.numeric.program import Constants, Program, in_scores, is_leaf
+from lyra_dsl.oracle.numeric.replicates import tail_shape
+
+_RADII = np.array([4.0, 6, 8, 12, 18, 26])
+# A pole further out has a probability below 1e-9 of being neared, and is ignored like any impossible value.
+_POLE_REACH = 6.0
+_MOST_AXES = 200
+
+
+class Probe:
+    """For one row of arguments."""
+
+    def __init__(self, integrand: Node, constants: Constants) -> None:
+        (self._integrand,) = in_scores([integrand])
+        self._constants, self._random = constants, np.random.default_rng(0)
+        self._scores = [node for node in random_nodes([self._integrand]) if node.op == "draw"]
+
+    def fault(self) -> str | None:
+        with np.errstate(all="ignore"):
+            if self._outgrows_density():
+                return "its tails are too heavy"
+            divisors = _divisors(self._integrand)
+            if any(map(self._has_pole, divisors[:20])) or (divisors and len(self._scores) > 1 and self._is_heavy()):
+                return "it divides by a value that comes arbitrarily near zero"
+        return None
+
+    def _at(self, node: Node, points: Array) -> Array:
+        """`points` has an axis of sources first."""
+        program = Program([node], is_leaf)
+        known = self._constants.of(part for part in program.inputs if not part.varies)
+        return np.broadcast_to(program(known | dict(zip(self._scores, points, strict=True)))[0], points.shape[1:])
+
+    def _directions(self, count: int) -> Array:
+        """Unit vectors: the axes, then diagonals and random ones."""
+        size = len(self._scores)
+        scattered = self._random.standard_normal((size, count))
+        sparse = np.sign(scattered) * (self._random.random((size, count)) < 2 / size)
+        axes = np.eye(size, min(size, _MOST_AXES))
+        directions = np.hstack([*[axes, -axes] * 8, sparse[:, sparse.any(axis=0)], scattered])
+        return directions / np.linalg.norm(directions, axis=0)
+
+    def _outgrows_density(self) -> bool:
+        directions = self._directions(256)
+        background = self._random.standard_normal(directions.shape) * (directions == 0)
+        heights = np.log(np.abs(self._at(self._integrand, background[..., None] + directions[..., None] * _RADII)))
+        rates = np.diff(heights) / np.diff(_RADII**2 / 2)
+        # The farthest stretch that floats can still represent tells.
+        is_known = np.isfinite(rates)
+        last = rates.shape[1] - 1 - is_known[:, ::-1].argmax(axis=1)
+        vanishes = heights[:, -1] == -np.inf
+        return bool((is_known.any(axis=1) & ~vanishes & (rates[np.arange(len(last)), last] >= 0.998)).any())
+
+    def _has_pole(self, divisor: Node) -> bool:
+        directions = self._directions(1024)
+        points = np.hstack([directions * _POLE_REACH, directions * self._random.uniform(0, 4, directions.shape[1])])
+        values = self._at(divisor, points)
+        count = min(64, int((values > 0).sum()), int((values < 0).sum()))
+        if not count:
+            return False
+        start, end = (
+            points[:, self._random.permutation(np.flatnonzero(side))[:count]] for side in (values > 0, values < 0)
+        )
+        low, high = np.zeros(count), np.ones(count)
+        for _ in range(50):
+            middle = (low + high) / 2
+            is_before = self._at(divisor, start + middle * (end - start)) > 0
+            low, high = np.where(is_before, middle, low), np.where(is_before, high, middle)
+        near, nearer = (
+            np.abs(
+                self._at(self._integrand, start[:, None] + (low + np.array([[-step], [step]])) * (end - start)[:, None])
+            )
+            for step in (1e-6, 1e-10)
+        )
+        return bool(((nearer > 0.9e4 * near) & (near > 0)).any())
+
+    def _is_heavy(self) -> bool:
+        size = max(4096, min(1 << 17, (1 << 22) // len(self._scores)))
+        shape = tail_shape(
+            np.nan_to_num(self._at(self._integrand, self._random.standard_normal((len(self._scores), size))))
+        )
+        return shape is not None and not shape < 0.88
+
+
+def _divisors(integrand: Node) -> list[Node]:
+    """Whatever makes a divisor zero by changing its sign."""
+    nodes = random_nodes([integrand])
+    bases = [n.args[0] for n in nodes if n.op == "pow" and (n.args[1].op != "const" or n.args[1].data < 0)]
+    bases = [base for base in bases if base.varies and not is_positive(base)]
+    folded = [node.args[0] for node in random_nodes(bases) if node.op in ("abs", "pow") and node.args[0].varies]
+    return list(dict.fromkeys(bases + folded + [make("cos", n.args[0]) for n in nodes if n.op == "tan"]))

@@ -1,0 +1,77 @@
+"""Replays whole twin worlds on shared noise, for truths in which rows interact."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from lyra_dsl.library import Ranges
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Node, make
+from lyra_dsl.oracle.estimate import Progress
+from lyra_dsl.oracle.numeric import replicates
+from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.oracle.numeric.runs import Runs, summed
+
+_FEWEST_RUNS = 10
+_USUAL_RUNS = 24
+_MOST_RUNS = 200_000
+# In operations on rows.
+_WORK_BUDGET = 3e9
+_FEWEST_TELLING_RUNS = 8
+
+
+def replayed_sum(value: Node, rows: Node) -> Node:
+    """The expected sum of `value` over `rows`, up to a factor that all sums of one truth share."""
+    return make("integral", value, rows, data="replay")
+
+
+def is_replayed(leaf: Node) -> bool:
+    return bool(leaf.data == "replay")
+
+
+class ReplayReplicates:
+    """Each replicate is one run on a seed of its own, and holds as many independent worlds or units as is efficient."""
+
+    def __init__(
+        self, leaves: Sequence[Node], constants: Constants, patience: float, progress: Progress | None
+    ) -> None:
+        self.leaves, self._progress = leaves, progress
+        self._runs = Runs([leaf.args for leaf in leaves], constants, summed)
+        # A market's truths are dear, and are seldom wanted to more than two digits.
+        self.relative_aim = 1e-2 if self._runs.has_queue else 1e-3
+        self.depends_on_n = self._runs.depends_on_n
+        self._most_runs = int(min(patience * _WORK_BUDGET / self._runs.work, _MOST_RUNS))
+        ranges = Ranges(constants.values, known=constants.ranges())
+        self._spans = np.array([np.diff(ranges.of(leaf.args[0])) for leaf in leaves])
+        self._totals = np.empty((0, len(leaves), constants.rows))
+        self._extend(_FEWEST_RUNS if self._runs.has_queue else min(max(self._most_runs, _FEWEST_RUNS), _USUAL_RUNS))
+
+    def _extend(self, count: int) -> None:
+        runs = self._runs.run(range(len(self._totals), count), self._progress)
+        self._totals = np.concatenate([self._totals, np.array(runs)[..., 0].transpose(0, 2, 1)])
+
+    def estimates(self) -> Array:
+        return self._totals
+
+    def _is_thin(self) -> Array:
+        telling = (self._totals != np.median(self._totals, axis=0)).sum(axis=0)
+        return (telling < _FEWEST_TELLING_RUNS) & (self._spans > 0)
+
+    def error(self, slopes: Array) -> Array:
+        unseen = np.where(self._is_thin() & np.isfinite(self._spans), self._spans, 0) * np.abs(slopes)
+        return replicates.standard_error(self._totals, slopes) + 1.5 * unseen.sum(axis=0) / len(self._totals)
+
+    def improve(self, shortfall: float) -> bool:
+        done = len(self._totals)
+        wanted = min(math.ceil(done * min(1.1 * shortfall**2, 50)), self._most_runs)
+        if wanted > done:
+            self._extend(wanted)
+        return wanted > done
+
+    def doubt(self) -> str | None:
+        varied = (self._totals != self._totals[0]).any(axis=0)
+        return replicates.TOO_RARE if (self._is_thin() & varied & ~np.isfinite(self._spans)).any() else None
+
+    def describe(self) -> str:
+        return f"{len(self._totals):,} independent runs{self._runs.description}"

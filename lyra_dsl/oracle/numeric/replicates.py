@@ -1,0 +1,55 @@
+"""What both kinds of Monte Carlo give: independent estimates of some integrals, which more work makes closer."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from scipy import special
+
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Node
+
+
+class Replicates(Protocol):
+    leaves: Sequence[Node]
+    relative_aim: float
+
+    def estimates(self) -> Array:
+        """By replicate, leaf and row."""
+
+    def error(self, slopes: Array) -> Array:
+        """The standard error, by row, of a function with these slopes by leaf and row."""
+
+    def improve(self, shortfall: float) -> bool:
+        """Works towards an error `shortfall` times as small. False once the budget is spent."""
+
+    def doubt(self) -> str | None:
+        """Why the error can't be trusted, if it can't."""
+
+    def describe(self) -> str: ...
+
+
+def standard_error(estimates: Array, slopes: Array) -> Array:
+    """Widened by t/1.96, so that two of them make a 95% interval however few the replicates."""
+    count = len(estimates)
+    spread = (estimates * slopes).sum(axis=1).std(axis=0, ddof=1)
+    return spread / np.sqrt(count) * special.stdtrit(count - 1, 0.975) / special.ndtri(0.975)
+
+
+def tail_shape(sample: Array) -> float | None:
+    """Hill's estimate of 1/a, where sizes fall off as x^-a: a mean needs it below 1, and a variance below 1/2.
+
+    None where too few values stand out.
+    """
+    sizes = np.abs(sample - np.median(sample))
+    sizes = sizes[sizes > 0]
+    if len(sizes) < 200:
+        return None
+    count = int(min(len(sizes) / 5, 2 * np.sqrt(len(sizes))))
+    largest = np.log(np.partition(sizes, -count - 1)[-count - 1 :])
+    return float(largest[1:].mean() - largest[0])
+
+
+TOO_RARE = "it rests on events too rare for simulation to find"
+TOO_HEAVY = "its tails are too heavy for an honest standard error, and its mean may not exist"
+HEAVIEST_TAIL = 0.65

@@ -1,0 +1,112 @@
+"""Runs of the sampler for the oracle, each as large as is efficient and none larger."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+
+from lyra_dsl.library import Ranges
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Kind, Node, build
+from lyra_dsl.model.rewrite import rewritten
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.oracle.estimate import Progress
+from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.runtime.threads import run_tasks, single_threaded
+from lyra_dsl.sampler import first_level_is_independent, totals
+
+N = build.param("n", Kind.INTEGER)
+_COPY = build.level(build.LevelInfo("#copy", -1), build.param("#copies", Kind.INTEGER))
+_ROWS_IN_A_RUN = 30_000
+_UNKNOWN_SIZE = 3
+# In operations on rows: what a call of NumPy costs, and a draw.
+_CALL, _DRAW = 2_000, 8
+# Far from the seeds that people type, so that a truth's error is independent of their samples.
+_FIRST_SEED = 0x5EED << 40
+
+
+class Runs:
+    """Samples values over rows. `read` makes the node to report from each (value, rows) pair."""
+
+    def __init__(
+        self, pairs: Sequence[Sequence[Node]], constants: Constants, read: Callable[[Node, Node], Node]
+    ) -> None:
+        as_params = {node: build.param(f"#{node.data.name}") for node in constants.arguments}
+        roots = rewritten([node for pair in pairs for node in pair], as_params)
+        self._settings = [
+            {**constants.values, **{as_params[a].data.name: column[row] for a, column in constants.arguments.items()}}
+            for row in range(constants.rows)
+        ]
+        nodes = postorder(roots, dependencies)
+        self.has_queue = any(node.op == "queue" for node in nodes)
+        ranges = Ranges(self._settings[0], score=0)
+        sizes = {node: _typical_size(ranges.of(node.args[0])) for node in nodes if node.op == "level"}
+        rows = {node: math.prod([sizes[level] for level in node.levels]) for node in nodes}
+        scale = _ROWS_IN_A_RUN / max(*rows.values(), 1)
+        units = None if self.has_queue else first_level_is_independent(roots)
+        self.depends_on_n = N in rows and units is None
+        self.description = ""
+        if units is not None and all(units in root.levels for root in roots[1::2]):
+            self._set("n", count := math.ceil(scale * sizes[units]))
+            self.description = f" of {count:,} units"
+        elif scale >= 2 and not self.has_queue and (copied := _in_copies(roots, nodes)):
+            roots, scale = copied, int(scale)
+            self._set("#copies", scale)
+            self.description = f" of {scale:,} worlds"
+        else:
+            scale = 1
+        self.rows = scale * max(rows.values())
+        loops = max([sizes[node.over[0]] for node in nodes if node.op == "lag"], default=1)
+        calls = _CALL * (loops if any(node.op == "feedback" for node in nodes) else 1)
+        work = [(_DRAW if n.op == "draw" else 1) * rows[n] * scale + calls for n in nodes if n.varies and n.op != "var"]
+        self.work = (sum(work) + 20 * _CALL) * constants.rows
+        self._sample = totals(list(map(read, roots[::2], roots[1::2])))
+
+    def _set(self, name: str, value: int) -> None:
+        for values in self._settings:
+            values[name] = value
+
+    def run(self, numbers: range, progress: Progress | None = None) -> list[list[list[Array]]]:
+        """By run, row of arguments, and node."""
+        results: dict[int, list[list[Array]]] = {}
+        reporting = threading.Lock()
+
+        def one(place: int) -> None:
+            with single_threaded():
+                results[place] = [self._sample(values, _FIRST_SEED + numbers[place]) for values in self._settings]
+            if progress:
+                with reporting:
+                    progress(numbers.start + len(results), numbers.stop)
+
+        run_tasks(one, len(numbers))
+        return [results[place] for place in range(len(numbers))]
+
+
+def each_row(value: Node, rows: Node) -> Node:
+    return build.var(build.Label("value"), value, rows.levels)
+
+
+def summed(value: Node, rows: Node) -> Node:
+    return build.aggregate(build.Summary("sum", Kind.REAL), value, rows, []) if rows.over else value
+
+
+def _typical_size(size: tuple[float, float]) -> float:
+    return max(sum(size) / 2, 1) if size[1] - size[0] < 1e6 else _UNKNOWN_SIZE
+
+
+def _in_copies(roots: Sequence[Node], nodes: Sequence[Node]) -> list[Node] | None:
+    """Many independent worlds as one, by crossing all that is random with one more level."""
+    ragged = {node for node in nodes if node.op == "level" and any(level.args[0].varies for level in node.levels)}
+    for node in nodes:
+        as_values = node.args[:1] if node.op in ("aggregate", "stratified") else node.args
+        if any(arg.op == "id" and arg.over[0] in ragged for arg in as_values):
+            return None  # such ids would run on from one copy to the next
+
+    def change(node: Node, args: list[Node], over: list[Node]) -> tuple[list[Node], list[Node]]:
+        if node.op in ("aggregate", "group", "stratified"):
+            args = [*args, build.level_id(_COPY)]
+        if node.op == "aggregate":
+            return args, [*over, _COPY]
+        is_crossed = node.op in ("draw", "stratified", "feedback", "rows") or (node.op == "level" and node in ragged)
+        return args, [_COPY, *over] if is_crossed or node.op == "var" else over
+
+    return rewritten(roots, {}, change)

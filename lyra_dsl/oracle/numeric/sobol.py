@@ -1,0 +1,123 @@
+"""Randomised quasi-Monte Carlo: the same Sobol' points under independent scrambles."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lyra_dsl.library import LAWS, Ranges
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Node, make
+from lyra_dsl.model.walk import with_args
+from lyra_dsl.oracle.algebra.noise import random_nodes
+from lyra_dsl.oracle.numeric import replicates
+from lyra_dsl.oracle.numeric.program import Constants, Program, is_leaf, take
+from lyra_dsl.oracle.numeric.scrambles import Scrambled
+from lyra_dsl.runtime.threads import run_tasks
+
+_SCRAMBLES = 16
+_FIRST_POINTS = 1 << 10
+_BLOCK = 1 << 13
+_MOST_POINTS = 1 << 26
+# In additions. An inversion counts as many.
+_WORK_BUDGET = 4e9
+_COSTS = {"normal": 15, "uniform": 3, "exponential": 8, "logistic": 8, "gumbel": 8, "laplace": 8, "integers": 8}
+_SLOW_INVERSION = 400
+# A variance that rests on fewer points than this is not to be believed.
+_FEWEST_TELLING_POINTS = 25
+
+
+class SobolReplicates:
+    relative_aim = 1e-4
+
+    def __init__(
+        self, leaves: Sequence[Node], integrands: Sequence[Node], constants: Constants, patience: float, seed: int = 0
+    ) -> None:
+        self.leaves = leaves
+        self._program = Program(_in_uniforms(integrands), is_leaf)
+        self._uniforms = [node for node in self._program.inputs if node.varies]
+        self._known = constants.of(node for node in self._program.inputs if not node.varies)
+        self._rows = constants.rows if any(map(np.ndim, self._known.values())) else 1
+        ranges = Ranges(constants.values, known=constants.ranges())
+        self._spans = np.array([np.diff(ranges.of(integrand)) for integrand in integrands])
+        laws = [node.data.law for node in random_nodes(integrands) if node.op in ("draw", "quantile", "at_score")]
+        cost = len(self._program) * self._rows + sum(_COSTS.get(law, _SLOW_INVERSION) for law in laws)
+        self._most_points = min(patience * _WORK_BUDGET / (_SCRAMBLES * cost), _MOST_POINTS)
+        self._scrambles = [Scrambled(len(self._uniforms), (seed, number)) for number in range(_SCRAMBLES)]
+        self._centre = np.median(self._values(self._scrambles[0].points(0, 64)), axis=2, keepdims=True)
+        self._sums = np.zeros((_SCRAMBLES, 3, len(leaves), self._rows))
+        self._points = 0
+        self._extend(_FIRST_POINTS // 2)
+        self._extend(_FIRST_POINTS // 2)
+
+    def _values(self, points: Array, rows: slice = np.s_[:]) -> Array:
+        """By leaf, row and point. Impossible values are known to be rare enough to ignore."""
+        known = take(self._known, (rows, None)) | dict(zip(self._uniforms, points, strict=True))
+        values = np.empty((len(self.leaves), len(range(self._rows)[rows]), points.shape[1]))
+        for place, result in enumerate(self._program(known)):
+            values[place] = result
+        return np.nan_to_num(values, copy=False, posinf=np.inf, neginf=-np.inf) if np.isnan(values.sum()) else values
+
+    def _extend(self, count: int) -> None:
+        self._coarser = self.estimates() if self._points else None
+        block = min(count, _BLOCK if len(self._uniforms) < 500 else _BLOCK // 8)
+        row_step = max(1, _BLOCK // block)
+
+        def run(number: int) -> None:
+            for start in range(self._points, self._points + count, block):
+                points = self._scrambles[number].points(start, block)
+                for first in range(0, self._rows, row_step):
+                    rows = np.s_[first : first + row_step]
+                    with np.errstate(all="ignore"):
+                        offsets = self._values(points, rows) - self._centre[:, rows]
+                        squares = offsets * offsets
+                        self._sums[number, :, :, rows] += [part.sum(axis=2) for part in (offsets, squares, squares**2)]
+
+        run_tasks(run, _SCRAMBLES)
+        self._points += count
+
+    def estimates(self) -> Array:
+        return self._centre[:, :, 0] + self._sums[:, 0] / self._points
+
+    def _is_thin(self) -> Array:
+        _, squares, fourths = self._sums.sum(axis=0)
+        return ~(squares**2 > _FEWEST_TELLING_POINTS * fourths) & (self._spans > 0)
+
+    def error(self, slopes: Array) -> Array:
+        # Work stops when the error looks small, so a lucky spread is held to what half the points showed.
+        now, before = (replicates.standard_error(means, slopes) for means in (self.estimates(), self._coarser))
+        thin, is_bounded = self._is_thin() & (slopes != 0), np.isfinite(self._spans)
+        # What no point has hit may still have a probability of about 3 in their number.
+        unseen = (np.where(thin & is_bounded, self._spans, 0) * np.abs(slopes)).sum(axis=0) * 1.5
+        widening = np.where((thin & ~is_bounded).any(axis=0), 2, 1)
+        return widening * np.maximum(now, before / 2.5) + unseen / (_SCRAMBLES * self._points)
+
+    def improve(self, shortfall: float) -> bool:
+        if 2 * self._points > self._most_points:
+            return False
+        self._extend(self._points)
+        return True
+
+    def doubt(self) -> str | None:
+        for leaf, row in np.argwhere(self._is_thin() & ~np.isfinite(self._spans))[:8]:
+            blocks = [scramble.points(0, min(self._points, _BLOCK)) for scramble in self._scrambles]
+            sample = np.concatenate([self._values(points, np.s_[row : row + 1])[leaf, 0] for points in blocks])
+            if (shape := replicates.tail_shape(sample)) is None:
+                return replicates.TOO_RARE
+            if not shape < replicates.HEAVIEST_TAIL:
+                return replicates.TOO_HEAVY
+        return None
+
+    def describe(self) -> str:
+        return f"{_SCRAMBLES} scrambles of {self._points:,} Sobol' points in {len(self._uniforms)} dimensions"
+
+
+def _in_uniforms(roots: Sequence[Node]) -> list[Node]:
+    new: dict[Node, Node] = {}
+    for node in random_nodes(roots):
+        args = [new.get(arg, arg) for arg in node.args]
+        if node.op == "draw":
+            uniform = make("draw", data=LAWS["uniform"].noise(node.data.key))
+            new[node] = make("quantile", uniform, *args, data=node.data)
+        else:
+            new[node] = with_args(node, args)
+    return [new.get(root, root) for root in roots]

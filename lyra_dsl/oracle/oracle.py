@@ -1,0 +1,197 @@
+"""The oracle: a number for a truth, with its method and error, or a refusal."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from lyra_dsl.diagnostics import Span, WorldError
+from lyra_dsl.library import Ranges
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Model, Node, Values, build, const, make
+from lyra_dsl.model.rewrite import rewritten
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.oracle import quantiles
+from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.estimate import Curve, Estimate, Method, Progress, weakest
+from lyra_dsl.oracle.memory import Memory
+from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.oracle.plan import Approach, discrete_condition
+from lyra_dsl.oracle.question import QUESTIONS, Question, down_to_questions
+from lyra_dsl.oracle.settle import Effort, NeedsSimulationError
+from lyra_dsl.oracle.solver import Solution, Solver, checks_under, closed_form
+
+# How many default budgets an explicit `precision` may spend.
+_PATIENCE = 25
+
+
+class Oracle:
+    """`uncertain` holds the params whose values are themselves estimates.
+
+    With `check_world` off, only a truth's own ancestors need to be bound and valid.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        values: Values,
+        method: Method | None = None,
+        precision: float | None = None,
+        progress: Progress | None = None,
+        uncertain: Mapping[str, Estimate] | None = None,
+        check_world: bool = True,
+    ) -> None:
+        self._model, self._values, self._uncertain = model, values, uncertain or {}
+        self._approach = Approach.SAMPLED if method == "monte_carlo" else Approach.BEST
+        self._effort = Effort(
+            quadrature=method != "monte_carlo",
+            precision=precision,
+            progress=progress,
+            patience=_PATIENCE if precision else 1,
+        )
+        self._memory = Memory(model.workings)
+        self._world_steps: list[str] | None = None if check_world else []
+
+    def value(self, node: Node, span: Span | None = None) -> Estimate:
+        solution = self._answer(node, {}, span)
+        curve, form = solution.curve, solution.closed_form
+        value = float(curve.values[0])
+        formula = None if form is None else partial(_formula, form, repr(value))
+        return Estimate(value, float(curve.errors[0]), curve.method, curve.notes, curve.steps, formula)
+
+    def curve(self, node: Node, arguments: Mapping[str, Array], span: Span | None = None) -> Curve:
+        used = set(postorder([node], dependencies))
+        columns = {build.argument(name): np.asarray(column, float) for name, column in arguments.items()}
+        table = np.column_stack([column * (name in used) for name, column in columns.items()])
+        if not len(table):
+            return Curve(np.empty(0), np.empty(0), "exact")
+        # Equal rows are computed once. The first rows tell whether that is worth a sort.
+        is_repetitive = len(np.unique(table[:200], axis=0)) < len(table[:200])
+        distinct, places = np.unique(table, axis=0, return_inverse=True) if is_repetitive else (table, np.s_[:])
+        curve = self._answer(node, dict(zip(columns, np.ascontiguousarray(distinct.T), strict=True)), span).curve
+        return replace(curve, values=curve.values[places], errors=curve.errors[places])
+
+    def formula(self, node: Node) -> str | None:
+        """A truth function's closed form, if it has one for all arguments."""
+        if _inner_questions(node) or self._approach is not Approach.BEST:
+            return None
+        try:
+            form = closed_form(node, Facts(self._values, {}))
+        except WorldError:
+            return None
+        return None if form is None else _formula(form, None)
+
+    def simulate(self, node: Node) -> Estimate | None:
+        """The truth by plain simulation of twins, with nothing rewritten. None where it is given an exact value."""
+        plain = Oracle(self._model, self._values, "monte_carlo", check_world=False)
+        plain._approach, plain._effort = Approach.REPLAYED, Effort(quadrature=False, patience=0.1)
+        questions = [Question.of(part) for part in postorder([node], dependencies) if part.op == "mean"]
+        try:
+            for question in questions:
+                discrete_condition(question, "plain simulation")
+        except WorldError:
+            return None
+        return plain.value(node)
+
+    def _answer(self, node: Node, arguments: Mapping[Node, Array], span: Span | None) -> Solution:
+        if self._world_steps is None:
+            variables = [part for variable in self._model.variables.values() for part in variable.nodes]
+            solver = Solver(Constants(self._values, {}), Approach.BEST, Effort(), self._memory)
+            self._world_steps = solver.require_valid(self._memory.recall(checks_under, *variables))
+        solution = self._solve(node, arguments, span, self._effort)
+        return replace(solution, curve=replace(solution.curve, steps=(*self._world_steps, *solution.curve.steps)))
+
+    def _solve(self, root: Node, arguments: Mapping[Node, Array], span: Span | None, effort: Effort) -> Solution:
+        """Inner questions come first. Each is then a closed form, or an argument whose error is passed on."""
+        replacements: dict[Node, Node] = {}
+        inexact: dict[Node, Curve] = {}
+        for node, solution in self._inner_solutions(root, arguments, span, effort).items():
+            replacements[node] = solution.closed_form or build.argument(f"#{len(arguments)}.{len(inexact)}")
+            if solution.closed_form is None:
+                inexact[replacements[node]] = solution.curve
+        (root,) = rewritten([root], replacements)
+        point = {**arguments, **{node: curve.values for node, curve in inexact.items()}}
+
+        def solve(moved: Mapping[Node, Array]) -> Solution:
+            return Solver(Constants(self._values, {**point, **moved}), self._approach, effort, self._memory).solve(
+                root, span
+            )
+
+        solution = solve({})
+        if not inexact:
+            return solution
+        curves = [*inexact.values(), solution.curve]
+        shifts = [
+            solve({node: c.values + c.errors}).curve.values - solution.curve.values for node, c in inexact.items()
+        ]
+        notes = tuple(dict.fromkeys(note for curve in curves for note in curve.notes))
+        steps = tuple(dict.fromkeys(step for curve in curves for step in curve.steps))
+        errors = solution.curve.errors + np.abs(shifts).sum(axis=0)
+        return Solution(Curve(solution.curve.values, errors, weakest(c.method for c in curves), notes, steps), None)
+
+    def _inner_solutions(
+        self, root: Node, arguments: Mapping[Node, Array], span: Span | None, effort: Effort
+    ) -> dict[Node, Solution]:
+        found = {
+            node: self._solve(node, arguments, span, effort) if node.op == "mean" else self._quantile(node, arguments)
+            for node in self._memory.recall(_inner_questions, root)
+        }
+        rows = Constants(self._values, arguments).rows
+        # Inside a mean such a param is simply the world's. Only a truth that reports it has its error.
+        inside = set(postorder([n for n in down_to_questions([root]) if n.op in QUESTIONS])) if self._uncertain else ()
+        for node in down_to_questions([root]) if self._uncertain else ():
+            if node.op == "param" and node not in inside and (known := self._uncertain.get(node.data.name)):
+                curve = Curve(np.full(rows, known.value), np.full(rows, known.error), known.method, (), known.steps)
+                found |= {} if known.method == "exact" else {node: Solution(curve, None)}
+        return found
+
+    def _quantile(self, node: Node, arguments: Mapping[Node, Array]) -> Solution:
+        question, constants = Question.of(node.args[1]), Constants(self._values, arguments)
+        shares = self._solve(node.args[0], arguments, question.span, self._effort).curve.values
+        if not ((shares > 0) & (shares < 1)).all():
+            raise WorldError("a quantile's share must be above 0 and below 1", question.span)
+        found = [self._one_quantile(question, share, constants.row(row)) for row, share in enumerate(shares)]
+        values, errors = np.array([(estimate.value, estimate.error) for estimate in found]).T
+        return Solution(Curve(values, errors, weakest(e.method for e in found), found[0].notes, found[0].steps), None)
+
+    def _one_quantile(self, question: Question, share: float, constants: Constants) -> Estimate:
+        point = build.argument(f"#{len(constants.arguments)}.point")
+        event = replace(question, value=make("le", question.value, point)).node()
+        curves: list[Curve] = []
+
+        def below(points: Array) -> tuple[Array, Array]:
+            arguments = {node: np.repeat(column, len(points)) for node, column in constants.arguments.items()}
+            curves.append(
+                self._solve(event, {**arguments, point: points}, question.span, Effort(simulation=False)).curve
+            )
+            return curves[-1].values, curves[-1].errors
+
+        try:
+            if self._approach is Approach.BEST:
+                typical = Ranges(self._values, 1.0, constants.ranges()).of(question.value)
+                value, error = quantiles.invert(below, share, typical)
+                steps = (*curves[0].steps, "inverted the distribution function")
+                return Estimate(value, error, "quadrature", curves[0].notes, steps)
+        except NeedsSimulationError:
+            pass
+        inner = {
+            node: self._solve(node, constants.arguments, question.span, self._effort)
+            for node in _inner_questions(event)
+        }
+        (mean,) = rewritten([question.node()], {node: const(float(s.curve.values[0])) for node, s in inner.items()})
+        question = replace(Question.of(mean), condition=discrete_condition(Question.of(mean), "it needs simulation"))
+        return quantiles.sample_quantile(question, share, constants, self._effort.precision)
+
+
+def _inner_questions(root: Node) -> list[Node]:
+    """The quantiles, and the means that stand inside other means."""
+    outer = [node for node in down_to_questions([root]) if node.op in QUESTIONS]
+    nested = down_to_questions([arg for node in outer if node.op == "mean" for arg in node.args])
+    return [node for node in outer if node.op == "quantile_of"] + [node for node in nested if node.op in QUESTIONS]
+
+
+def _formula(form: Node, if_too_long: str | None) -> str | None:
+    from lyra_dsl.oracle.algebra.formula import write_formula
+
+    return write_formula(form) or if_too_long

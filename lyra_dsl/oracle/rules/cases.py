@@ -1,0 +1,126 @@
+"""Rules that turn a product into a sum of simpler ones. They pay only if noise can then be integrated out."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import comb, prod
+
+from lyra_dsl.library.law import ONE, ZERO
+from lyra_dsl.model import Node, const
+from lyra_dsl.model.walk import postorder
+from lyra_dsl.oracle.algebra import flags
+from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.forms import add, divide, factors_of, is_whole, mul, power, split_power, subtract
+from lyra_dsl.oracle.algebra.linear import linear
+from lyra_dsl.oracle.algebra.noise import bit, draws_by_key, noise_of, random_nodes, random_operands
+from lyra_dsl.oracle.algebra.rewrite import substitute
+
+# Beyond these, quadrature enumerates faster than algebra does.
+_MOST_CASES = 64
+_MOST_VALUES = 256
+_MOST_BRANCHINGS = 5
+_HIGHEST_POWER = 12
+
+# What the moment rules can see through, once sums and branches are expanded.
+_TRANSPARENT = frozenset({"add", "mul", "pow", "exp", "not", "Phi", "draw", "mix", "component"})
+
+
+def _open_operands(node: Node) -> Sequence[Node]:
+    is_open = node.op in _TRANSPARENT or node.op in flags.PIECEWISE or node.op in flags.COMPARISONS
+    return random_operands(node) if is_open else ()
+
+
+def _has_free_noise(product: Node) -> bool:
+    """Whether some noise stays clear of the functions that no rule can integrate."""
+    opaque = [node for node in postorder([product], _open_operands) if node.op != "draw" and not _open_operands(node)]
+    return bool(noise_of(product) & ~noise_of(*opaque))
+
+
+def expand_sum(product: Node, facts: Facts) -> Node | None:
+    for factor in factors_of(product):
+        base, exponent = split_power(factor)
+        if not is_whole(exponent) or not 0 < exponent.data <= _HIGHEST_POWER:
+            continue
+        if base.op == "not" and (base.args[0].op not in flags.COMPARISONS or base.args[0].op == "eq"):
+            terms = [ONE, subtract(ZERO, base.args[0])]
+        elif base.op in ("add", "component"):
+            form = linear(base)
+            terms = [mul(weight, atom) for atom, weight in form.weights.items()] + [form.constant]
+        else:
+            continue
+        if not _has_free_noise(product):
+            return None
+        rest = [other for other in factors_of(product) if other is not factor]
+        terms = [term for term in terms if term is not ZERO]
+        if exponent is ONE:
+            return add(*[mul(term, *rest) for term in terms])
+        # Halving keeps independent terms apart, so a power of n of them costs n and not n^k.
+        k, first, second = exponent.data, add(*terms[: len(terms) // 2]), add(*terms[len(terms) // 2 :])
+        return add(
+            *[mul(const(comb(k, j)), power(first, const(j)), power(second, const(k - j)), *rest) for j in range(k + 1)]
+        )
+    return None
+
+
+def split_branches(product: Node, facts: Facts) -> Node | None:
+    branchings = [node for node in postorder([product], _open_operands) if node.op in flags.PIECEWISE]
+    on_top = [node for node in branchings if node in factors_of(product)]
+    if not branchings or (len(branchings) > _MOST_BRANCHINGS and not on_top) or not _has_free_noise(product):
+        return None
+    node = (on_top or branchings)[-1]
+    flag, then, otherwise = flags.branches(node)
+    return facts.prune(_either(flag, substitute(product, {node: then}), substitute(product, {node: otherwise})))
+
+
+def _either(flag: Node, then: Node, otherwise: Node) -> Node:
+    return add(mul(flag, then), mul(flags.complement(flag), otherwise))
+
+
+def enumerate_values(product: Node, facts: Facts) -> Node | None:
+    tops = [factor.args[0] if factor.op == "not" else factor for factor in factors_of(product)]
+    inside = [arg for top in tops for arg in (top.args if top.op in flags.COMPARISONS else [top]) if arg.varies]
+    exposed = postorder(inside, lambda node: () if node.op in flags.COMPARISONS else random_operands(node))
+    in_the_open = 0
+    for node in exposed:
+        in_the_open |= bit(node.data.key) if node.op == "draw" else 0
+    by_source: dict[int, list[Node]] = {}
+    for node in exposed:
+        source = noise_of(node.args[0]) if node.op == "chance" else noise_of(node) & ~in_the_open
+        if node.op in flags.COMPARISONS and source:
+            by_source.setdefault(source, []).append(node)
+    if prod(len(alike) + 1 for alike in by_source.values()) > (_MOST_CASES if len(by_source) > 1 else _MOST_VALUES):
+        return None
+    for source in sorted(by_source, key=lambda mask: _is_upstream(mask, by_source)):
+        flag = by_source[source][-1]
+        if flag.op == "chance" and (by_interval := _by_interval(product, flag.args[0], facts)) is not None:
+            return by_interval
+        return facts.prune(_either(flag, substitute(product, {flag: ONE}), substitute(product, {flag: ZERO})))
+    return _by_integer(product, facts)
+
+
+def _is_upstream(source: int, by_source: dict[int, list[Node]]) -> bool:
+    return any(noise_of(*alike) & source for other, alike in by_source.items() if other != source)
+
+
+def _by_interval(product: Node, uniform: Node, facts: Facts) -> Node | None:
+    """A uniform that is only compared with constants falls into one of the intervals between them."""
+    nodes = random_nodes([product])
+    users = [node for node in nodes if uniform in node.args]
+    if any(node.op != "chance" or node.args[1].varies for node in users):
+        return None
+    if any(node.op == "draw" and node.data.key == uniform.data.key and node is not uniform for node in nodes):
+        return None
+    users.sort(key=lambda node: facts.ranges.of(node.args[1]))
+    widths = [subtract(high, low) for low, high in pairwise([ZERO, *[node.args[1] for node in users], ONE])]
+    if any(facts.signs(width)[0] < 0 for width in widths[1:-1]):
+        return None
+    cases = [{node: ONE if place >= case else ZERO for place, node in enumerate(users)} for case in range(len(widths))]
+    return add(*[mul(w, facts.prune(substitute(product, case))) for w, case in zip(widths, cases, strict=True)])
+
+
+def _by_integer(product: Node, facts: Facts) -> Node | None:
+    draws = [alike[0] for alike in draws_by_key([product]).values() if len(alike) == 1]
+    counts = {d: count for d in draws if d.data.law == "integers" and (count := facts.count(d.args[0]))}
+    if not counts or prod(counts.values()) > _MOST_CASES:
+        return None
+    draw, count = counts.popitem()
+    return divide(add(*[facts.prune(substitute(product, {draw: const(k)})) for k in range(count)]), const(count))

@@ -1,0 +1,164 @@
+"""Takes expectations: applies the rules for as long as they help, and leaves `integral` nodes for the rest."""
+
+from collections.abc import Callable, Generator, Sequence
+
+from lyra_dsl.library.law import ONE, ZERO
+from lyra_dsl.model import Node, make
+from lyra_dsl.model.walk import postorder
+from lyra_dsl.oracle.algebra import flags
+from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.forms import add, exp, factors_of, mul
+from lyra_dsl.oracle.algebra.linear import linear
+from lyra_dsl.oracle.algebra.noise import independent_groups, noise_of, random_nodes
+from lyra_dsl.oracle.rules import cases, gaussian, moments
+
+Rule = Callable[[Node, Facts], Node | None]
+"""Gives a node with the same mean as a product, or declines."""
+
+# The first rule that applies is used. Each has its line in a derivation, and may be a trial: undone unless it pays.
+_RULES: list[tuple[Rule, str, bool]] = [
+    (moments.integrate_moments, "integrated draws out by their moments", False),
+    (gaussian.collapse_normals, "collapsed normal draws to the linear combinations that matter", False),
+    (moments.integrate_thresholds, "integrated draws out up to their thresholds", False),
+    (moments.integrate_proportions, "took the moments of proportions", False),
+    (cases.expand_sum, "expanded sums", True),
+    (cases.enumerate_values, "enumerated discrete variables", True),
+    (cases.split_branches, "took each branch in turn", True),
+]
+# Nodes that the rules may visit in one derivation. After that, only products of few sources are worked on.
+_WORK_BUDGET = 60_000
+_FEW_DIMENSIONS = 3
+
+_Task = Generator[Node, Node, Node]
+
+
+def integral(integrand: Node) -> Node:
+    return make("integral", integrand) if integrand.varies else integrand
+
+
+def outside_integrals(*roots: Node) -> list[Node]:
+    return postorder(roots, lambda node: () if node.op == "integral" else node.args)
+
+
+def integrals_in(*roots: Node) -> list[Node]:
+    return [node for node in outside_integrals(*roots) if node.op == "integral"]
+
+
+def holding_integrals(root: Node) -> set[Node]:
+    holders: set[Node] = set()
+    for node in outside_integrals(root):
+        if node.op == "integral" or not holders.isdisjoint(node.args):
+            holders.add(node)
+    return holders
+
+
+class Integrator:
+    """`expands` is false for a mean that exists though the means of its terms may not."""
+
+    def __init__(self, facts: Facts, expands: bool = True) -> None:
+        self._facts, self._expands = facts, expands
+        self._means: dict[Node, Node] = {}
+        self._work = 0
+        self.steps: dict[str, None] = {}
+
+    def expect(self, root: Node) -> Node:
+        # Tasks yield the nodes whose means they need, since a long chain of variables would overflow Python's stack.
+        stack, answer = [(root, self._sum(root))], None
+        while stack:
+            node, task = stack[-1]
+            try:
+                needed = next(task) if answer is None else task.send(answer)
+            except StopIteration as done:
+                answer = self._means[node] = done.value
+                stack.pop()
+                continue
+            answer = self._means.get(needed) if needed.varies else needed
+            if answer is None:
+                # A rule that leads back to a pending node then ends in an integral, and not in a loop.
+                self._means[needed] = integral(needed)
+                stack.append((needed, self._sum(needed)))
+        return self._means[root]
+
+    def _sum(self, node: Node) -> _Task:
+        form = linear(node)
+        if form.constant is ZERO and form.weights == {node: ONE}:
+            return (yield from self._product(node))
+        if not self._expands and len(form.weights) > 1:
+            return integral(node)
+        terms = [form.constant]
+        for atom, weight in form.weights.items():
+            mean = yield atom
+            if weight.op == "const" or not integrals_in(mean) or self._facts.sign(weight) != 0:
+                terms.append(mul(weight, mean))
+        return add(*terms)
+
+    def _product(self, product: Node) -> _Task:
+        groups = independent_groups(_separate_factors(product))
+        if len(groups) > 1:
+            self.steps["factored products of independent parts"] = None
+            means = []
+            for group in groups:
+                means.append((yield mul(*group)))
+            return mul(*means)
+        self._work += len(random_nodes([product]))
+        for rule, step, is_trial in _RULES:
+            if is_trial and not self._expands:
+                break
+            if self._work > _WORK_BUDGET and (is_trial or _dimensions(product) > _FEW_DIMENSIONS):
+                break
+            if (simpler := rule(product, self._facts)) is None or simpler is product:
+                continue
+            before = dict(self.steps)
+            self.steps[step] = None
+            mean = yield simpler
+            if not is_trial or _pays(product, integrals_in(mean)):
+                return mean
+            self.steps = before
+        return integral(product)
+
+
+def _separate_factors(product: Node) -> list[Node]:
+    separate = []
+    for factor in factors_of(product):
+        if factor.op == "exp":
+            form = linear(factor.args[0])
+            separate += [exp(mul(weight, atom)) for atom, weight in form.weights.items()]
+            separate += [] if form.constant is ZERO else [exp(form.constant)]
+        else:
+            separate.append(factor)
+    return separate
+
+
+def _dimensions(integrand: Node) -> int:
+    return noise_of(integrand).bit_count()
+
+
+def _pays(product: Node, left: Sequence[Node]) -> bool:
+    widest = max((_dimensions(node.args[0]) for node in left), default=0)
+    return widest < _dimensions(product) and (widest <= _FEW_DIMENSIONS or len(left) <= 4)
+
+
+def merge_integrals(mean: Node) -> Node:
+    """Joins small integrals over the same noise, so that a contrast keeps its relative accuracy."""
+    form = linear(mean, holding_integrals(mean).__contains__)
+    by_noise: dict[int, list[Node]] = {}
+    others = [form.constant]
+    for atom, weight in form.weights.items():
+        if atom.op == "integral" and atom.data is None and _can_merge(atom.args[0]):
+            by_noise.setdefault(noise_of(atom.args[0]), []).append(atom)
+        else:
+            others.append(mul(weight, atom))
+    for alike in by_noise.values():
+        if len(alike) == 1:
+            others.append(mul(form.weights[alike[0]], alike[0]))
+        else:
+            others.append(integral(add(*[mul(form.weights[atom], atom.args[0]) for atom in alike])))
+    return add(*others)
+
+
+def _can_merge(integrand: Node) -> bool:
+    """In several dimensions a small region could hide under a larger term, so terms with flags stay apart."""
+    if _dimensions(integrand) == 1:
+        return True
+    has_flags = any(node.op in flags.COMPARISONS for node in random_nodes([integrand]))
+    return _dimensions(integrand) <= _FEW_DIMENSIONS and not has_flags

@@ -1,0 +1,140 @@
+"""Collapses normal draws to the linear combinations that matter: 500 covariates in one index are one dimension."""
+
+import itertools
+from collections.abc import Sequence
+
+from lyra_dsl.library import LAWS
+from lyra_dsl.library.law import ZERO
+from lyra_dsl.model import Node, make
+from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.forms import HALF, add, divide, factors_of, is_whole, mul, power, split_power, subtract
+from lyra_dsl.oracle.algebra.linear import Linear, linear
+from lyra_dsl.oracle.algebra.noise import bit, digest, keys_in, noise_of
+from lyra_dsl.oracle.algebra.rewrite import rebuilt
+
+_MOST_FORMS = 48
+_MOST_DIMENSIONS = 4
+
+Form = tuple[tuple[Node, Node], ...]  # (normal draw, weight)
+
+
+def normal_axis(key: str) -> Node:
+    return make("draw", data=LAWS["normal"].noise(key))
+
+
+def collapse_normals(product: Node, facts: Facts) -> Node | None:
+    collapsed = collapse([product], facts, _MOST_DIMENSIONS)
+    return collapsed[0] if collapsed else None
+
+
+def collapse(roots: Sequence[Node], facts: Facts, most_dimensions: int) -> list[Node] | None:
+    """The roots, with the same joint distribution, in fewer normals or in ones that follow the nonlinear parts."""
+    if noise_of(*roots).bit_count() < 2 or not (survey := _Survey(roots)).is_complete:
+        return None
+    forms = survey.forms()
+    replaced = {draw for form in forms for draw, _ in form}
+    factor = _cholesky(forms, facts, most_dimensions) if any(len(form) > 1 for form in forms) else None
+    if factor is None:
+        return None
+    rank = max(map(len, factor))
+    already_turned = all(draw.data.key.startswith("~") for draw in replaced)
+    if rank == len(replaced) and (already_turned or len(forms[0]) == 1 or rank > _MOST_DIMENSIONS):
+        return None
+    taken = set(keys_in(noise_of(*roots) & ~noise_of(*replaced)))
+    keys = (key for number in itertools.count(1) if (key := f"~{number}") not in taken)
+    axes = [normal_axis(key) for key in itertools.islice(keys, rank)]
+    return survey.rebuild({form: add(*map(mul, row, axes)) for form, row in zip(forms, factor, strict=True)})
+
+
+class _Survey:
+    """Finds the linear form of each argument of each nonlinear operation."""
+
+    def __init__(self, roots: Sequence[Node]) -> None:
+        self._roots = roots
+        self._linears: dict[Node, Linear] = {}
+        self._nonlinear: set[Node] = set()  # arguments that are more than factors of a polynomial
+        self._kept = 0  # normals that stay as they are
+        self.is_complete = self._explore()
+
+    def _explore(self) -> bool:
+        pending, mixtures = [(root, False) for root in self._roots], 0
+        while pending:
+            node, nonlinear = pending.pop()
+            if not node.varies or (node in self._linears and (node in self._nonlinear or not nonlinear)):
+                continue
+            form = self._linears[node] = self._linears.get(node) or linear(node)
+            normals = [atom for atom in form.weights if _is_normal(atom)]
+            mixtures += len(normals) > 1
+            if mixtures > 2 * _MOST_FORMS:
+                return False
+            if nonlinear:
+                self._nonlinear.add(node)
+                self._kept |= noise_of(*normals) if len(normals) == 1 else 0
+            for atom in form.weights:
+                if atom.op == "draw" and not _is_normal(atom):
+                    self._kept |= bit(atom.data.key)
+                is_polynomial = atom.op in ("mul", "exp") or (atom.op == "pow" and _is_count(atom.args[1]))
+                pending += [(arg, nonlinear or not is_polynomial) for arg in atom.args]
+        return True
+
+    def _form(self, node: Node) -> Form:
+        parts = [
+            (a, w) for a, w in self._linears[node].weights.items() if _is_normal(a) and not noise_of(a) & self._kept
+        ]
+        return tuple(sorted(parts, key=lambda part: part[0].data.key))
+
+    def forms(self) -> list[Form]:
+        """Nonlinear ones first, since each form needs only the axes of those before it."""
+        order = {self._form(node): 1 for node in self._linears} | {self._form(node): 0 for node in self._nonlinear}
+        return sorted(filter(None, order), key=lambda form: (order[form], [digest(n) for part in form for n in part]))
+
+    def rebuild(self, replacements: dict[Form, Node]) -> list[Node]:
+        done: dict[Node, Node] = {}
+        pending = [root for root in self._roots if root.varies]
+        while pending:
+            node = pending[-1]
+            form, own = self._linears[node], self._form(node)
+            replaced = {draw for draw, _ in own}
+            atoms = [atom for atom in form.weights if atom not in replaced]
+            if waiting := [arg for atom in atoms for arg in atom.args if arg.varies and arg not in done]:
+                pending += waiting
+                continue
+            terms = [mul(form.weights[atom], rebuilt(atom, [done.get(a, a) for a in atom.args])) for atom in atoms]
+            done[pending.pop()] = add(form.constant, replacements.get(own, ZERO), *terms)
+        return [done.get(root, root) for root in self._roots]
+
+
+def _is_normal(node: Node) -> bool:
+    return node.op == "draw" and node.data.law == "normal"
+
+
+def _is_count(node: Node) -> bool:
+    return is_whole(node) and node.data > 0
+
+
+def _cholesky(forms: Sequence[Form], facts: Facts, most_dimensions: int) -> list[list[Node]] | None:
+    """The lower Cholesky factor of the forms' covariance, without the columns that are zero."""
+    if len(forms) > _MOST_FORMS:
+        return None
+    rows: list[list[Node]] = []
+    pivots: list[tuple[dict[Node, Node], list[Node]]] = []
+    for form in forms:
+        row: list[Node] = []
+        for weights, earlier in pivots:
+            covariance = add(*[mul(weight, weights.get(draw, ZERO)) for draw, weight in form])
+            row.append(divide(subtract(covariance, add(*map(mul, row, earlier))), earlier[-1]))
+        variance = subtract(add(*[_square(weight) for _, weight in form]), add(*map(_square, row)))
+        sign = facts.sign(variance)
+        if sign is None and len(forms) > 1:
+            return None
+        if sign != 0:
+            row.append(power(variance, HALF))
+            pivots.append((dict(form), row))
+        if len(pivots) > most_dimensions:
+            return None
+        rows.append(row)
+    return rows
+
+
+def _square(node: Node) -> Node:
+    return mul(*[power(base, add(exponent, exponent)) for base, exponent in map(split_power, factors_of(node))])

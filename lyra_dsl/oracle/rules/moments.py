@@ -1,0 +1,182 @@
+"""Integrates out a draw that enters a product only through powers, exponentials and thresholds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from lyra_dsl.library import LAWS, Law
+from lyra_dsl.library.law import ONE, ZERO, Moment
+from lyra_dsl.model import Node, Operand, const, make
+from lyra_dsl.oracle.algebra import forms
+from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.isolate import isolate
+from lyra_dsl.oracle.algebra.linear import linear_in
+from lyra_dsl.oracle.algebra.noise import bit, draws_by_key, noise_of
+from lyra_dsl.oracle.algebra.rewrite import canonical
+
+# Past this many draws in one product, trying each in turn costs more than it is likely to gain.
+_MOST_CANDIDATES = 24
+
+
+def integrate_moments(product: Node, facts: Facts) -> Node | None:
+    return _integrate_one(product, facts, thresholds=False)
+
+
+def integrate_thresholds(product: Node, facts: Facts) -> Node | None:
+    return _integrate_one(product, facts, thresholds=True)
+
+
+def _integrate_one(product: Node, facts: Facts, thresholds: bool) -> Node | None:
+    factors = forms.factors_of(product)
+    candidates = [draw for factor in factors if (draw := _in_plain_sight(factor))]
+    if noise_of(product).bit_count() <= _MOST_CANDIDATES:
+        candidates += [draws[0] for draws in reversed(draws_by_key([product]).values())]
+    for draw in dict.fromkeys(candidates):
+        reader = _Reader(draw, facts, thresholds)
+        if all(map(reader.read, factors)) and (integral := reader.integral()) is not None:
+            return forms.mul(facts.prune(canonical(integral, reader.canonical_parts())), *reader.others)
+    return None
+
+
+def _in_plain_sight(factor: Node) -> Node | None:
+    while factor.op in ("not", "chance", "pow"):
+        factor = factor.args[0]
+    return factor if factor.op == "draw" else None
+
+
+@dataclass
+class _Reader:
+    """Reads a product as draw^power * exp(tilt*draw) * (low < draw <= high), times `others` that are free of it."""
+
+    draw: Node
+    facts: Facts
+    thresholds: bool
+    power: Node = ZERO
+    tilt: Node = ZERO
+    lows: list[Node] = field(default_factory=list)
+    highs: list[Node] = field(default_factory=list)
+    probit: tuple[Node, Node] | None = None
+    others: list[Node] = field(default_factory=list)
+
+    @property
+    def law(self) -> Law:
+        return LAWS[self.draw.data.law]
+
+    def _is_free(self, *nodes: Node) -> bool:
+        return not noise_of(*nodes) & bit(self.draw.data.key)
+
+    def canonical_parts(self) -> dict[Node, Node]:
+        return {part: part for part in (*self.draw.args, *self.lows, *self.highs, *(self.probit or ()), self.tilt)}
+
+    def read(self, factor: Node) -> bool:
+        base, exponent = forms.split_power(factor)
+        if self._is_free(factor):
+            self.others.append(factor)
+            return True
+        if base is self.draw and self._is_free(exponent):
+            self.power = exponent
+            return self._is_free(*base.args)
+        if factor.op == "exp":
+            return self._read_exponential(factor.args[0])
+        if self._is_free(base) and self.facts.sign(base) == 1:
+            return self._read_exponential(forms.mul(exponent, forms.log(base)))
+        if factor.op == "Phi" and self.thresholds and self.law.name == "normal" and self.probit is None:
+            self.probit = self._affine(factor.args[0])
+            return self.probit is not None
+        return self._read_flag(factor.args[0], False) if factor.op == "not" else self._read_flag(factor, True)
+
+    def _affine(self, node: Node) -> tuple[Node, Node] | None:
+        form = linear_in(node, bit(self.draw.data.key))
+        return (form.weights[self.draw], form.constant) if list(form.weights) == [self.draw] else None
+
+    def _read_exponential(self, argument: Node) -> bool:
+        if affine := self._affine(argument):
+            self.tilt = forms.add(self.tilt, affine[0])
+            self.others.append(forms.exp(affine[1]))
+        return affine is not None
+
+    def _read_flag(self, flag: Node, holds: bool) -> bool:
+        if flag.op == "chance" and flag.args[0] is self.draw and self._is_free(flag.args[1]):
+            (self.highs if holds else self.lows).append(flag.args[1])
+            return True
+        if not self.thresholds or flag.op not in ("lt", "eq", "chance"):
+            return False
+        solved = isolate(forms.subtract(*flag.args), ZERO, self.draw, self.facts)
+        if solved is None:
+            return False
+        if not self.law.discrete:
+            if flag.op == "eq":
+                self.others.append(ZERO if holds else ONE)
+            else:
+                low, high = (_node(end) for end in self.law.support(*self.draw.args))
+                bound = self.facts.least(self.facts.greatest(solved.value, low), high)
+                (self.highs if solved.rising == holds else self.lows).append(bound)
+            return True
+        up_to, short_of = canonical(make("floor", solved.value)), canonical(make("ceil", solved.value) - 1)
+        if flag.op == "eq":
+            self.lows.append(short_of)
+            self.highs.append(up_to)
+            return solved.is_affine and holds
+        (self.highs if solved.rising == holds else self.lows).append(short_of if solved.rising else up_to)
+        return solved.is_affine
+
+    def integral(self) -> Node | None:
+        shapes = self.draw.args
+        low = self.facts.greatest(*self.lows) if self.lows else None
+        high = self.facts.least(*self.highs) if self.highs else None
+        if low is not None and high is not None:
+            high = self.facts.greatest(high, low)
+        moment = Moment(self.power, self.tilt, low, high, lambda node: self.facts.sign(canonical(node)))
+        if self.probit:
+            return _probit_moment(moment, *self.probit)
+        if self.law.discrete and moment.is_cut:
+            return _discrete_mass(self.law, moment, shapes) if self.power is self.tilt is ZERO else None
+        if self.power is self.tilt is ZERO:
+            return moment.mass(lambda x: self.law.below(x, *shapes), lambda x: self.law.above(x, *shapes))
+        return self.law.moment(moment, *shapes)
+
+
+def _node(end: Operand) -> Node:
+    return canonical(end) if isinstance(end, Node) else const(end)
+
+
+def _discrete_mass(law: Law, moment: Moment, shapes: Sequence[Node]) -> Node:
+    low, high = law.support(*shapes)
+
+    def above(k: Node) -> Node:
+        return make("where", make("lt", k, low), 1, law.above(make("clip", k, low, high), *shapes))
+
+    if moment.low is None or moment.high is None:
+        return moment.mass(lambda k: law.cdf(k, *shapes), above)
+    # Subtract in the tail where the probabilities are small.
+    from_below = law.cdf(moment.high, *shapes) - law.cdf(moment.low, *shapes)
+    return make("where", make("lt", above(moment.low), 0.5), above(moment.low) - above(moment.high), from_below)
+
+
+def _probit_moment(moment: Moment, slope: Node, offset: Node) -> Node | None:
+    """E[z^k exp(tz) Phi(slope*z + offset)] for k of 0 or 1: Phi is a threshold on a second normal."""
+    if moment.is_cut or moment.order not in (0, 1):
+        return None
+    spread = make("sqrt", 1 + slope**2)
+    score = (offset + slope * moment.tilt) / spread
+    share = make("Phi", score)
+    tilted = share if moment.order == 0 else moment.tilt * share + slope / spread * make("phi", score)
+    return make("exp", moment.tilt**2 / 2) * tilted
+
+
+def integrate_proportions(product: Node, facts: Facts) -> Node | None:
+    powers = dict(map(forms.split_power, forms.factors_of(product)))
+    total = next((base for base in powers if base.op == "add"), None)
+    if total is None or any(exponent.op != "const" for exponent in powers.values()):
+        return None
+    form = linear_in(total, noise_of(total))
+    gammas = list(form.weights)
+    if form.constant is not ZERO or not set(powers) <= {total, *gammas} or len(gammas) != noise_of(total).bit_count():
+        return None
+    if not all(g.op == "draw" and g.data.law == "gamma" and form.weights[g] is ONE for g in gammas):
+        return None
+    # The proportions are independent of the total, which is itself a gamma.
+    shapes = [g.args[0] + powers.get(g, ZERO) for g in gammas]
+    if any(facts.sign(canonical(shape)) != 1 for shape in (*shapes, make("add", *shapes, powers[total]))):
+        return None
+    moments = [make("rising", g.args[0], powers.get(g, ZERO)) for g in gammas]
+    return canonical(make("mul", *moments, make("rising", make("add", *shapes), powers[total])))

@@ -1,0 +1,151 @@
+"""Turns an expression of closed forms and integrals into numbers, with the error that the integrals pass on to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lyra_dsl.diagnostics import Span, WorldError
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Node
+from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.noise import noise_of
+from lyra_dsl.oracle.algebra.precise import Precise
+from lyra_dsl.oracle.estimate import Method, Progress
+from lyra_dsl.oracle.memory import Memory
+from lyra_dsl.oracle.numeric import quadrature
+from lyra_dsl.oracle.numeric.axes import Layout
+from lyra_dsl.oracle.numeric.program import Constants, Program
+from lyra_dsl.oracle.numeric.replay import ReplayReplicates, is_replayed
+from lyra_dsl.oracle.numeric.replicates import Replicates
+from lyra_dsl.oracle.numeric.sobol import SobolReplicates
+from lyra_dsl.oracle.rules.expectation import holding_integrals, integrals_in
+from lyra_dsl.oracle.rules.gaussian import collapse
+
+_MOST_COLLAPSED_DIMENSIONS = 32
+
+
+class NeedsSimulationError(Exception):
+    """Quadrature can't do it, and the caller wanted nothing else."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    quadrature: bool = True
+    simulation: bool = True
+    precision: float | None = None
+    progress: Progress | None = None
+    patience: float = 1  # in default work budgets
+
+
+class Settlement:
+    """The values of all the integrals under `roots`."""
+
+    def __init__(
+        self, roots: Sequence[Node], constants: Constants, effort: Effort, memory: Memory, span: Span | None
+    ) -> None:
+        self._constants, self._effort, self._memory, self._span = constants, effort, memory, span
+        self._integrated: dict[Node, tuple[Array, Array]] = {}
+        self._dimensions: dict[Node, int] = {}
+        leaves = integrals_in(*roots)
+        sampled = [leaf for leaf in leaves if not is_replayed(leaf) and not self._integrate(leaf)]
+        replayed = list(filter(is_replayed, leaves))
+        if (sampled or replayed) and not effort.simulation:
+            raise NeedsSimulationError
+        self._simulations: list[Replicates] = []
+        self.depends_on_n = False
+        if sampled:
+            self._simulations.append(SobolReplicates(sampled, self._collapsed(sampled), constants, effort.patience))
+        if replayed:
+            self._simulations.append(replay := ReplayReplicates(replayed, constants, effort.patience, effort.progress))
+            self.depends_on_n = replay.depends_on_n
+
+    def _integrate(self, leaf: Node) -> bool:
+        if self._effort.quadrature and noise_of(leaf.args[0]).bit_count() <= quadrature.MOST_SOURCES:
+            layout = self._memory.recall(Layout, leaf.args[0])
+            if result := quadrature.integrate(layout, self._constants):
+                self._integrated[leaf], self._dimensions[leaf] = result, layout.dimensions
+        return leaf in self._integrated
+
+    def _collapsed(self, leaves: Sequence[Node]) -> list[Node]:
+        integrands = [leaf.args[0] for leaf in leaves]
+        most = min(noise_of(*integrands).bit_count() // 2, _MOST_COLLAPSED_DIMENSIONS)
+        facts = Facts(self._constants.values, self._constants.ranges())
+        return (collapse(integrands, facts, most) if self._effort.quadrature else None) or integrands
+
+    def refine(self, root: Node, relative_aim: float | None = None) -> None:
+        """Simulates until `root` is as precise as it should be, or the budget is spent."""
+        working = [s for s in self._simulations if not set(s.leaves).isdisjoint(integrals_in(root))]
+        aim = max((simulation.relative_aim for simulation in working), default=0)
+        while working:
+            value, error = self.estimate(root)
+            wanted = (
+                relative_aim * np.abs(value).min()
+                if relative_aim
+                else self._effort.precision or aim * np.abs(value).max()
+            )
+            if not error.max() > wanted and not any(simulation.doubt() for simulation in working):
+                break
+            shortfall = max(error.max() / wanted, 1.3) if wanted > 0 and np.isfinite(error.max()) else 4
+            working = [simulation for simulation in working if simulation.improve(shortfall)]
+        for simulation in self._simulations:
+            if doubt := simulation.doubt():
+                raise WorldError(f"no number for this truth: {doubt}", self._span)
+
+    def estimate(self, root: Node) -> tuple[Array, Array]:
+        """The value and its error, by row."""
+        rows = self._constants.rows
+        program = self._memory.recall(_program, root)
+        point = {leaf: value for leaf, (value, _) in self._integrated.items()}
+        for simulation in self._simulations:
+            point |= zip(simulation.leaves, simulation.estimates().mean(axis=0), strict=True)
+        known = self._constants.of(node for node in program.inputs if node not in point) | point
+        if rows == 1 and point:
+            bound = self._constants.numbers | {leaf: value[0] for leaf, value in point.items()}
+            value = np.array([Precise(self._constants.values, bound).value(root)])
+        else:
+            value = np.broadcast_to(program(known)[0], rows)
+        if point.keys().isdisjoint(program.inputs):
+            return value, np.zeros(rows)
+        with np.errstate(all="ignore"):
+            slopes = {leaf: _slope(program, known, leaf, rows) for leaf in program.inputs if leaf in point}
+            bound_error = sum(
+                np.abs(slopes[leaf]) * error for leaf, (_, error) in self._integrated.items() if leaf in slopes
+            )
+            variance = sum(
+                simulation.error(np.array([slopes.get(leaf, np.zeros(rows)) for leaf in simulation.leaves])) ** 2
+                for simulation in self._simulations
+            )
+            return value, bound_error + np.sqrt(variance) + 2e-16 * np.abs(value)
+
+    def method(self, root: Node) -> Method:
+        leaves = integrals_in(root)
+        return "exact" if not leaves else "quadrature" if self._integrated.keys() >= set(leaves) else "monte_carlo"
+
+    def steps(self, root: Node) -> list[str]:
+        leaves = set(integrals_in(root))
+        sizes = sorted({size for leaf, size in self._dimensions.items() if leaf in leaves})
+        lines = [
+            f"adaptive quadrature in {size} dimension{'s' * (size > 1)}" if size else "summed over the discrete values"
+            for size in sizes
+        ]
+        return lines + [s.describe() for s in self._simulations if not leaves.isdisjoint(s.leaves)]
+
+
+def _program(root: Node) -> Program:
+    holders = holding_integrals(root)
+    return Program([root], lambda node: node.op == "integral" or node not in holders)
+
+
+def _slope(program: Program, known: dict[Node, Array], leaf: Node, rows: int) -> Array:
+    if program.outputs[0] is leaf:
+        return np.ones(rows)
+    # One step may drown in a large sum, and the other be too long for a curve.
+    value = np.abs(program(known)[0])
+    steps = 1e-6 * np.where(known[leaf] == 0, 1e-3 + value, np.abs(known[leaf])), 1e-9 * (value + 1e-200)
+    short, long = (
+        np.diff(program(known | {leaf: known[leaf] + np.array([-step, step]).reshape(2, -1)})[0], axis=0)[0]
+        / (2 * step)
+        for step in steps
+    )
+    return np.broadcast_to(np.where(np.abs(short) * steps[0] > 1e-13 * value, short, long), rows)

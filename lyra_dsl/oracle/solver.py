@@ -1,0 +1,167 @@
+"""Answers an expression whose means hold no further questions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lyra_dsl.diagnostics import Span, WorldError
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.law import ONE, ZERO
+from lyra_dsl.model import Node, make
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.oracle import coupling, existence, validity
+from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.rewrite import canonical
+from lyra_dsl.oracle.estimate import Curve
+from lyra_dsl.oracle.memory import Memory
+from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.oracle.numeric.runs import N
+from lyra_dsl.oracle.plan import Approach, Plan, derive
+from lyra_dsl.oracle.question import Question, down_to_questions
+from lyra_dsl.oracle.rules.expectation import holding_integrals, merge_integrals, outside_integrals
+from lyra_dsl.oracle.settle import Effort, NeedsSimulationError, Settlement
+
+_PLANS_KEPT = 8
+# A value within this many of its errors of a threshold can't be said to lie on either side.
+_MARGIN = 4
+
+
+@dataclass(frozen=True)
+class Solution:
+    curve: Curve
+    closed_form: Node | None
+
+
+@dataclass(frozen=True)
+class _Assembly:
+    expression: Node
+    failures: Sequence[tuple[Node, Node, Node]]  # each check outside the means, its value, and the flag that it fails
+    gaps: Sequence[Node]  # what the expression compares with zero
+    uses_n: bool
+
+
+class Solver:
+    def __init__(self, constants: Constants, approach: Approach, effort: Effort, memory: Memory) -> None:
+        self._constants, self._approach, self._effort, self._memory = constants, approach, effort, memory
+
+    def solve(self, root: Node, span: Span | None, checks: bool = True) -> Solution:
+        means = self._memory.recall(_means_in, root)
+        steps = [step for mean in means for step in self._require_valid(mean)] if checks else []
+        plans = [self._plan(mean) for mean in means]
+        assembly = self._memory.recall(_assemble, root, *[plan.mean for plan in plans])
+        for mean, plan in zip(means, plans, strict=True):
+            if plan.mass is ZERO:
+                raise _never(mean.data, is_certain=True)
+        masses = {plan.mass: mean.data for mean, plan in zip(means, plans, strict=True) if plan.mass is not ONE}
+        roots = [assembly.expression, *masses, *[node for _, *parts in assembly.failures for node in parts]]
+        settlement = Settlement(roots, self._constants, self._effort, self._memory, span)
+        for mass, place in masses.items():
+            _require_mass(settlement, mass, place)
+        settlement.refine(assembly.expression)
+        values, errors = self._checked(settlement, assembly, span)
+        notes = [coupling.NOTE] if any(self._memory.recall(coupling.depends_on_coupling, m) for m in means) else []
+        if settlement.depends_on_n or assembly.uses_n or any(("count", N) in plan.answers for plan in plans):
+            notes.append(f"depends on n, which is {self._constants.values['n']:,.0f} here")
+        if self._effort.precision and errors.max() > self._effort.precision:
+            notes.append(f"the work budget ran out before the error reached {self._effort.precision:g}")
+        steps += [step for plan in plans for step in plan.steps] + settlement.steps(assembly.expression)
+        method = "monte_carlo" if means and not self._effort.quadrature else settlement.method(assembly.expression)
+        curve = Curve(values, errors, method, tuple(notes), tuple(dict.fromkeys(steps)))
+        return Solution(curve, assembly.expression if method == "exact" else None)
+
+    def _plan(self, mean: Node) -> Plan:
+        question, plan = Question.of(mean), self._derived(mean, self._approach)
+        if plan.is_replay and not self._effort.simulation:
+            raise NeedsSimulationError
+        if plan.is_replay:
+            existence.require_light_tails(plan.summand, question, self._constants)
+        elif (
+            not existence.terms_have_means(plan.summand, question, self._constants) and self._approach is Approach.BEST
+        ):
+            return self._derived(mean, Approach.UNEXPANDED)
+        return plan
+
+    def _derived(self, mean: Node, approach: Approach) -> Plan:
+        plans: list[Plan] = self._memory.shelf(derive, mean, approach)
+        values, arguments = self._constants.values, self._constants.ranges()
+        facts = Facts(values, arguments)
+        plan = next((plan for plan in list(plans) if facts.agree_with(plan.answers)), None)
+        if plan is None:
+            plan = derive(Question.of(mean), Facts(values, arguments), approach)
+            plans[:] = [plan, *plans[: _PLANS_KEPT - 1]]
+        return plan
+
+    def _require_valid(self, mean: Node) -> list[str]:
+        question = Question.of(mean)
+        validity.require_in_support(question, self._constants)
+        return self.require_valid(self._memory.recall(checks_under, *mean.args), question.given)
+
+    def require_valid(self, checks: Sequence[Node], given: Sequence[tuple[Node, Node]] = ()) -> list[str]:
+        return validity.require_valid(checks, given, self._constants, self._probability)
+
+    def _probability(self, question: Question) -> Array | None:
+        solver = Solver(self._constants, Approach.BEST, Effort(simulation=False), self._memory)
+        try:
+            return solver.solve(question.node(), question.span, checks=False).curve.values
+        except (NeedsSimulationError, WorldError):
+            return None
+
+    def _checked(self, settlement: Settlement, assembly: _Assembly, span: Span | None) -> tuple[Array, Array]:
+        for gap in assembly.gaps:
+            value, error = settlement.estimate(gap)
+            if ((error > 0) & (np.abs(value) <= _MARGIN * error)).any():
+                raise WorldError(
+                    "no number for this truth: it divides by, or compares, a value too near zero to tell", span
+                )
+        for check, checked, fails in assembly.failures:
+            if (rows := np.flatnonzero(settlement.estimate(fails)[0])).size:
+                raise validity.failure(check, settlement.estimate(checked)[0][rows[0]])
+        values, errors = settlement.estimate(assembly.expression)
+        if not np.isfinite(values).all() or not np.isfinite(errors).all():
+            raise WorldError("this truth is not a finite number", span)
+        return values + 0.0, errors
+
+
+def closed_form(root: Node, facts: Facts) -> Node | None:
+    """The root's closed form for all values of its arguments that `facts` allows, if it has one."""
+    derived = [derive(Question.of(mean), facts, Approach.BEST).mean for mean in _means_in(root)]
+    expression = _assemble(root, *derived).expression
+    return None if holding_integrals(expression) else expression
+
+
+def checks_under(*roots: Node) -> list[Node]:
+    return [node for node in postorder(roots, dependencies) if node.op == "check"]
+
+
+def _means_in(root: Node) -> list[Node]:
+    return [node for node in down_to_questions([root]) if node.op == "mean"]
+
+
+def _assemble(root: Node, *derived: Node) -> _Assembly:
+    known = dict(zip(_means_in(root), derived, strict=True))
+    expression = canonical(root, known)
+    if len(derived) > 1:
+        expression = merge_integrals(expression)
+    checks = [node for node in down_to_questions([root]) if node.op == "check"]
+    flags = {check: canonical(make("and", check.args[2], make("not", check.args[1])), known) for check in checks}
+    failures = [(check, canonical(check.args[0], known), flag) for check, flag in flags.items() if flag is not ZERO]
+    outside = outside_integrals(expression, *flags.values())
+    gaps = [node.args[0] for node in outside if node.op in ("lt", "eq") and holding_integrals(node)]
+    return _Assembly(
+        expression, failures, gaps, N in postorder([expression], lambda n: () if n.data == "replay" else n.args)
+    )
+
+
+def _require_mass(settlement: Settlement, mass: Node, span: Span | None) -> None:
+    value, error = settlement.estimate(mass)
+    if not (value > 10 * error).all() and settlement.method(mass) == "monte_carlo":
+        settlement.refine(mass, 0.05)
+        value, error = settlement.estimate(mass)
+    if not (value > 10 * error).all():
+        raise _never(span, is_certain=settlement.method(mass) != "monte_carlo")
+
+
+def _never(span: Span | None, is_certain: bool) -> WorldError:
+    how = "has probability zero" if is_certain else "never held in simulation, or too seldom to average over"
+    return WorldError(f"the condition {how}, so there are no rows to take the mean of", span)

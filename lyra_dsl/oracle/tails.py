@@ -1,0 +1,110 @@
+"""What the form of an expression shows about its tails."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lyra_dsl.library import LAWS, Ranges
+from lyra_dsl.library.intervals import INF, Interval, absolute
+from lyra_dsl.model import Node
+from lyra_dsl.model.walk import postorder
+from lyra_dsl.oracle.algebra.forms import is_positive
+from lyra_dsl.oracle.algebra.noise import independent_groups
+from lyra_dsl.oracle.algebra.rewrite import canonical, is_pointwise
+
+
+class Tail(NamedTuple):
+    """Bounds on a value v, where z is the largest normal score among its draws. Each may be pessimistic."""
+
+    moments: float  # v has every moment below this order
+    growth: float  # |v| < C(1 + |z|)^growth
+    decay: float = INF  # |v| > exp(-C(1 + |z|)^decay)
+
+
+_UNKNOWN = Tail(0, INF)
+_BOUNDED = Tail(INF, 0)
+_NO_LARGER = frozenset(
+    {"add", "where", "min", "max", "abs", "floor", "ceil", "round", "mod", "mix", "component", "choice"}
+    | {"lag", "feedback", "aggregate", "group", "lookup"}
+)
+_DECAY_BY_GROWTH = {"exp": 1, "sigmoid": 1, "Phi": 2, "phi": 2}
+
+
+class Tails:
+    """`is_flat` where draws with different keys are independent, and no node reaches across rows."""
+
+    def __init__(self, ranges: Ranges, is_flat: bool) -> None:
+        self._ranges, self._is_flat = ranges, is_flat
+        self._known: dict[Node, Tail] = {}
+        self._canonical: dict[Node, Node] = {}
+
+    def of(self, root: Node) -> Tail:
+        order = postorder([root], self._parts, self._known)
+        aliases = [node for node in order if node.op == "feedback"]
+        # A cycle is taken to be bounded, and then to be what that gave. Three rounds show any that explodes.
+        for _ in range(3 if aliases else 1):
+            for node in order:
+                self._known[node] = self._tail(node)
+        return self._known[root]
+
+    def _parts(self, node: Node) -> Sequence[Node]:
+        if not node.varies or node.op in ("id", "stratified", "picked"):
+            return ()
+        if is_pointwise(node):
+            return node.args
+        raw = [node.target] if node.op == "feedback" else node.args[: 2 if node.op == "lag" else 1]
+        return [canonical(part, self._canonical) for part in raw]
+
+    def _tail(self, node: Node) -> Tail:
+        low, high = span = self._ranges.of(node)
+        # In a cycle, a part may come before those that it depends on.
+        parts = [self._known.get(part, _BOUNDED) for part in self._parts(node)]
+        is_bounded = (not parts and node.op != "draw") or (low > -INF and high < INF)
+        moments, growth, _ = _BOUNDED if is_bounded else self._size(node, parts)
+        return Tail(moments, growth, 0 if absolute(span)[0] > 0 or not node.varies else self._decay(node, parts))
+
+    def _size(self, node: Node, parts: Sequence[Tail]) -> Tail:
+        moments, growth = min([p.moments for p in parts], default=INF), max([p.growth for p in parts], default=0)
+        match node.op:
+            case "draw" | "at_score":
+                law, shapes = LAWS[node.data.law], node.args if node.op == "draw" else node.args[1:]
+                index = law.tail_index(*map(self._ranges.of, shapes))
+                if node.op == "at_score":
+                    return Tail(moments / 2, 2 * growth) if index == INF else _UNKNOWN
+                return Tail(min(moments, index), law.growth + growth)
+            case "mul":
+                by_node = dict(zip(node.args, parts, strict=True))
+                groups = independent_groups(node.args) if self._is_flat else [list(node.args)]
+                orders = [_holder([by_node[arg] for arg in group]) for group in groups]
+                return Tail(min(orders), sum(part.growth for part in parts))
+            case "pow":
+                return self._power(parts[0], parts[1], self._ranges.of(node.args[1]))
+            case "exp" | "expm1" | "sinh" | "cosh":
+                return Tail(INF, INF) if growth < 2 else _UNKNOWN
+            case "log" | "log1p":
+                below = parts[0].decay if node.op == "log" else 0 if self._ranges.of(node.args[0])[0] > -1 else INF
+                return Tail(INF, max(below, 0.1 if growth < INF else 2)) if moments > 0 and below < INF else _UNKNOWN
+        return Tail(moments, growth) if node.op in _NO_LARGER else _UNKNOWN
+
+    def _power(self, base: Tail, exponent: Tail, times: Interval) -> Tail:
+        if times[0] >= 0 and times[1] < INF:
+            return Tail(base.moments / times[1], base.growth * times[1]) if times[1] else _BOUNDED
+        log_growth = max(base.decay, 0.1 if base.growth < INF else 1.9 if base.moments == INF else INF)
+        return Tail(INF, INF) if exponent.growth + log_growth < 2 else _UNKNOWN
+
+    def _decay(self, node: Node, parts: Sequence[Tail]) -> float:
+        if node.op in _DECAY_BY_GROWTH:
+            return _DECAY_BY_GROWTH[node.op] * parts[0].growth
+        if node.op == "mul":
+            return max(part.decay for part in parts)
+        if node.op == "add" and all(self._ranges.of(arg)[0] >= 0 for arg in node.args):
+            return min(part.decay for part in parts)
+        if node.op == "pow" and parts[1].growth == 0 and parts[0].growth < INF:
+            return max(parts[0].decay, 0.1)
+        return 2 if node.op == "draw" and is_positive(node) and not any(part.growth for part in parts) else INF
+
+
+def _holder(factors: Sequence[Tail]) -> float:
+    if any(factor.moments <= 0 for factor in factors):
+        return 0
+    share = sum(1 / factor.moments for factor in factors)
+    return 1 / share if share else INF

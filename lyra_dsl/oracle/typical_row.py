@@ -1,0 +1,197 @@
+"""Writes a value in a world with levels as a function of independent draws, seen from a typical row.
+
+An address labels each level. A whole number is that very position: periods that lags run along, and short levels whose
+ids matter. Text stands for any one of a level's exchangeable rows. Each draw gets a key for its address.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from lyra_dsl.library import LAWS
+from lyra_dsl.library.law import ONE, ZERO
+from lyra_dsl.model import Node, build, const, make
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.oracle.algebra import flags
+from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.forms import add, divide, mul
+from lyra_dsl.oracle.algebra.noise import digest, keys_in, noise_of, random_operands
+from lyra_dsl.oracle.algebra.rewrite import canonical, is_pointwise, rebuilt
+
+Address = Mapping[str, int | str]
+
+OWN, OTHER = "own", "other"
+_MOST_PERIODS = 2_000
+_MOST_IDS = 12
+_WORK_BUDGET = 150_000
+
+
+class EntangledError(Exception):
+    """Rows interact in a way that no typical row can stand for. The text says how."""
+
+
+class _Origin(NamedTuple):
+    key: str
+    is_own_row: bool
+    is_alone: bool  # no other draw of the key may be read: it may be the same row, or rule this one's value out
+    is_count: bool = False  # of the other rows of a group, so only the typical row's own draw may be read too
+
+
+class Addresser:
+    """Everything but aggregates, which `aggregates.Flattener` adds."""
+
+    def __init__(self, roots: Sequence[Node], facts: Facts) -> None:
+        self.facts = facts
+        self.positions = self._positions(postorder(roots, dependencies))
+        self._canonical: dict[Node, Node] = {}
+        self._flat: dict[frozenset[tuple[str, int | str]], dict[Node, Node]] = {}
+        self._origins: dict[str, _Origin] = {}
+        self._looked_up: dict[str, Node] = {}
+        self._work = 0
+
+    def _positions(self, nodes: Sequence[Node]) -> dict[str, int]:
+        """The size of each level whose rows are taken one by one."""
+        lagged = {node.over[0] for node in nodes if node.op == "lag"}
+        as_values = [node.args[:1] if node.op in ("aggregate", "stratified") else node.args for node in nodes]
+        numbered = {arg.over[0] for args in as_values for arg in args if arg.op == "id"}
+        positions = {}
+        for level in build.in_order(lagged | numbered):
+            is_plain = level.data.ordered or not level.over
+            size = canonical(level.args[0])
+            count = (
+                self.facts.count(size) if is_plain and not size.varies and (level in lagged or not _is_n(size)) else 0
+            )
+            if count and count <= (_MOST_PERIODS if level in lagged else _MOST_IDS):
+                positions[level.data.name] = count
+        return positions
+
+    def addresses(self, levels: Iterable[Node], label: str) -> Iterator[Address]:
+        names = [level.data.name for level in build.in_order(levels)]
+        choices: list[Sequence[int | str]] = [
+            range(self.positions[n]) if n in self.positions else [label] for n in names
+        ]
+        return (dict(zip(names, labels, strict=True)) for labels in product(*choices))
+
+    def at(self, raw: Node, address: Address) -> Node:
+        return self.flat(canonical(raw, self._canonical), address)
+
+    def flat(self, root: Node, address: Address) -> Node:
+        if not root.varies:
+            return root
+        known = self._flat.setdefault(frozenset(address.items()), {})
+        self._work += 1
+        for node in postorder([root], lambda part: random_operands(part) if is_pointwise(part) else (), known):
+            self._work += 1
+            if self._work > _WORK_BUDGET:
+                raise EntangledError("it reaches too many rows to write out")
+            args = [known.get(arg, arg) for arg in node.args]
+            if node.op == "draw":
+                known[node] = self.draw(node.data.law, node.data.key, args, node.levels, address)
+            else:
+                known[node] = rebuilt(node, args) if is_pointwise(node) else self.across(node, address)
+        return known[root]
+
+    def draw(self, law: str, key: str, shapes: Sequence[Node], levels: Iterable[Node], address: Address) -> Node:
+        place = ",".join(f"{level.data.name}={address[level.data.name]}" for level in build.in_order(levels))
+        self._origins.setdefault(f"{key}@{place}", _Origin(key, f"={OTHER}" not in place, "?" in place))
+        return make("draw", *shapes, data=LAWS[law].noise(f"{key}@{place}"))
+
+    def require_independent(self, *flat: Node) -> None:
+        by_key: dict[str, list[_Origin]] = {}
+        for source in keys_in(noise_of(*flat)):
+            by_key.setdefault(self._origins[source].key, []).append(self._origins[source])
+        for uses in by_key.values():
+            away = [use for use in uses if not use.is_own_row]
+            if (len(uses) > 1 and any(use.is_alone for use in uses)) or (
+                len(away) > 1 and any(u.is_count for u in away)
+            ):
+                raise EntangledError("it reads several rows that are not independent")
+
+    def stand_in(self, like: Node, variant: str, law: str, shapes: Sequence[Node], is_count: bool = False) -> Node:
+        """A draw that sums up `like`'s key, and so is not independent of that key's other draws."""
+        origin, source = self._origins[like.data.key], f"{like.data.key}/{variant}"
+        self._origins[source] = origin._replace(is_count=True) if is_count else origin._replace(is_alone=True)
+        return make("draw", *shapes, data=LAWS[law].noise(source))
+
+    def is_stand_in(self, draw: Node) -> bool:
+        return self._origins[draw.data.key].is_alone
+
+    def across(self, node: Node, address: Address) -> Node:
+        match node.op:
+            case "feedback":
+                return self.at(node.target, address)
+            case "stratified":
+                # Twins that group the rows differently aren't coupled through one uniform.
+                uniform = self.draw("uniform", node.data.key, [], node.over, address)
+                return self.stand_in(uniform, str([digest(group) for group in node.args]), "uniform", [])
+            case "id":
+                return self._id(node.over[0], address)
+            case "lag":
+                return self._lag(node, address)
+            case "lookup":
+                return self._lookup(node, address)
+            case "choice":
+                return self._choice(node, address)
+        raise EntangledError(
+            "rows take turns or are ranked" if node.op != "group" else "rows are grouped by a variable"
+        )
+
+    def _id(self, level: Node, address: Address) -> Node:
+        label = address[level.data.name]
+        if isinstance(label, int):
+            return const(level.data.first + label)
+        if label in self._looked_up:
+            return self._looked_up[label]
+        if level.over and not level.data.ordered:
+            raise EntangledError(f"it uses the ids of `{level.data.name}`")
+        uniform = self.draw("uniform", f"#{level.data.name}", [], level.levels, address)
+        return add(const(level.data.first), self.stand_in(uniform, "", "integers", [self.at(level.args[0], address)]))
+
+    def _lag(self, node: Node, address: Address) -> Node:
+        (source, default), name = node.args, node.over[0].data.name
+        period = address[name]
+        if not isinstance(period, int):
+            raise EntangledError(f"it looks back along `{name}`, whose length varies or is great")
+        if not 0 <= period - node.data < self.positions[name]:
+            return self.at(default, address)
+        past, root = {**address, name: period - node.data}, canonical(source, self._canonical)
+        if root.varies and root not in self._flat.get(frozenset(past.items()), ()):
+            # From the start, so that the stack doesn't grow with the periods.
+            for earlier in range(period - node.data):
+                self.flat(root, {**address, name: earlier})
+        return self.flat(root, past)
+
+    def _lookup(self, node: Node, address: Address) -> Node:
+        value, ids, level = node.args[0], self.at(node.args[1], address), node.args[2].over[0]
+        name = level.data.name
+        if level.over:
+            raise EntangledError(f"it looks up a row of the nested level `{name}`")
+        if name in self.positions:
+            hits = [flags.equal(ids, const(level.data.first + k)) for k in range(self.positions[name])]
+            return add(
+                *[mul(hit, self.at(value, {**address, name: k})) for k, hit in enumerate(hits) if hit is not ZERO]
+            )
+        label = f"?{digest(ids)}"
+        self._looked_up[label] = ids
+        return self.at(value, {**address, name: label})
+
+    def _choice(self, node: Node, address: Address) -> Node:
+        weights, uniform, level = node.args[0], self.at(node.args[1], address), node.args[2].over[0]
+        name, first = level.data.name, const(level.data.first)
+        if not level.over and name in self.positions:
+            each = [self.at(weights, {**address, name: k}) for k in range(self.positions[name])]
+            cuts = [divide(add(*each[:k]), add(*each)) for k in range(1, len(each))]
+            return add(first, *[flags.complement(flags.chance(uniform, cut)) for cut in cuts])
+        if level.over or canonical(weights, self._canonical).varies:
+            raise EntangledError(f"it chooses among the rows of `{name}`")
+        size = self.at(level.args[0], address)
+        return add(first, canonical(make("quantile", uniform, size, data=LAWS["integers"].noise())))
+
+    def weight(self, levels: Iterable[Node], address: Address, known: dict[Node, Node]) -> Node:
+        """How many rows the typical one stands for, as far as that is random. `known` holds the given variables."""
+        sizes = [canonical(level.args[0], known) for level in build.in_order(levels)]
+        return mul(ONE, *[self.flat(size, address) for size in sizes if size.varies])
+
+
+def _is_n(size: Node) -> bool:
+    return size.op == "param" and size.data.name == "n"

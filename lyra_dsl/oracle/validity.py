@@ -1,0 +1,92 @@
+"""Refuses a truth about a world that can't be sampled."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.library import Ranges
+from lyra_dsl.library.intervals import NEVER
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.law import ONE
+from lyra_dsl.model import Kind, Node, build, make
+from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.oracle.numeric.runs import Runs, summed
+from lyra_dsl.oracle.question import Question
+
+_IGNORED_PROBABILITY = 1e-9
+# Each draw passes this score with a probability of 2e-10.
+_PRACTICAL_SCORE = 6.36
+_MOST_INTEGRATED = 24
+_PILOT_ROWS = 1_000_000
+_PILOT_WORK = 3e8
+
+Probability = Callable[[Question], Array | None]
+"""A mean, if it can be had without simulation."""
+
+
+def failure(check: Node, value: float, addition: str = "") -> WorldError:
+    hazard = check.data
+    return WorldError(hazard.message.replace("{value}", f"{value:.6g}") + addition, hazard.span, hazard.hint)
+
+
+def require_valid(
+    checks: Sequence[Node], given: Sequence[tuple[Node, Node]], constants: Constants, probability: Probability
+) -> list[str]:
+    """Ranges settle most checks, integrals most others, and a pilot sample the rest. Gives lines of a derivation."""
+    fixed = Ranges(constants.values, known=constants.ranges())
+    known = constants.ranges() | {variable: fixed.of(value) for variable, value in given}
+    ranges = Ranges(constants.values, _PRACTICAL_SCORE, known)
+    doubtful = [check for check in checks if not ranges.proves(check)]
+    unsettled = doubtful[_MOST_INTEGRATED:]
+    for check in doubtful[:_MOST_INTEGRATED]:
+        _, holds, guard = check.args
+        rows = build.rows(check.levels.union(*[variable.levels for variable, _ in given]))
+        chance = probability(Question(make("and", guard, make("not", holds)), ONE, rows, given, check.data.span))
+        if chance is None:
+            unsettled.append(check)
+        elif chance.max() > _IGNORED_PROBABILITY:
+            how_often = f" (probability {chance.max():.2g} a row)" if chance.max() < 1 else ""
+            raise failure(
+                check, _offending_value(check, ranges, constants), f"{how_often}, so there is no truth to give"
+            )
+    if not unsettled:
+        return []
+    rows_sampled = _pilot(unsettled, constants)
+    return [
+        f"ranges can't rule out every impossible value, so a pilot sample of {rows_sampled:,} rows was searched for one"
+    ]
+
+
+def _offending_value(check: Node, ranges: Ranges, constants: Constants) -> float:
+    value, holds, _ = check.args
+    low, high = ranges.of(value)
+    typical = Ranges(constants.values, 3.0, constants.ranges()).of(value)
+    candidates = [*typical, low, high, 0.0, low + 0.5]
+    fails = (x for x in candidates if Ranges(constants.values, 3.0, {value: (x, x)}).of(holds) == NEVER)
+    return next(fails, low)
+
+
+def _pilot(checks: Sequence[Node], constants: Constants) -> int:
+    """The sampler raises where it meets an impossible value."""
+    sampled = 0
+    for row in constants.extreme_rows():
+        runs = Runs([(check, build.rows(check.levels)) for check in checks], row, summed)
+        count = max(1, int(min(_PILOT_ROWS / runs.rows, _PILOT_WORK / runs.work)))
+        runs.run(range(count))
+        sampled += int(count * runs.rows)
+    return sampled
+
+
+def require_in_support(question: Question, constants: Constants) -> None:
+    ranges = Ranges(constants.values)
+    for variable, value in question.given:
+        low, high = ranges.of(variable)
+        slack = 1e-12 * max(abs(bound) for bound in (low, high, 0) if np.isfinite(bound))
+        values = np.atleast_1d(constants.at(value))
+        is_possible = (values >= low - slack) & (values <= high + slack)
+        is_possible &= (values == np.round(values)) | (variable.kind == Kind.REAL)
+        if not is_possible.all():
+            name = (variable.over[0] if variable.op == "id" else variable).data.name
+            message = f"`{name}` is never {values[~is_possible][0]:.6g}, so this condition has probability zero"
+            raise WorldError(message, question.span)
