@@ -1,7 +1,7 @@
 """Lowers each entry once, when it is first needed, however long the chain of entries behind it."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -23,6 +23,11 @@ class Job:
     work: Callable[[], Any]
     stand_in: Callable[[], Any] | None = None
 
+    @property
+    def name(self) -> str:
+        """The entry's, without a component's index."""
+        return self.label.partition("[")[0]
+
 
 class _SuspendedError(Exception):
     """Python's stack is deep enough. The open jobs stay open, and start again from the innermost."""
@@ -40,8 +45,8 @@ class Agenda:
     def __len__(self) -> int:
         return len(self._done)
 
-    def is_open(self, key: Hashable) -> bool:
-        return bool(self._places.get(key))
+    def open_names(self) -> Iterator[str]:
+        return (job.name for job in self._open)
 
     def done(self, key: Hashable) -> Any:
         """A job's result, or None unless it has one."""

@@ -1,7 +1,7 @@
 """The right side of a variable: its link, and the arm that each row takes."""
 
 from collections.abc import Sequence
-from itertools import islice, product
+from itertools import product
 from typing import NamedTuple
 
 from lyra_dsl.diagnostics import WorldError, did_you_mean
@@ -30,7 +30,7 @@ from lyra_dsl.frontend.lowering.values import (
 from lyra_dsl.frontend.lowering.vectors import for_component
 from lyra_dsl.library import LINKS
 from lyra_dsl.model import Kind, Node, Number, build, make
-from lyra_dsl.model.walk import unwrap
+from lyra_dsl.model.walk import postorder, unwrap
 
 Arm = tuple[Number | str, ...]  # a value of each treatment
 
@@ -47,13 +47,16 @@ class _Treatment(NamedTuple):
         return self.value.labels.index(value) if isinstance(self.value, Labelled) and value in self.value.labels else -1
 
 
-def right_side(equations: Sequence[Equation], axes: Axes, index: Index, scope: Scope) -> tuple[Scalar, frozenset[Node]]:
-    """One component's value, and the levels of the treatments that choose its arm."""
+def treatment_levels(equation: Equation, scope: Scope) -> frozenset[Node]:
+    return frozenset[Node]().union(*[node_of(_treatment(word, scope).value).levels for word in equation.arm])
+
+
+def right_side(equations: Sequence[Equation], axes: Axes, index: Index, scope: Scope) -> Scalar:
+    """One component's value."""
     if not equations[0].arm:
-        return _value(equations[0], axes, index, scope), frozenset()
+        return _value(equations[0], axes, index, scope)
     treatments = [_treatment(word, scope) for word in sorted(equations[0].arm, key=_target)]
     arms = _arms(equations, treatments, scope)
-    levels = frozenset[Node]().union(*[node_of(treatment.value).levels for treatment in treatments])
     fixed = [scope.known(unwrap(node_of(each.value))) if each.is_set else None for each in treatments]
     arms = {arm: equation for arm, equation in arms.items() if _is_open(arm, treatments, fixed)}
     covered = _covers(arms, treatments, fixed, equations[0], scope)
@@ -71,7 +74,7 @@ def right_side(equations: Sequence[Equation], axes: Axes, index: Index, scope: S
         return chosen
 
     value = component(one_of(combine, values, equations[0].head), (), (), scope.owner, equations[0].head)
-    return (value if covered else _checked(value, [treatments[p] for p in free], flags, equations[0], scope)), levels
+    return value if covered else _checked(value, [treatments[place] for place in free], flags, equations[0], scope)
 
 
 def _value(equation: Equation, axes: Axes, index: Index, scope: Scope) -> Scalar:
@@ -155,12 +158,14 @@ def _covers(
     options = [_options(each, known, scope) for each, known in zip(treatments, fixed, strict=True)]
     listed = [values for values in options if values is not None]
     if len(listed) == len(options):
-        for arm in islice(product(*listed), len(arms) + 1):
-            if arm not in arms:
-                spelled = _spelled(arm, treatments)
-                message = f"`{scope.owner}` has no arm for `{spelled}`: the arms must cover the treatment's values"
-                raise WorldError(message, first.head, f"add `{scope.owner}({spelled}): ...`")
-        return True
+        absent = next((arm for arm in product(*listed) if arm not in arms), None)
+        if absent is None:
+            return True
+        # Inside a loop the values are still a guess, and of related treatments not every pair need occur.
+        if not arms or (not scope.world.loops and _are_unrelated(treatments)):
+            spelled = _spelled(absent, treatments)
+            message = f"`{scope.owner}` has no arm for `{spelled}`: the arms must cover the treatment's values"
+            raise WorldError(message, first.head, f"add `{scope.owner}({spelled}): ...`")
     if not arms:
         raise WorldError(f"`{scope.owner}` has no arm for this setting", first.head)
     for treatment, known in zip(treatments, fixed, strict=True):
@@ -171,6 +176,13 @@ def _covers(
     return False
 
 
+def _are_unrelated(treatments: Sequence[_Treatment]) -> bool:
+    if len(treatments) == 1:
+        return True
+    sources = [node for each in treatments for node in postorder([node_of(each.value)]) if node.op in ("var", "id")]
+    return len(set(sources)) == len(sources)
+
+
 def _options(treatment: _Treatment, known: Number | None, scope: Scope) -> Sequence[Number | str] | None:
     if isinstance(treatment.value, Labelled):
         return treatment.value.labels if known is None else [treatment.value.labels[int(known)]]
@@ -179,7 +191,8 @@ def _options(treatment: _Treatment, known: Number | None, scope: Scope) -> Seque
 
 
 def _checked(value: Scalar, free: Sequence[_Treatment], flags: Sequence[Node], first: Equation, scope: Scope) -> Scalar:
-    message = f"`{scope.owner}` has no arm where `{free[0].name}` is {{value}}: the arms must cover its values"
+    others = "".join(f", with the `{each.name}` of that row" for each in free[1:])
+    message = f"`{scope.owner}` has no arm where `{free[0].name}` is {{value}}{others}: the arms must cover every value"
     hazard = build.Hazard(message, first.head)
     checked = build.check(node_of(free[0].value), joined("or", flags, ONE), 1, hazard)
     # The check reports the treatment's value, and rides on a condition that always holds.

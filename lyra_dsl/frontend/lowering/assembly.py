@@ -36,8 +36,9 @@ class Assembly:
         found_truths = self._each(names.truths, lambda name: truths.estimand(names.truths[name], scope))
         named_roles = self._each(document.roles, lambda name: roles.role(name, world, found_variables))
         self._attempt(partial(params.refuse_circular, found_params))
+        self._problems += self._clashing_columns(found_variables)
         self._check_tables()
-        self._problems += [*self._unknown_names(), *self._stray_pins(), *self._clashing_columns(found_variables)]
+        self._problems += [*self._unknown_names(), *self._stray_pins()]
         if not tables.observed(world) and not self._problems:
             hint = "put one under `covariates`, `assignment` or `outcomes`"
             self._problems.append(Diagnostic("a world needs an observed variable", Span(document.source, 0, 0), hint))

@@ -34,20 +34,20 @@ def call(expr: s.Call, scope: Scope) -> Value:
     if name in BUILTINS:
         builtin = partial(BUILTINS[name], expr, scope)
         return scope.once(expr, builtin) if name in _REDUCERS else builtin()
-    if name in names.variables:
+    if name in names.variables or (name in scope.local and expr.keywords):
         return twins.twin_call(expr, scope)
     scope.world.refuse_broken(name)
     raise unknown_function(expr, scope.world.names, BUILTINS, scope.truth)
 
 
 def _expanded(function: Definition, expr: s.Call, scope: Scope) -> Value:
-    name = function.name.name
-    size = scope.world.names.facts(function.body).size
-    if size > limits.MAX_FUNCTION_TERMS or size * scope.copies > 20 * limits.MAX_COMPONENTS:
-        message = f"`{name}` is too large with the functions that it calls written out: the limit is {limits.MAX_FUNCTION_TERMS:,} terms"
-        raise WorldError(message, expr.span, "name the values that it repeats, as variables")
+    name, facts = function.name.name, scope.world.names.facts(function.body)
+    if facts.size > limits.MAX_FUNCTION_TERMS or facts.size * scope.copies > limits.MAX_ENTRY_TERMS:
+        message = f"`{name}` is too large, with the functions that it calls written out"
+        raise WorldError(message, expr.span, f"the limit is {limits.MAX_FUNCTION_TERMS:,} terms: name repeated values")
     given = bind(expr, [argument.name for argument in function.arguments])
-    local = {word: scope.lower(argument) for word, argument in given.items()}
+    caller = scope.across() if facts.crosses else scope
+    local = {word: caller.lower(argument) for word, argument in given.items()}
     key = f"{scope.key}/{name}.{scope.site(expr)}"
     return scope._replace(root=function.body, key=key, local=local, truth=None).lower(function.body)
 

@@ -83,7 +83,7 @@ class Constants:
 
     def _work_out(self, node: Node, args: Sequence[Any], values: Values) -> Number | None:
         if node.op == "const":
-            return node.data if self._exact else as_float(node.data)  # type: ignore[no-any-return]
+            return node.data if self._exact else as_float(node.data)
         if node.op == "param":
             given = values.get(node.data.name)
             return Fraction(repr(given)) if self._exact and given is not None and math.isfinite(given) else given
@@ -117,7 +117,7 @@ def _bounded(value: Number) -> Number:
 def _is_small_power(base: Number, exponent: Number) -> bool:
     if isinstance(base, float) or isinstance(exponent, float):
         return False
-    return base != 0 and exponent.denominator == 1 and abs(exponent) * _bits(base) <= _MOST_BITS
+    return base != 0 and exponent.denominator == 1 and abs(exponent.numerator) * _bits(base) <= _MOST_BITS
 
 
 def shown(value: Number) -> str:

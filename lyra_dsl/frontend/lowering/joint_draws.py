@@ -87,7 +87,7 @@ def complete(call: s.Call, scope: Scope) -> Value:
     keys = aggregates.keys(aggregates.groupings(given["by"], scope, among)) if "by" in given else []
     levels.refuse_finer(keys, rows, "`by`", given.get("by", call).span, scope)
     place = build.stratified(noise_key(call, scope), keys, rows)
-    share, span = scope.across().lower(given["share"]), given["share"].span
+    share, span = scope.lower(given["share"]), given["share"].span
     if isinstance(share, Vector):
         node = make("bucket", place, *_cuts(share, span, "Complete", scope))
         return _labelled(node, len(share), given.get("labels"), scope)

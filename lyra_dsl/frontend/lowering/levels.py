@@ -74,11 +74,6 @@ def per(names: Sequence[s.Name], scope: Scope) -> tuple[Node, ...]:
     return build.in_order(named(name, scope) for name in names)
 
 
-def in_twin(levels: Iterable[Node], scope: Scope) -> frozenset[Node]:
-    """The levels of the same names in the scope's twin."""
-    return frozenset(each if each is build.ROW else level(each.data.name, scope) for each in levels)
-
-
 def closure(levels: Iterable[Node]) -> frozenset[Node]:
     """The levels, and all that they lie within."""
     return frozenset().union(*[each.levels for each in levels])
@@ -131,6 +126,8 @@ def id_count(of: Node) -> Node:
 
 def held_level(node: Node, scope: Scope) -> str | None:
     """The name of the level whose ids `node` holds, if it does. Constants may stand among them."""
+    if scope.world.is_flat:
+        return None
     held = set()
     for part in postorder([node], _id_sources):
         if part.op in ("id", "choice"):
@@ -197,7 +194,8 @@ def lag(call: s.Call, scope: Scope) -> Value:
     if not steps:
         return scope.lower(given["e"])
     along = level(ordered.name, scope)
-    source = scope.across(along.levels - {along})._replace(lagged=True).lower(given["e"])
+    lasting = tuple(part for part in scope.guard if not any(each.data.ordered for each in part.levels))
+    source = scope._replace(guard=lasting, lagged=True).lower(given["e"])
     default = scope.under(make("lt", build.level_id(along), along.data.first + steps)).lower(given["default"])
 
     def combine(past: Node, otherwise: Node) -> Node:

@@ -19,6 +19,7 @@ from lyra_dsl.library import Distribution
 from lyra_dsl.model import Node, build
 
 T = TypeVar("T")
+_MOST_PASSES = 100
 
 
 class Lowerer:
@@ -48,6 +49,7 @@ class Lowerer:
         self._shared: dict[Hashable, Any] = {}
         self._reaching: dict[tuple[Twin, str], Twin] = {}
         self._guesses: dict[Hashable, Any] = {}
+        self._unsettled: list[tuple[Hashable, Callable[[], Any]]] = []
         self._guessed_wrong = False
         self._sound: set[Node] = set()
         self._steps = 0
@@ -66,20 +68,23 @@ class Lowerer:
 
     def run(self, task: Callable[[], T], span: Span | None) -> T:
         """The result of a task that lowers something. It is done again for as long as a guess proves wrong."""
-        while True:
+        for _ in range(_MOST_PASSES):
             start = len(self.agenda)
-            self.loops, self.twins, self._guessed_wrong, self._steps = [], set(), False, 0
+            self.loops, self.twins, self._unsettled, self._guessed_wrong, self._steps = [], set(), [], False, 0
             try:
                 result = self.agenda.run(task, span)
+                for key, find in self._unsettled:
+                    self.settle(key, self.agenda.run(find, span))
                 if not self._guessed_wrong:
                     feedback.refuse_instant_cycles(self.loops, self._sound)
                     return result
             except BaseException as error:
                 if not (self._guessed_wrong and isinstance(error, WorldError)):
-                    if self.loops:
+                    if self.loops or self._unsettled:
                         self._forget(start, failures=False)
                     raise
             self._forget(start, failures=True)
+        raise WorldError("this feeds back on itself through too many twins or steps", span)
 
     def _forget(self, since: int, *, failures: bool) -> None:
         self.agenda.forget(since, failures=failures)
@@ -88,6 +93,11 @@ class Lowerer:
     def guess(self, key: Hashable, first: T) -> T:
         """Something about an entry that is needed while that entry is still being lowered."""
         return cast(T, self._guesses.setdefault(key, first))
+
+    def guess_for_now(self, key: Hashable, find: Callable[[], T]) -> T | None:
+        """What `find` gave in the last pass, if any. It is called once the running task is done."""
+        self._unsettled.append((key, find))
+        return cast(T | None, self.guess(key, None))
 
     def settle(self, key: Hashable, truth: object) -> None:
         if self._guesses.get(key, truth) != truth:
@@ -134,6 +144,6 @@ class Lowerer:
         return any(level.name == name for equation in self.document.equations for level in equation.per or ())
 
     def _cycle_error(self, jobs: list[Job]) -> WorldError:
-        equations = [each for job in jobs for each in self.names.variables.get(job.label.partition("[")[0], ())]
+        equations = [each for job in jobs for each in self.names.variables.get(job.name, ())]
         lags = self.is_ordered and any("lag" in self.names.facts(each.value).mentions for each in equations)
         return feedback.cycle_error([(job.label, job.span) for job in jobs], lags)

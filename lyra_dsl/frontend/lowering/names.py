@@ -8,9 +8,10 @@ from graphlib import CycleError, TopologicalSorter
 from lyra_dsl.diagnostics import Diagnostic
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.document import Document, Equation
-from lyra_dsl.frontend.lowering.trees import callee_name, index_names, walk
+from lyra_dsl.frontend.lowering.trees import callee_name, index_names, outcomes, walk
 from lyra_dsl.library import DISTRIBUTIONS
 from lyra_dsl.library.multivariate import MULTIVARIATE
+from lyra_dsl.model.walk import postorder
 
 QUESTIONS = ("E", "P", "Var", "Quantile")
 
@@ -24,6 +25,7 @@ class Facts:
     sets: frozenset[str]
     draws: bool
     asks: bool  # it holds E[] or its kin
+    crosses: bool  # it reads other rows, by `lag` or an aggregate
     size: int  # with each function written out
     sites: Mapping[int, int]  # by a call's id: its number among the draws, or among the calls of its function
 
@@ -42,8 +44,9 @@ class Names:
         self.truths = {truth.name.name: truth for truth in document.truths}
         self._facts: dict[int, Facts] = {}
         self._function_facts: dict[str, Facts] = {}
-        self._descendants: dict[str, set[str]] = {}
-        self._users: dict[str, set[str]] = defaultdict(set)
+        self._is_text: dict[str, bool] = {}
+        self._edges: dict[tuple[str, bool], list[str]] = defaultdict(list)
+        self._reached: dict[tuple[str, bool], set[str]] = {}
         self._study_functions()
 
     def facts(self, expr: s.Expr) -> Facts:
@@ -73,18 +76,44 @@ class Names:
         known = name in DISTRIBUTIONS or name in MULTIVARIATE
         return known and name not in self.functions and isinstance(expr, s.Call) and not self.is_twin(expr)
 
+    def is_text(self, name: str) -> bool:
+        """Whether a variable's equation shows it to be text."""
+        if name not in self._is_text:
+            self._is_text[name] = False
+            ends = [end for equation in self.variables[name] for end in outcomes(equation.value)]
+            self._is_text[name] = any(map(self._gives_text, ends))
+        return self._is_text[name]
+
+    def _gives_text(self, expr: s.Expr) -> bool:
+        match expr:
+            case s.Name(name=name) if name in self.params:
+                return isinstance(self.params[name].value, s.Text)
+            case s.Name(name=name) if name in self.variables:
+                return self.is_text(name)
+            case s.Call(callee=s.Name(name=name)) if name in self.functions and name not in self.broken:
+                return any(map(self._gives_text, outcomes(self.functions[name].body)))
+            case s.Call():
+                words = {word.name.name: word.value for word in expr.keywords}
+                return "labels" in words or ("default" in words and self._gives_text(words["default"]))
+            case s.Subscript(target=s.List(items=(first, *_))):
+                return self._gives_text(first)
+        return isinstance(expr, s.Text)
+
     def descendants(self, name: str) -> set[str]:
         """The variables and levels that setting `name` may change, itself included."""
-        if not self._users:
+        return self._relatives(name, downwards=True)
+
+    def ancestors(self, name: str) -> set[str]:
+        return self._relatives(name, downwards=False)
+
+    def _relatives(self, name: str, *, downwards: bool) -> set[str]:
+        if not self._edges:
             for user, used in self._uses():
-                self._users[used].add(user)
-        if name not in self._descendants:
-            found, frontier = {name}, {name}
-            while frontier:
-                frontier = {user for used in frontier for user in self._users[used]} - found
-                found |= frontier
-            self._descendants[name] = found
-        return self._descendants[name]
+                self._edges[used, True].append(user)
+                self._edges[user, False].append(used)
+        if (name, downwards) not in self._reached:
+            self._reached[name, downwards] = set(postorder([name], lambda each: self._edges[each, downwards]))
+        return self._reached[name, downwards]
 
     def _uses(self) -> Iterator[tuple[str, str]]:
         for name, level in self.levels.items():
@@ -125,7 +154,7 @@ class Names:
         sites: dict[int, int] = {}
         undrawn: set[int] = set()
         called: list[Facts] = []
-        asks, size = False, 0
+        asks, crosses, size = False, False, 0
         for expr, bound in walk(root, arguments):
             size += 1
             asks = asks or self.is_question(expr)
@@ -134,6 +163,7 @@ class Names:
             if not isinstance(expr, s.Call):
                 continue
             name, series = callee_name(expr), None
+            crosses = crosses or name == "lag" or any(word.name.name == "by" for word in expr.keywords)
             if name in self._function_facts:
                 series = name
                 called.append(self._function_facts[name])
@@ -152,6 +182,7 @@ class Names:
             frozenset(sets.union(*[inner.sets for inner in called])),
             draws=counts[""] > 0 or any(inner.draws for inner in called),
             asks=asks or any(inner.asks for inner in called),
+            crosses=crosses or any(inner.crosses for inner in called),
             size=size + sum(inner.size for inner in called),
             sites=sites,
         )

@@ -108,10 +108,12 @@ def compare(op: str, left: Scalar, left_span: Span, right: Scalar, right_span: S
     return make(COMPARISONS[op], left.node, right.recoded(labels))
 
 
-def refuse_other_text(text: str, labels: Sequence[str], span: Span | None) -> None:
+def refuse_other_text(text: str, labels: Sequence[str], span: Span, whose: str = "") -> None:
     if text not in labels:
         listing = ", ".join(f'"{label}"' for label in labels)
-        raise WorldError(f'"{text}" is not among the choices, which are {listing}', span, did_you_mean(text, labels))
+        raise WorldError(
+            f'"{text}" is not among the choices{whose}, which are {listing}', span, did_you_mean(text, labels)
+        )
 
 
 def _scaled_pattern(expr: s.Chain, operands: Sequence[Value], scope: Scope) -> Patterned | None:

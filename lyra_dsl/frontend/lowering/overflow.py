@@ -40,4 +40,6 @@ def _carries_infinity(scope: Scope, root: Node) -> bool:
 def _sources(node: Node) -> Sequence[Node]:
     if node.kind != Kind.REAL or node.op in _BOUNDED:
         return ()
-    return node.args[:1] if node.op in ("check", "div") else node.args[::2] if node.op == "clip" else node.args
+    return (
+        node.args[:1] if node.op in ("check", "div", "confine") else node.args[::2] if node.op == "clip" else node.args
+    )

@@ -84,7 +84,7 @@ def _unknown(name: str, names: Names) -> WorldError:
 
 def _override(entry: ParamEntry, value: object, names: Names) -> Given:
     name, span = entry.name.name, entry.name.span
-    if isinstance(entry.value, s.Text):
+    if any(isinstance(each, s.Text) for each in (entry.value, *entry.choices)):
         if not isinstance(value, str):
             raise WorldError(f"`{name}` must be text, but is given {value!r}", span)
         return Given((), (), Kind.INTEGER, value.strip("\"'"))

@@ -113,12 +113,8 @@ def _scalar(entry: ParamEntry, index: Index, scope: Scope) -> Scalar:
 
 def _text(entry: ParamEntry, text: str) -> Labelled:
     choices = tuple(choice.value for choice in entry.choices if isinstance(choice, s.Text))
-    if choices and text not in choices:
-        try:
-            refuse_other_text(text, choices, entry.name.span)
-        except WorldError as error:
-            found = error.diagnostics[0]
-            raise WorldError(f"for `{entry.name.name}`, {found.message}", found.span, found.hint) from None
+    if choices:
+        refuse_other_text(text, choices, entry.name.span, f" of `{entry.name.name}`")
     return Labelled(const(choices.index(text)), choices, listed=True) if choices else Labelled(ZERO, (text,))
 
 
@@ -129,7 +125,7 @@ def _definition(entry: ParamEntry, index: Index, scope: Scope) -> Scalar:
         scope = scope._replace(draws_per=None)
     value = component(scope.lower(scope.root), axes, index, entry.name.name, span)
     if isinstance(value, Labelled):
-        return value
+        return _text(entry, value.labels[value.node.data]) if entry.choices and value.node.op == "const" else value
     if isinstance(value, Partial):
         raise WorldError("a param can't be missing", span)
     return _allowed(finite(scope, value, "the value", span), entry, scope)

@@ -28,7 +28,9 @@ def _sources(node: Node, scope: Scope) -> Sequence[Node]:
     if node.op in ("var", "check", "lookup"):
         return node.args[:1]
     if node.op in ("where", "pick"):
-        return node.args[1:]
+        # A branch that varies may be taken for only some of its values.
+        is_listing = all(not arg.varies or arg.op in ("where", "pick") for arg in node.args[1:])
+        return node.args[1:] if is_listing else ()
     # Two parts that vary may depend on each other, and then not every combination occurs.
     return node.args if node.op in _ARITHMETIC and sum(arg.varies for arg in node.args) == 1 else ()
 

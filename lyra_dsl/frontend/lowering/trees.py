@@ -1,6 +1,6 @@
 """Walks over expressions as written."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
 from lyra_dsl.frontend import syntax as s
@@ -59,12 +59,12 @@ def outcomes(expr: s.Expr) -> Iterator[s.Expr]:
             yield expr
 
 
-def fingerprint(root: s.Expr) -> Hashable:
+def fingerprint(root: s.Expr) -> tuple[object, ...]:
     """Equal for expressions that read the same, wherever they stand."""
     return tuple((type(expr), len(children(expr)), _details(expr)) for expr, _ in walk(root))
 
 
-def _details(expr: s.Expr) -> Hashable:
+def _details(expr: s.Expr) -> object:
     match expr:
         case s.Call():
             return tuple((word.name.name, len(word.indices)) for word in expr.keywords)

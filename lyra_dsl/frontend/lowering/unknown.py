@@ -67,7 +67,7 @@ def unknown_in(root: s.Expr, bound: frozenset[str], names: Names, builtins: Coll
             yield from unknown_name(expr, names, bound).diagnostics
         elif isinstance(expr, s.Call) and (called := callee_name(expr)):
             inside.pop(0)
-            if called not in builtins and not is_known(called):
+            if called not in builtins and called not in bound and not is_known(called):
                 yield from unknown_function(expr, names, builtins).diagnostics
         elif isinstance(expr, s.IfElse):
             inside = [expr.condition]

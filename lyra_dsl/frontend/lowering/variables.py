@@ -1,21 +1,20 @@
 """A variable's node in each twin."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import cast
 
-from lyra_dsl.diagnostics import Span, WorldError
+from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.document import Equation
 from lyra_dsl.frontend.lowering import levels
-from lyra_dsl.frontend.lowering.arms import right_side
+from lyra_dsl.frontend.lowering.arms import right_side, treatment_levels
 from lyra_dsl.frontend.lowering.feedback import Loop
-from lyra_dsl.frontend.lowering.operators import refuse_other_text
+from lyra_dsl.frontend.lowering.outline import Outline
 from lyra_dsl.frontend.lowering.overflow import finite
 from lyra_dsl.frontend.lowering.scope import ACTUAL, Scope, Setting, Twin
-from lyra_dsl.frontend.lowering.trees import outcomes
 from lyra_dsl.frontend.lowering.values import (
     Axes,
     Index,
-    Labelled,
     Partial,
     Scalar,
     Value,
@@ -88,30 +87,36 @@ def _draws_per(declared: tuple[Node, ...] | None, home: Scope) -> tuple[Node, ..
     return (build.ROW,) if declared is None and home.world.is_flat else declared
 
 
+def _key(name: str, index: Index, twin: Twin, is_set: bool = False) -> Hashable:
+    return "variable", name, index, twin, is_set
+
+
 def _component(name: str, index: Index, home: Scope, natural: bool = False) -> Scalar:
-    world, span = home.world, _equations(home)[0].name.span
+    world, equations, label = home.world, _equations(home), subscripted(name, index)
     setting = None if natural else _setting(name, index, home.twin)
-    key = ("variable", name, index, home.twin, setting is not None)
+    key, span = _key(name, index, home.twin, setting is not None), equations[0].name.span
     if (done := world.agenda.done(key)) is not None:
-        return done  # type: ignore[no-any-return]
+        return cast(Scalar, done)
+    outline = _outline(name, index, home) if setting or (home.twin and equations[0].arm) else None
     rows = _declared_levels(home)
-    if rows is None and home.twin and (setting or _equations(home)[0].arm):
-        least = _actual_levels(name, index, home)
-        rows = levels.finest(least) if setting else None
-    else:
-        least = frozenset()
-    loop = Loop(world, key, subscripted(name, index), rows or (), _is_text(_equations(home), setting))
+    # A setting, or the one arm that it leaves, may vary over fewer levels than the variable has.
+    least = outline.levels_in(home) if outline else build.ROW.levels if setting and world.is_flat else frozenset()
+    if rows is None and setting and outline and not world.is_flat:
+        rows = levels.finest(least)
+    loop = Loop(world, key, label, rows or (), world.is_ordered and world.names.is_text(name))
 
     def work() -> Scalar:
-        value, found = _set(setting, index, rows or (), home) if setting else _solved(index, rows, least, home)
-        named = _named(loop.conformed(value), index, found, home, setting)
+        value = _set(setting, index, rows, outline, home) if setting else _own(index, rows, home)
+        found = rows if rows is not None else levels.finest(node_of(value).levels | least | _choosing(setting, home))
+        levels.refuse_unshared(levels.closure(found), (setting or equations[0]).value.span)
+        named = _named(loop.conformed(value), label, found, home)
+        if held := outline.holds if setting and outline else levels.held_level(node_of(value), home):
+            world.holders[node_of(named)] = held
         loop.close(named, span)
-        if not home.twin:
-            world.settle(("levels", name, index), node_of(named).levels)
         return named
 
     may_loop = rows is not None and world.is_ordered and not natural
-    return world.agenda.need(key, subscripted(name, index), span, work, loop.stand_in if may_loop else None)
+    return world.agenda.need(key, label, span, work, loop.stand_in if may_loop else None)
 
 
 def _setting(name: str, index: Index, twin: Twin) -> Setting | None:
@@ -119,100 +124,54 @@ def _setting(name: str, index: Index, twin: Twin) -> Setting | None:
     return max(found, key=lambda setting: len(setting.index), default=None)
 
 
-def _actual(name: str, index: Index, home: Scope) -> Scalar | None:
-    """The variable in the actual world, unless that is still being lowered."""
-    if home.world.agenda.is_open(("variable", name, index, ACTUAL, False)):
-        return None
-    return _component(name, index, _home(name, home))
+def _outline(name: str, index: Index, home: Scope) -> Outline | None:
+    """Of the variable in the actual world. That may need this very twin, as a choice made on its gain does."""
+    world, key = home.world, _key(name, index, ACTUAL)
+
+    def find() -> Outline:
+        return Outline.of(_component(name, index, _home(name, home)), home)
+
+    if world.agenda.done(key) is not None or world.names.ancestors(name).isdisjoint(world.agenda.open_names()):
+        return find()
+    return world.guess_for_now(("outline", key), find)
 
 
-def _actual_levels(name: str, index: Index, home: Scope) -> frozenset[Node]:
-    """A setting, or the one arm that it leaves, may vary over fewer levels than the variable has."""
-    actual = _actual(name, index, home)
-    found = (
-        node_of(actual).levels if actual is not None else home.world.guess(("levels", name, index), frozenset[Node]())
-    )
-    return levels.in_twin(found, home)
-
-
-def _is_text(equations: Sequence[Equation], setting: Setting | None) -> bool:
-    sides = [equation.value for equation in equations] + ([setting.value] if setting else [])
-    return any(
-        isinstance(end, s.Text) or (isinstance(end, s.Call) and any(w.name.name == "labels" for w in end.keywords))
-        for side in sides
-        for end in outcomes(side)
-    )
-
-
-def _solved(
-    index: Index, rows: tuple[Node, ...] | None, least: frozenset[Node], home: Scope
-) -> tuple[Scalar, Iterable[Node]]:
-    """What the variable's own equation gives, and its levels."""
+def _own(index: Index, rows: tuple[Node, ...] | None, home: Scope) -> Scalar:
+    """What the variable's own equation gives."""
     equations = _equations(home)
-    scope = home._replace(draws_per=_draws_per(rows, home))
-    value, choosing = right_side(equations, axes(home.owner, home), index, scope)
-    node, span = node_of(value), equations[0].value.span
-    value = with_node(value, finite(home, node, "the value", span))
+    scope, span = home._replace(draws_per=_draws_per(rows, home)), equations[0].value.span
+    value = right_side(equations, axes(home.owner, home), index, scope)
     if rows is not None:
-        levels.refuse_finer([node, build.rows(choosing)], rows, "its right side", span, home)
-        return value, rows
-    found = node.levels | choosing | least
-    levels.refuse_unshared(found, span)
-    return value, levels.finest(found)
+        levels.refuse_finer([node_of(value), build.rows(_choosing(None, home))], rows, "its right side", span, home)
+    return with_node(value, finite(home, node_of(value), "the value", span))
 
 
-def _set(setting: Setting, index: Index, rows: tuple[Node, ...], home: Scope) -> tuple[Scalar, Iterable[Node]]:
-    """What a setting gives the variable, and its levels."""
-    name, span = home.owner, setting.value.span
-    # Without levels, a variable that happens to be constant may be set row by row.
-    any_rows = home.world.is_flat and all(equation.per is None for equation in _equations(home))
-    whole_index = () if setting.index else index
+def _choosing(setting: Setting | None, home: Scope) -> frozenset[Node]:
+    """The levels of the treatments that choose the variable's arm."""
+    return frozenset() if setting else treatment_levels(_equations(home)[0], home)
+
+
+def _set(setting: Setting, index: Index, rows: tuple[Node, ...] | None, outline: Outline | None, home: Scope) -> Scalar:
+    """What a setting gives the variable. Without levels, one that happens to be constant may be set row by row."""
+    name, span, position = home.owner, setting.value.span, () if setting.index else index
     scope = setting.scope._replace(
         twin=home.twin,
         defining=setting,
-        component=setting.scope.component + subscripted("", whole_index),
-        draws_per=(build.ROW,) if any_rows else rows,
+        component=setting.scope.component + subscripted("", position),
+        draws_per=_draws_per(rows, home) or (),
     )
-    value = component(scope.lower(setting.value), axes(name, home) if whole_index else (), whole_index, name, span)
-    value = _like_actual(value, _actual(name, index, home), name, span)
-    if any_rows:
-        return value, {*rows, *node_of(value).levels}
-    if extra := levels.finest(node_of(value).levels - levels.closure(rows)):
+    value = component(scope.lower(setting.value), axes(name, home) if position else (), position, name, span)
+    if rows is not None and (extra := levels.finest(node_of(value).levels - levels.closure(rows))):
         levels.refuse_unshared(node_of(value).levels | levels.closure(rows), span)
-        message = (
-            f"`{name}` can't be set to a finer value: this varies over {levels.listing(extra)}, and `{name}` doesn't"
-        )
+        message = f"`{name}` can't be set to a finer value: only this varies over {levels.listing(extra)}"
         raise WorldError(message, span, "aggregate the value, or give the variable a finer `per`")
-    return value, rows
+    return outline.conformed(value, name, span) if outline else value
 
 
-def _like_actual(value: Scalar, actual: Scalar | None, name: str, span: Span) -> Scalar:
-    """Text is set to text, which keeps the codes that it has in the actual world."""
-    actual = actual.value if isinstance(actual, Partial) else actual
-    if actual is None or isinstance(value, Partial):
-        return value
-    if isinstance(value, Labelled) != isinstance(actual, Labelled):
-        needs = f'text, such as "{actual.labels[0]}"' if isinstance(actual, Labelled) else "a number"
-        raise WorldError(f"`{name}` must be set to {needs}", span)
-    if not (isinstance(value, Labelled) and isinstance(actual, Labelled)):
-        return value
-    for text in value.labels if actual.listed else ():
-        refuse_other_text(text, actual.labels, span)
-    labels = tuple(dict.fromkeys(actual.labels + value.labels))
-    return Labelled(value.recoded(labels), labels, actual.listed)
-
-
-def _named(value: Scalar, index: Index, rows: Iterable[Node], home: Scope, setting: Setting | None) -> Scalar:
+def _named(value: Scalar, label: str, rows: Iterable[Node], home: Scope) -> Scalar:
     """The `var` node. Twins in which a variable comes out the same share it."""
-    world, inner, rows = home.world, node_of(value), build.in_order(rows)
-    name, span = subscripted(home.owner, index), _equations(home)[0].name.span
-    sameness = (name, inner, rows)
-    if not home.twin or sameness not in world.named:
-        text = ", ".join(sorted(each.text for each in home.twin))
-        world.named[sameness] = build.var(build.Label(name, text, span), inner, rows)
-    node = world.named[sameness]
-    if not world.is_flat:
-        actual = _actual(home.owner, index, home) if setting else None
-        if held := world.holders.get(node_of(actual)) if actual is not None else levels.held_level(inner, home):
-            world.holders[node] = held
-    return with_node(value, node)
+    named, inner, rows = home.world.named, node_of(value), build.in_order(rows)
+    if not home.twin or (label, inner, rows) not in named:
+        twin = ", ".join(sorted(each.text for each in home.twin))
+        named[label, inner, rows] = build.var(build.Label(label, twin, _equations(home)[0].name.span), inner, rows)
+    return with_node(value, named[label, inner, rows])

@@ -1,0 +1,5 @@
+# says: `f` is a function
+functions:
+  f(v): v
+outcomes:
+  y: f + 1  # <-

@@ -1,0 +1,3 @@
+# says: needs an observed variable
+latent:
+  u: Normal(0, 1)

@@ -1,0 +1,3 @@
+# says: must be 1, but is 0.9
+outcomes:
+  y: Categorical([0.5, 0.4])  # <-

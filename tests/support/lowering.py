@@ -1,0 +1,21 @@
+"""Worlds from indented text, for the tests of lowering."""
+
+from textwrap import dedent
+
+from lyra_dsl.frontend import Program
+from lyra_dsl.frontend.reading import read_text
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.sampler import Sampler
+
+
+def lowered(text, **overrides):
+    return Program(read_text(dedent(text)), overrides)
+
+
+def sampled(world, n=200, seed=1, **request):
+    program = lowered(world) if isinstance(world, str) else world
+    return Sampler(program.table(**request)).frame({**program.model.values, "n": n}, seed)
+
+
+def nodes(root, op):
+    return [node for node in postorder([root], dependencies) if node.op == op]
