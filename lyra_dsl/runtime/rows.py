@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ Array = NDArray[Any]
 Index = NDArray[np.int64]
 
 _MOST_ROWS = 2**53
+_FEW = 4096
 
 
 class Rows:
@@ -145,15 +147,14 @@ class Rows:
         return self._cells
 
     def _product(self) -> Words:
-        """The product, over the levels, of an odd hash of the row's position."""
+        """The product of a hash of the seed and, for each level, a hash of the row's position."""
         if self._factors is None:
-            own = words(run_of_cells(self.seed, self.start, self.longest), f"level {self.level}")
-            own |= np.uint64(1)
-            if len(self.levels) == 1:
-                self._factors = own
-            else:
-                self._factors = self._tiled(own) if self.regular else own.take(self.positions(-self.start))
-                self._factors *= self.parent._product().repeat(self.counts)
+            if not self.levels:
+                return self.cells
+            own = (_few_codes if self.longest <= _FEW else _codes)(self.level, self.start, self.longest)
+            own = self._tiled(own) if self.regular else own.take(self.positions(-self.start))
+            above = self.parent._product()
+            self._factors = own * (above if len(above) == 1 else above.repeat(self.counts))
         return self._factors
 
     def window(self, level: str, start: int, stop: int, made: dict[Rows, Rows]) -> Rows:
@@ -205,6 +206,14 @@ class Rows:
     def take(self, values: Array) -> Array:
         """A window's part of values over its whole."""
         return values[self.where]
+
+
+def _codes(level: str, start: int, count: int) -> Words:
+    """An odd hash of each of a level's positions. Odd numbers lose no bits in a product."""
+    return words(run_of_cells(0, start, count), f"level {level}") | np.uint64(1)
+
+
+_few_codes = lru_cache(maxsize=256)(_codes)
 
 
 def look_up(values: Array, numbers: Any) -> Any:

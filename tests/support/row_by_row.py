@@ -61,8 +61,8 @@ class RowByRow:
     def _bits(self, key, row):
         if len(row) < 2:
             return words(run_of_cells(self.seed, sum(row.values()), 1), key)
-        factors = [words(run_of_cells(self.seed, at, 1), f"level {level.data.name}") for level, at in row.items()]
-        return words(np.prod(np.array(factors) | np.uint64(1), axis=0), key)
+        factors = [words(run_of_cells(0, at, 1), f"level {level.data.name}") for level, at in row.items()]
+        return words(np.prod(np.array(factors) | np.uint64(1), axis=0) * run_of_cells(self.seed, 0, 1), key)
 
     def _draw(self, node, row):
         law, bits = LAWS[node.data.law], self._bits(node.data.key, row)
