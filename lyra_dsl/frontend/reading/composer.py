@@ -20,8 +20,10 @@ from lyra_dsl.frontend.reading.yaml_errors import (
     refuse_unprintable,
 )
 
-# YAML refuses a tab even on a blank line or before a comment, where editors leave them unseen.
+# Unseen characters that YAML trips on: a tab on a blank line or before a comment, and the no-break spaces that text
+# pasted from a web page has in its indentation or after a key.
 _IDLE_TABS = re.compile(r"^ *\t[ \t]*(?=#|$)", re.MULTILINE)
+_PASTED_SPACES = re.compile(r"^[ \xa0]*+(?:[^:\n]*+:\xa0)?", re.MULTILINE)
 
 
 def compose(source: Source, problems: Problems) -> YamlNode | None:
@@ -29,11 +31,18 @@ def compose(source: Source, problems: Problems) -> YamlNode | None:
     refuse_unprintable(source)
     composer = _Composer(source, problems)
     try:
-        for event in yaml.parse(_IDLE_TABS.sub(lambda tabs: " " * len(tabs[0]), source.text), yaml.CBaseLoader):
+        for event in yaml.parse(_with_plain_spaces(source.text), yaml.CBaseLoader):
             composer.take(event)
     except yaml.MarkedYAMLError as error:
         raise WorldError.of([*problems.found, explain_yaml(error, source, composer.in_flow)]) from None
     return composer.root
+
+
+def _with_plain_spaces(text: str) -> str:
+    """The same number of characters, so that places still hold."""
+    if "\xa0" in text:
+        text = _PASTED_SPACES.sub(lambda found: found[0].replace("\xa0", " "), text)
+    return _IDLE_TABS.sub(lambda found: " " * len(found[0]), text)
 
 
 @dataclass(slots=True)

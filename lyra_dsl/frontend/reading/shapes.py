@@ -122,7 +122,7 @@ def _unknown_key(schema: type[BaseModel], path: _Path) -> Diagnostic:
             record = next(_records(record.model_fields[step].annotation), record)
     known = list(record.model_fields)
     if key[:1].isspace():
-        return Diagnostic("this line is indented with a no-break space", key.span, "indent with ordinary spaces")
+        return Diagnostic("this line is indented with an unusual space", key.span, "indent with ordinary spaces")
     meant = _SYNONYMS.get(key.casefold())
     hint = f"did you mean `{meant}`?" if meant in known else did_you_mean(key, known)
     if hint is None and len(path) == 1 and not isinstance(node, Entries):

@@ -73,6 +73,8 @@ def explain_yaml(error: yaml.MarkedYAMLError, source: Source, in_flow: bool) -> 
     start = text.rfind("\n", 0, at) + 1
     line = text[start:].partition("\n")[0]
     indent = line[: len(line) - len(line.lstrip())]
+    if line.lstrip().startswith("```"):
+        return _at(source, start + len(indent), "a Markdown code fence is no part of a world", "delete both fences")
     if "\t" in indent:
         return _at(source, start + indent.index("\t"), "YAML doesn't allow a tab in indentation", "indent with spaces")
     if in_flow:

@@ -1,9 +1,11 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.reading import mistakes
 
+from lyra_dsl.frontend import limits
 from lyra_dsl.frontend.limits import MAX_EXPRESSION_DEPTH, MAX_FILE_BYTES
 from lyra_dsl.frontend.reading import read_text
 
@@ -81,3 +83,8 @@ def calls_to_read(size):
 def test_work_grows_in_step_with_size():
     calls_to_read(2)  # builds the parser
     assert calls_to_read(2000) < 11 * calls_to_read(200)
+
+
+def test_the_manual_states_every_limit():
+    stated = (Path(__file__).parents[3] / "docs/language.md").read_text(encoding="utf-8").partition("## Limits")[2]
+    assert [name for name, limit in vars(limits).items() if name.isupper() and f"| {limit:,} " not in stated] == []

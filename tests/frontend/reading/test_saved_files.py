@@ -38,7 +38,7 @@ HABITS = {
     "all indented": lambda text: re.sub("(?m)^", "  ", text),
     "space before colon": lambda text: text.replace(":", " :"),
     "tab after colon": lambda text: text.replace(": ", ":\t"),
-    "no-break spaces": lambda text: text.replace(", ", ",\xa0"),
+    "no-break spaces": lambda text: text.replace(", ", ",\xa0").replace(": ", ":\xa0").replace("  ", "\xa0 "),
     "empty sections": lambda text: text + "latent:\nlinks: {}\ntruth: ~\nroles: null\nlevels: []\nkeep:\n",
     "capital flag": lambda text: text.replace("true", "True"),
     "numbers": lambda text: text.replace("1000", "1_000").replace("0.5", ".5"),
