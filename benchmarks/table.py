@@ -10,6 +10,8 @@ PREFIXES = [(1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""), (1e-3, "m"), (1e-6, "µ
 
 
 def _amount(value: float, unit: str) -> str:
+    if not unit:
+        return f"{value:.1e}"
     # The largest prefix that leaves at least 1 once rounded to three digits.
     scale, prefix = next((step for step in PREFIXES if value >= 0.9995 * step[0]), (1e-9, "n"))
     return f"{value / scale:.3g} {prefix}{unit}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -18,35 +19,40 @@ from benchmarks.subjects import BUILT_INS, EXAMPLES, Subject
 
 MONTE_CARLO = "NumPy Monte Carlo, 200,000 rows"
 SWEEPS = {"l1": "het", "binary": "beta", "count": "beta", "revenue": "dmu", "survival": "beta", "funnel": "d_logrev"}
-# How many times smaller than the baseline's the standard error is asked to be.
-SIMULATED = {"lzz2020": 10, "binary": 10, "interference": 1, "switchback": 1}
+# lzz2020 has no better method. The others are made to simulate, by quasi-Monte Carlo or by replaying twins.
+SIMULATED = {"lzz2020": None, "binary": "monte_carlo", "interference": "monte_carlo", "switchback": "monte_carlo"}
 
 
-def _first_answer(subject: Subject, name: str, **options: Any) -> tuple[float, str]:
-    """The best time of a truth on a newly loaded world, not counting the load, and the truth's method."""
+def _first_answer(subject: Subject, name: str, **options: Any) -> tuple[float, Any]:
+    """The best time of a truth on a newly loaded world, not counting the load, and that truth."""
 
-    def ask(world: lyra_dsl.World) -> str:
-        return str(world.ground_truth(**options)[name].method)
+    def ask(world: lyra_dsl.World) -> Any:
+        return world.ground_truth(**options)[name]
 
-    method, times = ask(lyra_dsl.load(subject.path)), list[float]()
+    truth, times = ask(lyra_dsl.load(subject.path)), list[float]()
     while len(times) < 5 and sum(times) < 0.3:
         clear_cache()
         times.append(time_once(partial(ask, lyra_dsl.load(subject.path))))
-    return min(times), method
+    return min(times), truth
 
 
 def _built_in(subject: Subject) -> Iterator[Row]:
     baseline = best_time(partial(effects.monte_carlo, getattr(effects, subject.name)), budget=0.1)
-    seconds, method = _first_answer(subject, "ate")
-    yield Row(f"ate, {method}", subject.name, MONTE_CARLO, baseline, seconds, 1.0)
+    seconds, truth = _first_answer(subject, "ate")
+    yield Row(f"ate, {truth.method}", subject.name, MONTE_CARLO, baseline, seconds, 1.0)
 
 
-def _simulated(subject: Subject, times_finer: int) -> Iterator[Row]:
+def _simulated(subject: Subject, method: str | None) -> Iterator[Row]:
+    """Asks for more precision until it takes as long as the baseline, then compares errors at equal time."""
     simulate = partial(effects.monte_carlo, getattr(effects, subject.name))
-    seconds, _ = _first_answer(subject, "ate", method="monte_carlo", precision=simulate()[1] / times_finer)
-    name = f"{subject.name}, to {'the same' if times_finer == 1 else f'1/{times_finer} of the'} error"
-    target = 1.0 if subject.name == "lzz2020" else None
-    yield Row("ate, monte_carlo", name, MONTE_CARLO, best_time(simulate, budget=0.1), seconds, target)
+    their_seconds, their_error = best_time(simulate, budget=0.1), simulate()[1]
+    for times_finer in (1, 3, 10, 30):
+        seconds, truth = _first_answer(subject, "ate", method=method, precision=their_error / times_finer)
+        if seconds >= their_seconds:
+            break
+    in_our_time = their_error * sqrt(their_seconds / seconds)
+    name, target = f"{subject.name}, in {seconds * 1000:.0f} ms", None if method else 10.0
+    yield Row("ate, standard error", name, "NumPy Monte Carlo for as long", in_our_time, truth.error, target, unit="")
 
 
 def _example(subject: Subject) -> Iterator[Row]:
@@ -54,8 +60,8 @@ def _example(subject: Subject) -> Iterator[Row]:
     name = next(iter(yaml.safe_load(subject.path.read_text(encoding="utf-8"))["expect"]))
     n = effects.ROWS * 1000 // len(subject.handwritten(1000, 1))
     baseline = best_time(partial(subject.handwritten, n, 1), budget=0.1)
-    seconds, method = _first_answer(subject, name)
-    label = f"{subject.name}, {name} ({method})"
+    seconds, truth = _first_answer(subject, name)
+    label = f"{subject.name}, {name} ({truth.method})"
     yield Row("truth, examples", label, "drawing 200,000 rows by hand", baseline, seconds)
 
 
@@ -93,7 +99,7 @@ def _calibration() -> Iterator[Row]:
 def jobs() -> Jobs:
     return {
         **{f"truth/{name}": partial(_built_in, world) for name, world in BUILT_INS.items() if name != "lzz2020"},
-        **{f"simulated/{name}": partial(_simulated, BUILT_INS[name], finer) for name, finer in SIMULATED.items()},
+        **{f"simulated/{name}": partial(_simulated, BUILT_INS[name], method) for name, method in SIMULATED.items()},
         **{f"truth/{name}": partial(_example, world) for name, world in EXAMPLES.items()},
         **{f"sweep/{name}": partial(_sweep, name, param) for name, param in SWEEPS.items()},
         "calibration": _calibration,

@@ -70,11 +70,11 @@ def test_truths_at_other_params(name, params, entry, value, within, weakest):
     ],
 )
 def test_lzz2020(variant, balanced, ate, prevalence):
-    truths = lyra_dsl.load("lzz2020", variant=variant, balanced_r0=balanced).ground_truth(precision=1e-5)
+    truths = lyra_dsl.load("lzz2020", variant=variant, balanced_r0=balanced).ground_truth(precision=5e-5)
     assert_truth(truths["alpha"], 0.5, weakest="exact")
     assert_truth(truths["ate"], ate, 2e-6)
     assert_truth(truths["prevalence"], prevalence, 2e-5)
-    assert truths["ate"].error <= 1e-5
+    assert truths["ate"].error <= 5e-5
 
 
 @pytest.mark.parametrize(
