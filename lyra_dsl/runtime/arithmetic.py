@@ -9,7 +9,7 @@ from lyra_dsl.runtime.noise import Words, words
 from lyra_dsl.runtime.rows import Array, Rows
 
 _ROUNDING = 1e-13  # far more than sums of decimals pick up, and far less than any difference that users write
-_TILE = 256
+_TILE, _OUTPUTS, _TERMS = 64, 32, 120  # a product so small that BLAS does it on one thread
 _VALUES_AT_ONCE = 1 << 15
 
 
@@ -31,7 +31,10 @@ def remainder(a: Any, b: Any) -> Any:
 
 
 def mix(matrix: Array, *vector: Any) -> Array:
-    """A matrix times a vector in each row. BLAS gets tiles of one shape, since its last bits depend on the shape."""
+    """A matrix times a vector in each row.
+
+    The last bits of a BLAS product depend on its shape and on how threads share it, so it gets small, fixed tiles.
+    """
     shape = np.broadcast_shapes(*{np.shape(component) for component in vector})
     size = shape[0] if shape else 1
     tiles = -(-size // _TILE)
@@ -40,7 +43,13 @@ def mix(matrix: Array, *vector: Any) -> Array:
     for row, component in zip(padded[:, :size], vector, strict=True):
         row[:] = component
     tiled, out = (each.reshape(len(each), tiles, _TILE).swapaxes(0, 1) for each in (padded, product))
-    np.matmul(matrix, tiled, out=out)
+    for top in range(0, len(matrix), _OUTPUTS):
+        for left in range(0, len(vector), _TERMS):
+            part = matrix[top : top + _OUTPUTS, left : left + _TERMS]
+            if left == 0:
+                np.matmul(part, tiled[:, :_TERMS], out=out[:, top : top + _OUTPUTS])
+            elif part.any():
+                out[:, top : top + _OUTPUTS] += part @ tiled[:, left : left + _TERMS]
     return product[:, :size] if shape else product[:, 0]
 
 

@@ -40,7 +40,7 @@ class Blocks:
                 longest = max(each.upto(along).longest for each in rows if along in each.levels)
                 wanted = max(wanted, _FEWEST_ROWS * longest)
             self.first = finest.upto(finest.levels[0])
-            self.step = max(1, wanted * self.first.size // largest)
+            self.step = -(-self.first.size // -(-largest // wanted))  # blocks of about one size
             self.count = -(-self.first.size // self.step)
             ensure_room(finest.levels, largest // self.count, width)
             _keep_freed_memory()
@@ -89,4 +89,4 @@ def _keep_freed_memory() -> None:
 
     It keeps up to twice the largest allocation that it has seen freed, if that was under 32 MB. See mallopt(3).
     """
-    np.empty(31 << 20, np.uint8)
+    np.empty(16 << 20, np.uint8)

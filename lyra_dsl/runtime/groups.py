@@ -136,7 +136,8 @@ class Groups:
             return np.zeros(np.shape(uniforms), np.int64)
         if self.size == 1:
             running = np.cumsum(weights)
-            return np.minimum(running.searchsorted(uniforms * running[-1], "right"), len(weights) - 1)
+            found: Index = np.searchsorted(running[:-1], uniforms * running[-1], "right")
+            return found
         running = self._running(weights if self.index is None else weights[self.index.argsort(kind="stable")])
         first = self._starts()[groups]
         low, high = first, first + self.counts[groups] - 1

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from lyra_dsl import WorldError, loads
+from lyra_dsl.model import Column, Table, build
+from lyra_dsl.sampler import Sampler
 
 
 def world(*equations, head=""):
@@ -112,3 +114,11 @@ def test_names_that_python_or_the_runtime_use():
     names = ["lambda", "np", "seed", "params", "normal", "float", "Rows", "columns", "τ", "None"]
     sample = world(*[f"{name}: Normal({place}, 0.001)" for place, name in enumerate(names)]).sample(4, seed=1)
     np.testing.assert_allclose(sample.mean(), range(len(names)), atol=0.01)
+
+
+def test_batches_hold_a_bounded_part_of_a_huge_sample():
+    table = Table((build.ROW,), (Column("id", build.level_id(build.ROW)),))
+    batches = Sampler(table).batches({"n": 10**13}, 1)
+    ids = np.concatenate([next(batches)["id"], next(batches)["id"]])
+    assert len(ids) < 2_000_000
+    np.testing.assert_array_equal(ids, range(len(ids)))
