@@ -82,6 +82,9 @@ def _by_value(value: Scalar, item: s.Expr, scope: Scope, among: frozenset[Node])
 def aggregate(call: s.Call, scope: Scope) -> Value:
     name = str(callee_name(call))
     scope.world.refuse_outside_rows(name, call.span, scope)
+    if name == "count" and scope.world.is_flat and not call.args and len(call.keywords) == 1:
+        by = groupings(call.keywords[0].value, scope, build.ROW.levels)
+        return _summarised(build.Summary(name, Kind.INTEGER), ONE, build.rows([build.ROW]), by)
     given = bind(call, ["e", "q", "by"] if name == "percentile" else ["e", "by"])
     expr, share = given["e"], _share(given["q"], scope) if "q" in given else None
     if name == "count" and isinstance(expr, s.Chain) and expr.ops[0] in (*COMPARISONS, "and", "or"):

@@ -60,6 +60,8 @@ class Assembly:
         )
 
     def _attempt(self, task: Callable[[], T]) -> T | None:
+        if self.world.is_past_limit:
+            return None
         try:
             return self.world.run(task, self._scope.root.span)
         except WorldError as error:

@@ -42,7 +42,7 @@ def call(expr: s.Call, scope: Scope) -> Value:
 
 def _expanded(function: Definition, expr: s.Call, scope: Scope) -> Value:
     name, facts = function.name.name, scope.world.names.facts(function.body)
-    if facts.size > limits.MAX_FUNCTION_TERMS or facts.size * scope.copies > limits.MAX_ENTRY_TERMS:
+    if facts.size > limits.MAX_FUNCTION_TERMS:
         message = f"`{name}` is too large, with the functions that it calls written out"
         raise WorldError(message, expr.span, f"the limit is {limits.MAX_FUNCTION_TERMS:,} terms: name repeated values")
     given = bind(expr, [argument.name for argument in function.arguments])

@@ -60,10 +60,20 @@ def _cuts(shares: Vector, span: Span, name: str, scope: Scope) -> list[Node]:
     return [*cuts[:-1], make("min", cuts[-1], checked)] if cuts else [checked + 1]
 
 
+def _quoted(label: s.Expr, scope: Scope) -> s.Expr:
+    """A label that is one word needs no quotes, unless the word means something else."""
+    if isinstance(label, s.Name) and label.name not in scope.world.names.declared and label.name not in scope.local:
+        return s.Text(label.span, label.name)
+    return label
+
+
 def _labelled(node: Node, count: int, labels: s.Expr | None, scope: Scope) -> Value:
     if labels is None:
         return node
-    items = list(vector(labels, scope, "`labels`", 1))
+    if isinstance(labels, s.List):
+        items = [scope.lower(_quoted(item, scope)) for item in labels.items]
+    else:
+        items = list(vector(labels, scope, "`labels`", 1))
     texts = [item.labels[item.node.data] for item in items if isinstance(item, Labelled) and item.node.op == "const"]
     if len(texts) < len(items):
         raise WorldError("`labels` must be text in quotes", labels.span, 'write `labels=["low", "high"]`')

@@ -109,7 +109,11 @@ def refuse_finer(nodes: Sequence[Node], levels: Sequence[Node], what: str, span:
             own = [each.data.name for each in finest(levels)]
             by = "all" if not own else own[0] if len(own) == 1 else f"[{', '.join(own)}]"
             message = f"`{scope.owner}` is per {', '.join(own) or 'all'}, but {culprit} varies over {listing(extra)}"
-            raise WorldError(message, span, f"aggregate the finer value, as in `mean(..., by={by})`, or change `per`")
+            holders = [each.data.name for each, held in scope.world.holders.items() if held == extra[0].data.name]
+            fix = f"aggregate the finer value, as in `mean(..., by={by})`, or change `per`"
+            raise WorldError(
+                message, span, f"look it up by an id, as in `...[{holders[0]}]`; or {fix}" if holders else fix
+            )
 
 
 def refuse_restarting(of: Node, span: Span) -> None:

@@ -37,6 +37,7 @@ class Lowerer:
         self.positions = levels.positions(names.levels)
         self.uses_n = self.is_flat
         self.is_loaded = False
+        self.is_past_limit = False  # reaching a limit takes time, so no further entry is tried
         self.has_infinity = any(math.isinf(x) for given in self.given.values() for x in given.numbers)
 
         self.agenda = Agenda(self._cycle_error)
@@ -45,7 +46,7 @@ class Lowerer:
         self.drawn: dict[Node, tuple[Distribution, Sequence[Node]]] = {}
         self.infinite: dict[Node, bool] = {}
         self.loops: list[Node] = []  # the `feedback` nodes of the running task
-        self.twins: set[Twin] = set()  # of the running task
+        self._twins: set[Twin] = set()  # of the running task
         self._shared: dict[Hashable, Any] = {}
         self._reaching: dict[tuple[Twin, str], Twin] = {}
         self._guesses: dict[Hashable, Any] = {}
@@ -61,16 +62,23 @@ class Lowerer:
     def lower(self, expr: s.Expr, scope: Scope) -> Value:
         self._steps += 1
         if self._steps > limits.MAX_ENTRY_TERMS:
-            raise WorldError(
-                f"this is too large: written out, it has over {limits.MAX_ENTRY_TERMS:,} terms", scope.root.span
-            )
+            raise self._past_limit(f"written out, it has over {limits.MAX_ENTRY_TERMS:,} terms", scope.root.span)
         return expressions.lower(expr, scope)
+
+    def count_twin(self, twin: Twin, span: Span) -> None:
+        self._twins.add(twin)
+        if len(self._twins) > limits.MAX_TWINS:
+            raise self._past_limit(f"it needs over {limits.MAX_TWINS:,} twins", span)
+
+    def _past_limit(self, reason: str, span: Span) -> WorldError:
+        self.is_past_limit = True
+        return WorldError(f"this is too large: {reason}, which is the limit", span)
 
     def run(self, task: Callable[[], T], span: Span | None) -> T:
         """The result of a task that lowers something. It is done again for as long as a guess proves wrong."""
         for _ in range(_MOST_PASSES):
             start = len(self.agenda)
-            self.loops, self.twins, self._unsettled, self._guessed_wrong, self._steps = [], set(), [], False, 0
+            self.loops, self._twins, self._unsettled, self._guessed_wrong, self._steps = [], set(), [], False, 0
             try:
                 result = self.agenda.run(task, span)
                 for key, find in self._unsettled:

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 
 from lyra_dsl.diagnostics import Span, WorldError, did_you_mean
-from lyra_dsl.frontend import limits
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering import variables
 from lyra_dsl.frontend.lowering.arguments import bind
@@ -55,9 +54,7 @@ def with_settings(words: Sequence[s.Keyword], scope: Scope) -> Twin:
         if outer != scope.defining and (outer.name, outer.index) not in own and (outer.name, ()) not in own
     ]
     twin = frozenset([*inherited, *own.values()])
-    scope.world.twins.add(twin)
-    if len(scope.world.twins) > limits.MAX_TWINS:
-        raise WorldError(f"this needs more than {limits.MAX_TWINS:,} twins, which is the limit", words[0].name.span)
+    scope.world.count_twin(twin, words[0].name.span)
     return twin
 
 

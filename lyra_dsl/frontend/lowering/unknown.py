@@ -66,7 +66,7 @@ def unknown_in(root: s.Expr, bound: frozenset[str], names: Names, builtins: Coll
         if isinstance(expr, s.Name) and not (expr.name in bound or expr.name in BUILT_IN_NAMES or is_known(expr.name)):
             yield from unknown_name(expr, names, bound).diagnostics
         elif isinstance(expr, s.Call) and (called := callee_name(expr)):
-            inside.pop(0)
+            inside = [*expr.args, *[word.value for word in expr.keywords if word.name.name != "labels"]]
             if called not in builtins and called not in bound and not is_known(called):
                 yield from unknown_function(expr, names, builtins).diagnostics
         elif isinstance(expr, s.IfElse):

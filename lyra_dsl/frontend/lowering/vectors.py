@@ -58,8 +58,17 @@ def for_component(scope: Scope, ranges: Sequence[s.Range], axes: Axes, index: In
     """The scope in which a right side is evaluated for one component."""
     if not index:
         return scope
+    copies = prod(shape_of(axes))
+    if not is_written_as_vector(scope.root):
+        refuse_repeating(scope.root, copies, scope)
     names = {each.index.name: const(value) for each, value in zip(ranges, index, strict=False) if each.index}
-    return scope.with_local(names)._replace(component=subscripted("", index), copies=prod(shape_of(axes)))
+    return scope.with_local(names)._replace(component=subscripted("", index), copies=copies)
+
+
+def refuse_repeating(expr: s.Expr, copies: int, scope: Scope) -> None:
+    if copies * scope.world.names.facts(expr).size > limits.MAX_ENTRY_TERMS:
+        message = f"this is too large to repeat {copies:,} times: the limit is {limits.MAX_ENTRY_TERMS:,} terms in all"
+        raise WorldError(message, expr.span)
 
 
 def is_written_as_vector(expr: s.Expr) -> bool:
@@ -83,7 +92,8 @@ def comprehension(expr: s.Comprehension, scope: Scope) -> Value:
     for each in expr.ranges:
         spans = [(turn, bounds(each, turn)) for turn in turns]
         copies = scope.copies * sum(len(values) for _, values in spans)
-        refuse_large(copies * (scope.world.names.facts(expr.body).size // 20 + 1), expr.span)
+        refuse_large(copies, expr.span)
+        refuse_repeating(expr.body, copies, scope)
         turns = [_turn(turn, each, value, copies) for turn, values in spans for value in values]
     return _stacked(len(turns), lambda position: turns[position].lower(expr.body), expr.span)
 

@@ -75,6 +75,8 @@ def test_constants(expression, value):
         ("x > 0 and log(x) > -1", lambda f: f.x > np.exp(-1)),
         ("k == 0 or 1/k < 1", lambda f: f.k != 1),
         ("w[k + 1] if k < 2 else 0", lambda f: np.array([1, 2, 0])[f.k]),
+        ("count(by=k)", lambda f: f.groupby("k").x.transform("size")),
+        ('Categorical([k == 0, k > 0], labels=[none, "some"]) == "none"', lambda f: f.k == 0),
         ("x^k", lambda f: f.x**f.k),
         ("min(inf if k == 0 else x, 5)", lambda f: np.where(f.k == 0, 5, f.x)),
         ("2*(inf if k == 0 else x)", lambda f: np.where(f.k == 0, np.inf, 2 * f.x)),

@@ -11,8 +11,7 @@ from support.lowering import lowered
 from lyra_dsl.diagnostics import WorldError
 
 TESTS = Path(__file__).parents[2]
-WORLDS = [*TESTS.glob("cases/**/*.yaml"), *TESTS.glob("frontend/lowering/refused/*.yaml")]
-LARGE = re.compile("wide|large|long")
+WORLDS = [path for path in TESTS.glob("cases/**/*.yaml") if path.parent.name != "refuse" and path.stem != "wide"]
 ATOM = re.compile(r"(?<![\w.])(?:[A-Za-z]\w*|\d+(?:\.\d+)?)(?![\w.:])")
 STRANGERS = [
     "0", "-1", "0.5", "inf", "n", "all", "missing", "true", '"a"', "[]", "[1, 2]", "[[1, 0], [0, 1]]", '["a", "b"]',
@@ -24,11 +23,11 @@ STRANGERS = [
 
 
 def mutated(text, rng):
-    text = re.sub(r"#.*", "", text)
+    text = re.sub(r"#.*", "", text).partition("expect:")[0]
     atoms = list(ATOM.finditer(text))
     values = [atom for atom in atoms if ":" in text[text.rfind("\n", 0, atom.start()) : atom.start()]]
-    for atom in sorted(rng.sample(values, min(len(values), rng.randint(1, 2))), key=lambda atom: -atom.start()):
-        word = re.sub("@", lambda _: rng.choice(atoms)[0], rng.choice([*STRANGERS, *"@" * 10]))
+    for atom in sorted(rng.sample(values, min(len(values), rng.choice([1, 1, 2]))), key=lambda atom: -atom.start()):
+        word = re.sub("@", lambda _: rng.choice(values)[0], rng.choice([*STRANGERS, *"@" * 10]))
         text = text[: atom.start()] + word + text[atom.end() :]
     return text
 
@@ -36,7 +35,7 @@ def mutated(text, rng):
 @pytest.mark.parametrize("seed", range(4))
 def test_every_mutant_is_a_world_or_a_located_error(seed):
     rng = random.Random(seed)
-    texts = [path.read_text(encoding="utf-8") for path in sorted(WORLDS) if not LARGE.search(path.stem)]
+    texts = [path.read_text(encoding="utf-8") for path in sorted(WORLDS)]
     refusals = 0
     for _ in range(100):
         try:

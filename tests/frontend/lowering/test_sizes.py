@@ -37,3 +37,12 @@ def test_wide_vectors_take_linear_work(side, monkeypatch):
     monkeypatch.setattr("lyra_dsl.frontend.limits.MAX_ENTRY_TERMS", 20 * 600)
     program = lowered(f"outcomes:\n  z[1..600]: Normal(0, 1)\n  x[1..600]: {side}")
     assert len(postorder(program.model.variables["x"].nodes)) < 30 * 600
+
+
+def test_twins_that_double_at_each_step_are_refused_once(monkeypatch):
+    monkeypatch.setattr("lyra_dsl.frontend.limits.MAX_TWINS", 50)
+    entries = [f"  a{k}: Bernoulli(0.5)\n  v{k + 1}: v{k}(a{k}=0) + v{k}(a{k}=1)\n" for k in range(30)]
+    total = " + ".join(f"a{k}" for k in range(30))
+    with pytest.raises(WorldError, match="over 50 twins") as caught:
+        lowered(f"outcomes:\n  v0: {total}\n{''.join(entries)}")
+    assert len(caught.value.diagnostics) == 1
