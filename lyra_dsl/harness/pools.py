@@ -26,6 +26,7 @@ from lyra_dsl.harness.seeds import global_generator
 from lyra_dsl.version import __version__
 
 _CONNECT_SECONDS = 10
+_ADDRESS_HINT = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 _ONE_AT_A_TIME = threading.Lock()  # the threads of a Dask worker share the global generators
 
@@ -72,12 +73,14 @@ def local_pool(workers: int, fork: bool) -> Iterator[Pool]:
 def dask_pool(address: str) -> Iterator[Pool]:
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError as error:
         raise WorldError("a scheduler needs Dask: pip install 'lyra-dsl[dask]'") from error
     try:
+        get_address_host_port(address)  # a client with a malformed address hangs as it closes
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise WorldError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+        raise WorldError(f"cannot reach a Dask scheduler at {address}", hint=_ADDRESS_HINT) from error
     with client:
         if not client.nthreads():
             print(f"Waiting for a worker to join {address}", file=sys.stderr)

@@ -27,7 +27,7 @@ from lyra_dsl.version import __version__
 FORMAT = 1
 _FORMAT_KEY = b"lyra_format"
 _SAVE_EVERY = 0.5  # seconds
-_WORK_PER_SAVE = 20  # so saving takes at most a twentieth of the time, however large the files grow
+_ROWS_PER_SECOND = 100_000  # large files are rewritten less often, so saving stays a small part of the time
 
 
 @dataclass
@@ -67,13 +67,12 @@ class Store:
             self.save()
 
     def save(self) -> None:
-        started = time.monotonic()
+        written = 0
         for file in self._files:
             if (done := int(np.count_nonzero(file.ledger.done))) > file.saved:
                 _write(file)
-                file.saved = done
-        now = time.monotonic()
-        self._due = now + max(_SAVE_EVERY, _WORK_PER_SAVE * (now - started))
+                file.saved, written = done, written + done
+        self._due = time.monotonic() + max(_SAVE_EVERY, written / _ROWS_PER_SECOND)
 
 
 def _world_key(job: Job) -> str:

@@ -82,7 +82,9 @@ def _power(study: Study) -> Html:
 
 def _details(at: int, results: list[Result]) -> Html:
     headings, cells = measure_table(results)
-    rows = [[r.estimator, _badge(r.measures["verdict"]), *row] for r, row in zip(results, cells, strict=True)]
+    rows = [
+        [r.estimator, _badge(r.measures["verdict"]), *map(_stacked, row)] for r, row in zip(results, cells, strict=True)
+    ]
     parts = [
         tag("h2", results[0].setting.label, id=f"setting-{at}"),
         tag("p", truths_text(results), class_="muted"),
@@ -99,6 +101,13 @@ def _details(at: int, results: list[Result]) -> Html:
     elif fitted:
         parts.append(tag("p", f"Only the first {MOST_PLOTTED} worlds are plotted.", class_="muted"))
     return join(parts)
+
+
+def _stacked(cell: str) -> Html:
+    """The error under its value, so that the table fits the page."""
+    value, sign, error = cell.partition(" ± ")
+    unit = "%" if error.endswith("%") else ""
+    return join([value + unit, tag("small", sign + error, class_="muted")])
 
 
 def _failures(result: Result) -> Html:

@@ -104,6 +104,12 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_result(tmp_path):
     pd.testing.assert_frame_equal(on_dask, fits(*job, n=100, workers=1), check_exact=True)
 
 
+@pytest.mark.parametrize("address", ["127.0.0.1", "tpc://127.0.0.1", ""])
+def test_a_malformed_address_is_reported(address):
+    with pytest.raises(WorldError, match="cannot reach a Dask scheduler"):
+        fits(Trial(), "ols", 5, scheduler=address)
+
+
 def test_an_absent_scheduler_is_reported(monkeypatch):
     monkeypatch.setattr(pools, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as unanswered:
