@@ -119,6 +119,17 @@ def test_columns_that_are_asked_for_besides_change_nothing(text):
     assert treated["visits(treat=1)"].equals(treated.visits)
 
 
+@pytest.mark.parametrize(
+    "draw", ["Gamma(1 + treat, scale=1)", "Beta(1 + treat, 2)", "Poisson(2 + treat)", "NegBinomial(500 + 500*treat, 2)"]
+)
+def test_twins_share_their_uniform_where_setting_a_variable_leaves_a_constant_shape(draw):
+    world = lyra_dsl.loads(f"assignment:\n  treat: Bernoulli(0.5)\noutcomes:\n  y: {draw}")
+    sample = world.sample(2000, seed=1, include=["y(treat=0)", "y(treat=1)"])
+    np.testing.assert_array_equal(sample.y, np.where(sample.treat, sample["y(treat=1)"], sample["y(treat=0)"]))
+    np.testing.assert_array_equal(world.sample(2000, seed=1, do={"treat": 1}).y, sample["y(treat=1)"])
+    assert (sample["y(treat=1)"] >= sample["y(treat=0)"]).all()
+
+
 @both
 def test_a_smaller_sample_is_the_head_of_a_larger_one(text):
     world = lyra_dsl.loads(text)

@@ -1,4 +1,4 @@
-"""Quantiles of counts at the speed of sampling: a table where the shapes are constant, and a walk where they vary."""
+"""Quantiles of counts at the speed of sampling: a table for constant shapes, and else a walk or an expansion."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from lyra_dsl.runtime.noise import Words
 from lyra_dsl.runtime.variates import Floats, uniform
 
+NEARLY_NORMAL = 16  # from this variance on, the error bound of `by_expansion` holds
 _RARE = 1e-9  # the tails beyond this are left to the plain quantile, since sums of chances lose their digits there
-_LONGEST_TABLE = 1 << 16
+_LONGEST_TABLE = 1 << 14
 _LONGEST_WALK = 1024
 _STEPS = np.arange(1.0, _LONGEST_WALK + 1)[:, None]
 
@@ -99,6 +101,24 @@ def _accumulate(operation: np.ufunc, last: Floats, rows: Floats) -> Floats:
         for row in rows:
             last = operation(last, row, row)
     return last
+
+
+def by_expansion(
+    u: Floats, mean: Any, dispersion: Any, quantile: Callable[..., Floats], cdf: Callable[..., Floats], *shapes: Any
+) -> Floats:
+    """Quantiles of a Poisson, binomial or negative binomial, whose variance is `dispersion` times its mean.
+
+    A Cornish-Fisher expansion settles all but near ties, which the `cdf` decides. Giles (2016) does so for the
+    Poisson, and his error bound serves the other two once it is scaled by their skew.
+    """
+    z, variance, skew = ndtri(u), np.multiply(mean, dispersion), 2 * dispersion - 1
+    zz, ss, sd = z * z, skew * skew, np.sqrt(variance)
+    x = mean + 0.5 + sd * z + skew / 6 * (zz - 1) + z * (zz * (ss - 3) + (3 - 7 * ss)) / (144 * sd)
+    roughness = np.maximum(skew * ss, 1) / variance
+    error = (4 + zz * (2 + zz)) * (roughness / 160) + 1e-15 * mean
+    counts = np.floor(x + error)
+    mend(counts, counts > x - error, lambda k, u, *shapes: k - (cdf(k - 1, *shapes) >= u), counts, u, *shapes)
+    return mend(counts, ~((error < 0.4) & (zz < 16) & (roughness <= 1 / NEARLY_NORMAL)), quantile, u, *shapes)
 
 
 def mend(values: Floats, wrong: NDArray[np.bool_], compute: Callable[..., Floats], *args: Any) -> Floats:

@@ -44,7 +44,7 @@ TWINS = {
     "Bernoulli": (stats.bernoulli, [(0.3,)]),
     "Binomial": (stats.binom, [(10, 0.3), (3, 0.97), (5000, 0.6)]),
     "Poisson": (stats.poisson, [(0.2,), (4,), (30,), (1e5,)]),
-    "NegBinomial": (negative_binomial, [(3, 2), (40, 0.4)]),
+    "NegBinomial": (negative_binomial, [(3, 2), (40, 0.4), (5000, 2)]),
     "DiscreteUniform": (lambda low, high: stats.randint(low, high + 1), [(-2, 4)]),
 }
 CASES = [(name, args) for name, (_, cases) in TWINS.items() for args in cases]

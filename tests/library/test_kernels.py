@@ -32,6 +32,8 @@ BY_ROW = {
     "many trials": ("binomial", np.round(spread(10, 1e6)), spread(1e-6, 1)),
     "one p": ("binomial", RNG.integers(0, 50, SIZE) * 1.0, np.float64(0.3)),
     "one count of trials": ("binomial", np.float64(8), RNG.random(SIZE)),
+    "dozens of trials": ("binomial", np.round(spread(60, 600)), RNG.uniform(0.02, 0.98, SIZE)),
+    "a little overdispersed": ("negbinomial", spread(100, 1e4), spread(100, 1e5)),
     "overdispersed": ("negbinomial", spread(1e-3, 1e3), spread(0.05, 1e3)),
 }
 CONSTANT = [
@@ -79,8 +81,11 @@ def test_a_truncated_normal_by_row_is_its_quantile():
     "case",
     [
         *[("poisson", rate) for rate in (0.0, 1e-12, 4.0, 700.0, 1e6)],
-        *[("binomial", *shapes) for shapes in ((0.0, 0.5), (7.0, 1.0), (7.0, 0.0), (12.0, 0.5), (1e5, 0.3))],
-        *[("negbinomial", *shapes) for shapes in ((0.0, 1.0), (3.0, 2.0), (1e4, 0.1))],
+        *[
+            ("binomial", *shapes)
+            for shapes in ((0.0, 0.5), (7.0, 1.0), (7.0, 0.0), (12.0, 0.5), (1e5, 0.3), (1e10, 0.3))
+        ],
+        *[("negbinomial", *shapes) for shapes in ((0.0, 1.0), (3.0, 2.0), (150.0, 1.0))],
     ],
 )
 def test_a_tabled_count_is_its_quantile(case):

@@ -8,14 +8,17 @@ from scipy import special
 from lyra_dsl.library.constraints import COUNT, MEAN_COUNT, POSITIVE, PROBABILITY
 from lyra_dsl.library.counting import least_count, raw_moment
 from lyra_dsl.library.distribution import Distribution, register
+from lyra_dsl.library.distributions.gamma import gamma_sample
+from lyra_dsl.library.distributions.poisson import poisson_invert
 from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import ONE, ZERO, Moment, exp, law
 from lyra_dsl.model import Node, make
-from lyra_dsl.runtime.counts import by_table, by_walking, mend
-from lyra_dsl.runtime.noise import Words
+from lyra_dsl.runtime.counts import NEARLY_NORMAL, by_expansion, by_table, by_walking, mend
+from lyra_dsl.runtime.noise import Words, next_words
+from lyra_dsl.runtime.variates import uniform
 
-_LARGE_MEAN = 500  # past this, a search is quicker than a walk from 0
+_LARGE_MEAN = 200  # past this, a walk from 0 is too long, and so is a table of a negative binomial
 
 
 def _binomial_moment(m: Moment, trials: Node, p: Node) -> Node | None:
@@ -45,13 +48,18 @@ def _binomial_cdf(k: Array, trials: Array, p: Array) -> Array:
 
 
 def binomial_sample(bits: Words, trials: float, p: float) -> Array:
-    return by_table(bits, binomial_quantile, _binomial_cdf, trials, p)
+    return by_table(bits, binomial_invert, _binomial_cdf, trials, p)
 
 
 def binomial_invert(u: Array, trials: Array, p: Array) -> Array:
     log_of_zero, odds = trials * np.log1p(-p), np.divide(p, 1 - p)
-    counts = by_walking(u, np.exp(log_of_zero), -odds, (trials + 1) * odds, log_of_zero > -_LARGE_MEAN)
-    return mend(counts, np.isnan(counts), binomial_quantile, u, trials, p)
+    near = (trials * p * (1 - p) < NEARLY_NORMAL) & (log_of_zero > -2 * _LARGE_MEAN)
+    counts = by_walking(u, np.exp(log_of_zero), -odds, (trials + 1) * odds, near)
+    return mend(counts, np.isnan(counts), _binomial_by_expansion, u, trials, p)
+
+
+def _binomial_by_expansion(u: Array, trials: Array, p: Array) -> Array:
+    return by_expansion(u, trials * p, 1 - p, binomial_quantile, _binomial_cdf, trials, p)
 
 
 BINOMIAL = law(
@@ -99,13 +107,21 @@ def _negbinomial_cdf(k: Array, mean: Array, size: Array) -> Array:
 
 
 def negbinomial_sample(bits: Words, mean: float, size: float) -> Array:
+    if mean > _LARGE_MEAN * min(size, 1):
+        # A gamma takes up to two words, so the Poisson that it mixes gets the third.
+        rate = gamma_sample(bits, size) * np.divide(mean, size)
+        return poisson_invert(uniform(next_words(next_words(bits))), rate)
     return by_table(bits, negbinomial_quantile, _negbinomial_cdf, mean, size)
 
 
 def negbinomial_invert(u: Array, mean: Array, size: Array) -> Array:
     a = np.divide(mean, mean + size)
     counts = by_walking(u, np.exp(-size * np.log1p(np.divide(mean, size))), a, (size - 1) * a, mean < _LARGE_MEAN)
-    return mend(counts, np.isnan(counts), negbinomial_quantile, u, mean, size)
+    return mend(counts, np.isnan(counts), _negbinomial_by_expansion, u, mean, size)
+
+
+def _negbinomial_by_expansion(u: Array, mean: Array, size: Array) -> Array:
+    return by_expansion(u, mean, 1 + np.divide(mean, size), negbinomial_quantile, _negbinomial_cdf, mean, size)
 
 
 NEGBINOMIAL = law(

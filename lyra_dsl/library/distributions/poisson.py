@@ -10,10 +10,8 @@ from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import Moment, exp, law
 from lyra_dsl.model import Node, make
-from lyra_dsl.runtime.counts import by_table, by_walking, mend
+from lyra_dsl.runtime.counts import NEARLY_NORMAL, by_expansion, by_table, by_walking, mend
 from lyra_dsl.runtime.noise import Words
-
-_LARGE_RATE = 16  # past this rate, an expansion is quicker than a walk from 0
 
 
 def _moment(m: Moment, rate: Node) -> Node | None:
@@ -36,7 +34,7 @@ def poisson_sample(bits: Words, rate: float) -> Array:
 
 
 def poisson_invert(u: Array, rate: Array) -> Array:
-    small = rate < _LARGE_RATE
+    small = rate < NEARLY_NORMAL
     if not np.any(small):
         return _poisson_by_expansion(u, rate)
     counts = by_walking(u, np.exp(-rate), 0, rate, small)
@@ -44,18 +42,7 @@ def poisson_invert(u: Array, rate: Array) -> Array:
 
 
 def _poisson_by_expansion(u: Array, rate: Array) -> Array:
-    """The normal expansion and its error bound of Giles (2016). Only a near tie needs the distribution function."""
-    z, sd = special.ndtri(u), np.sqrt(rate)
-    zz = z * z
-    x = rate + sd * z + (2 + zz) / 6 - z * (2 + zz) / (72 * sd)
-    error = (4 + zz * (2 + zz)) / (160 * rate) + 1e-15 * rate
-    counts = np.floor(x + error)
-    mend(counts, counts > x - error, _poisson_tie, counts, u, rate)
-    return mend(counts, ~((error < 0.4) & (z > -4) & (rate >= _LARGE_RATE)), poisson_quantile, u, rate)
-
-
-def _poisson_tie(k: Array, u: Array, rate: Array) -> Array:
-    return k - (special.pdtr(k - 1, rate) >= u)
+    return by_expansion(u, rate, 1, poisson_quantile, special.pdtr, rate)
 
 
 POISSON = law(
