@@ -3,14 +3,19 @@
 import argparse
 import sys
 import traceback
+from importlib import import_module
 
-from benchmarks import certification, commands, market, sampling, scaling, truths
+from benchmarks import commands, sampling, scaling, truths
 from benchmarks.measure import Jobs, Row
 from benchmarks.table import as_markdown, as_text
 
 
 def all_jobs() -> Jobs:
-    others: Jobs = {"marketplace": market.rows, "harness": certification.rows}
+    # Imported only if picked, since they bring in Numba and the estimators.
+    others: Jobs = {
+        "marketplace": lambda: import_module("benchmarks.market").rows(),
+        "harness": lambda: import_module("benchmarks.certification").rows(),
+    }
     return sampling.jobs() | scaling.jobs() | truths.jobs() | others | commands.jobs()
 
 

@@ -17,7 +17,7 @@ IMPORTS = "import numpy, scipy.special, sympy, pydantic, lark, yaml, rich"
 def run(program: str, *arguments: str) -> None:
     """Runs `python`, or a command that is installed beside it."""
     path = sys.executable if program == "python" else Path(sysconfig.get_path("scripts"), program)
-    subprocess.run([path, *arguments], cwd=ROOT, check=True, capture_output=True)
+    subprocess.run([path, *arguments], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
 
 
 def _start_up() -> Iterator[Row]:

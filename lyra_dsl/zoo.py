@@ -64,18 +64,27 @@ def make_lplr_LZZ2020(
         seed = int(np.random.randint(2**63, dtype=np.int64))
 
     sample = world.sample(n_obs, seed=seed, include=["p"])
-    covariates = [name for name in sample.columns.tolist() if name.startswith("X")]
     if form in _ARRAYS:
-        return tuple(sample[part].to_numpy(copy=True) for part in (covariates, "y", "d", "p"))
-    frame = sample[[*covariates, "y", "d", "p"]].astype(float)
-    return frame if form in _FRAMES else _doubleml_data(frame, covariates)
+        return tuple(part.to_numpy(copy=True) for part in (sample.iloc[:, :-3], sample.y, sample.d, sample.p))
+    frame = _outcome_first(sample)
+    return frame if form in _FRAMES else _doubleml_data(frame)
 
 
-def _doubleml_data(frame: Any, covariates: list[str]) -> Any:
+def _outcome_first(sample: Any) -> Any:
+    """The columns X..., d, y, p as floats in the order X..., y, d, p. Doing it in pandas takes as long as sampling."""
+    import pandas as pd
+
+    values = sample.to_numpy(float, copy=True)
+    values[:, [-3, -2]] = values[:, [-2, -3]]
+    names = sample.columns.take([*range(values.shape[1] - 3), -2, -3, -1])
+    return pd.DataFrame(values, columns=names, copy=False)
+
+
+def _doubleml_data(frame: Any) -> Any:
     try:
         from doubleml import DoubleMLData
     except ImportError as error:
         raise WorldError(
             'a DoubleMLData needs DoubleML: install "lyra-dsl[doubleml]", or pass return_type="DataFrame"'
         ) from error
-    return DoubleMLData(frame, "y", "d", covariates)
+    return DoubleMLData(frame, "y", "d", frame.columns[:-3].tolist())
