@@ -13,7 +13,7 @@ from lyra_dsl.diagnostics import WorldError
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A new, empty file to write to, which takes the place of `path` if the block succeeds and is removed if not."""
-    with writing(path):
+    with _writing(path):
         if Path(path).exists() and not Path(path).is_file() and not Path(path).is_dir():
             yield Path(path)  # a pipe or a device, which can't be replaced
             return
@@ -36,8 +36,22 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
         draft.write_bytes(text.encode())
 
 
+def create(path: Path, text: str) -> None:
+    """Write a file that must not exist yet."""
+    with _writing(path):
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            raise WorldError(f"{path} already exists, and is left as it is", hint="choose another name") from None
+    try:
+        write_text(path, text)
+    except BaseException:
+        path.unlink()
+        raise
+
+
 @contextmanager
-def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+def _writing(path: str | os.PathLike[str]) -> Iterator[None]:
     """Reports a failure to write `path` in the user's terms."""
     try:
         yield

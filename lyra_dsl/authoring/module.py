@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from lyra_dsl.authoring import wording
 from lyra_dsl.authoring.answers import Answer
 from lyra_dsl.binding import rebinds_with_size
-from lyra_dsl.frontend.document import Definition
 from lyra_dsl.sampler.bundle import bundle
 from lyra_dsl.version import __version__
 from lyra_dsl.world import World
@@ -64,17 +63,12 @@ def _docstring(world: World) -> str:
 def _sections(world: World) -> Iterator[tuple[str, list[str]]]:
     document = world.compiled.program.document
     yield "params", [f"{name}: {value}{note and f' ({note})'}" for name, value, note in wording.params(world)]
-    yield "functions", [_definition(entry) for entry in document.functions]
+    yield "functions", [wording.definition(entry) for entry in document.functions]
     yield "levels", [f"{name}: {size}" for name, size in wording.levels(world)]
     for section, equations in wording.sections(world).items():
         yield section, [f"{equation.head.text}: {equation.value.span.text}" for equation in equations]
     yield "keep", [document.keep.span.text] if document.keep else []
-    yield "truth", [_definition(entry) for entry in document.truths]
-
-
-def _definition(entry: Definition) -> str:
-    arguments = f"({', '.join(argument.name for argument in entry.arguments)})" if entry.arguments else ""
-    return f"{entry.name.name}{arguments}: {entry.body.span.text}"
+    yield "truth", [wording.definition(entry) for entry in document.truths]
 
 
 def _params(world: World) -> str:

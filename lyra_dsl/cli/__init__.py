@@ -1,1 +1,28 @@
-"""The command line."""
+"""The commands `lyra` and `lyra-compile`. Each command imports what it needs when it runs, so that help is instant."""
+
+import gc
+import signal
+import sys
+from typing import Any
+
+from lyra_dsl.cli.app import compiler, lyra
+
+
+def main() -> None:
+    _prepare()
+    lyra(prog_name="lyra")
+
+
+def compile_main() -> None:
+    _prepare()
+    compiler(prog_name="lyra-compile")
+
+
+def _prepare() -> None:
+    # Imports make many objects and no garbage.
+    gc.set_threshold(200_000, 20, 20)
+    # Leave by an exception, so that a half-written file is removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    streams: list[Any] = [sys.stdout, sys.stderr]
+    for stream in streams:
+        stream.reconfigure(errors="replace")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Result = TypeVar("Result")
+Report = Callable[[int, int], None]  # of the blocks done, and of all
 
 _LARGEST_COUNT = 2**53
 
@@ -44,9 +45,9 @@ class Sampler:
     def frame(self, values: Values, seed: int) -> "pd.DataFrame":
         return self._run(self._layout.frame, values, seed)
 
-    def batches(self, values: Values, seed: int) -> Iterator[dict[str, Array]]:
+    def batches(self, values: Values, seed: int, progress: Report | None = None) -> Iterator[dict[str, Array]]:
         """The rows of `columns`, a part at a time. There is at least one part."""
-        return self._stream(self._layout.columns, values, seed)
+        return self._stream(self._layout.columns, values, seed, progress)
 
     def frames(self, values: Values, seed: int) -> Iterator["pd.DataFrame"]:
         """The rows of `frame`, a part at a time, each indexed from 0."""
@@ -68,11 +69,15 @@ class Sampler:
         except CannotSample as error:
             raise code.located(error) from None
 
-    def _stream(self, collect: Callable[[Blocks, range], Result], values: Values, seed: int) -> Iterator[Result]:
+    def _stream(
+        self, collect: Callable[[Blocks, range], Result], values: Values, seed: int, progress: Report | None = None
+    ) -> Iterator[Result]:
         stage = self._run(lambda stage: stage, values, seed)
         try:
             for blocks in self._layout.batches(stage):
                 yield collect(stage, blocks)
+                if progress:
+                    progress(blocks.stop, stage.count)
         except CannotSample as error:
             raise self._routine.code(values).located(error) from None
 

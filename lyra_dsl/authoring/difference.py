@@ -1,0 +1,164 @@
+"""What differs in meaning between two worlds. Order, spacing and comments don't count."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lyra_dsl.authoring import typical, wording
+from lyra_dsl.authoring.answers import Answer, answer_all
+from lyra_dsl.canonical import canonical
+from lyra_dsl.frontend.document import Definition, Document, ParamEntry
+from lyra_dsl.world import World
+
+_MOST_UNITS = 20_000
+Described = dict[str, tuple[str, str]]  # for each name, its meaning and how to show it
+
+
+@dataclass(frozen=True)
+class Change:
+    """`before` is None for what was added, and `after` for what was removed."""
+
+    name: str
+    before: str | None
+    after: str | None
+    same: bool = False
+
+
+@dataclass(frozen=True)
+class Difference:
+    entries: Mapping[str, list[Change]]  # by heading
+    columns: Mapping[str, list[str]]  # under added, removed, changed and unchanged
+    truths: list[Change]
+
+    def __bool__(self) -> bool:
+        columns = any(names for kind, names in self.columns.items() if kind != "unchanged")
+        return any(self.entries.values()) or columns or not all(truth.same for truth in self.truths)
+
+
+def difference(before: World, after: World) -> Difference:
+    old, new = _described(before), _described(after)
+    entries = {heading: list(_changes(old[heading], new[heading])) for heading in old}
+    return Difference(entries, _columns(before, after), list(_truths(before, after)))
+
+
+def _changes(old: Described, new: Described) -> Iterator[Change]:
+    for name in old | new:
+        (was, before), (now, after) = old.get(name, (None, None)), new.get(name, (None, None))
+        if was != now:
+            yield Change(name, before, after)
+
+
+def _described(world: World) -> dict[str, Described]:
+    document, values = world.compiled.program.document, world.params
+    variables: Described = {}
+    for equation in document.equations:
+        arm = ", ".join(sorted(f"{setting.name.name}={setting.value.span.text}" for setting in equation.arm))
+        per = equation.per and tuple(sorted(equation.per, key=lambda level: level.name))
+        section = "latent" if equation.section == "links" else equation.section
+        variables[equation.name.name + (f"({arm})" if arm else "")] = (
+            canonical(replace(equation, per=per, section=section, arm=())),
+            wording.one_line(f"{equation.head.text}: {equation.value.span.text} ({equation.section})"),
+        )
+    return {
+        "Settings": _settings(world, document),
+        "Params": {entry.name.name: _param(world, entry, values[entry.name.name]) for entry in document.params},
+        "Functions": {entry.name.name: _definition(entry) for entry in document.functions},
+        "Levels": {entry.name.name: (canonical(entry), wording.level(entry)) for entry in document.levels},
+        "Equations": variables,
+        "Estimands": {entry.name.name: _definition(entry) for entry in document.truths},
+    }
+
+
+def _settings(world: World, document: Document) -> Described:
+    roles = {role: sorted(columns) if isinstance(columns, list) else [columns] for role, columns in world.roles.items()}
+    texts = {"n": str(world.n), "seed": str(document.seed)}
+    texts |= {f"role {role}": ", ".join(columns) for role, columns in roles.items() if columns}
+    if document.rows:
+        texts["rows"] = ", ".join(sorted(level.name for level in document.rows))
+    found = {name: (text, text) for name, text in texts.items()}
+    if document.keep:
+        found["keep"] = canonical(document.keep), wording.one_line(document.keep.span.text)
+    for table in document.tables:
+        columns = sorted(table.columns, key=lambda column: column[0].name)
+        parts = [
+            f"rows {', '.join(level.name for level in table.rows)}",
+            *([table.keep.span.text] if table.keep else []),
+        ]
+        shown = "; ".join([*parts, *(f"{name.name}: {value.span.text}" for name, value in columns)])
+        found[f"table {table.name.name}"] = canonical(replace(table, columns=tuple(columns))), wording.one_line(shown)
+    return found
+
+
+def _param(world: World, entry: ParamEntry, value: Any) -> tuple[str, str]:
+    param = world.compiled.model.params[entry.name.name]
+    source = None if param.origin == "given" else entry.solve or entry.value
+    shown = [wording.value(value) if np.size(value) <= 5 or source else str(value)]
+    shown += [f"from {source.span.text}"] if source else []
+    shown += [f"{word} {bound:g}" for word, bound in (("min", param.low), ("max", param.high)) if bound is not None]
+    choices = sorted(map(wording.value, param.choices))
+    shown += [f"one of {' '.join(choices)}"] if choices else []
+    numbers = value if isinstance(value, str) else [f"{number:.10g}" for number in np.ravel(value).astype(float)]
+    return canonical((numbers, source, param.low, param.high, choices)), wording.one_line(", ".join(shown))
+
+
+def _definition(entry: Definition) -> tuple[str, str]:
+    return canonical(entry), wording.definition(entry)
+
+
+def _columns(before: World, after: World) -> dict[str, list[str]]:
+    """Compared at one seed and, so that a new default size doesn't hide the rest, at one size."""
+    n = min(before.n, after.n, _MOST_UNITS) if before.n and after.n else None
+    old, new = before.columns(n, 0), after.columns(n, 0)
+    kept = [name for name in new if name in old]
+    same = [
+        name for name in kept if np.array_equal(old[name], new[name], object not in (old[name].dtype, new[name].dtype))
+    ]
+    return {
+        "changed": [name for name in kept if name not in same],
+        "added": [name for name in new if name not in old],
+        "removed": [name for name in old if name not in new],
+        "unchanged": same,
+    }
+
+
+def _truths(before: World, after: World) -> Iterator[Change]:
+    old, new = ({answer.name: answer for answer in answer_all(world)} for world in (before, after))
+    for name, answer in (old | new).items():
+        was, now = old.get(name), new.get(name)
+        if was and now and was.function and now.function and was.function.columns == now.function.columns:
+            yield _function(before, after, was, now)
+        else:
+            same = was is not None and now is not None and _agree(was, now)
+            yield Change(answer.title, was and _shown(was), now and _shown(now), same)
+
+
+def _function(before: World, after: World, was: Answer, now: Answer) -> Change:
+    """Compared at three typical points, and shown at the one where it moves most."""
+    values = typical.argument_values(after, now.entry)
+    points = {
+        now.name: {name: np.quantile(own, [0.5, 0.1, 0.9], method="lower").tolist() for name, own in values.items()}
+    }
+    (was,), (now,) = (answer_all(world, None, [each.entry], points) for world, each in ((before, was), (after, now)))
+    if not was.curve or not now.curve:
+        return Change(now.title, _shown(was), _shown(now), _agree(was, now))
+    slack = 4 * np.hypot(was.curve.errors, now.curve.errors) + 1e-9 * abs(was.curve.values)
+    excess = np.maximum(abs(was.curve.values - now.curve.values) - slack, 0)
+    if not excess.any():
+        return Change(now.title, "a function", "a function", same=True)
+    at = int(np.argmax(excess))
+    where = wording.value([own[at] for own in points[now.name].values()]).strip("[]")
+    return Change(f"{now.name}({where})", f"{was.curve.values[at]:.6g}", f"{now.curve.values[at]:.6g}")
+
+
+def _shown(answer: Answer) -> str:
+    return "refused" if answer.refusal else "a function" if answer.truth is None else wording.measured(answer.truth)
+
+
+def _agree(was: Answer, now: Answer) -> bool:
+    if was.truth is None or now.truth is None:
+        return bool(was.refusal and now.refusal)
+    slack = 4 * math.hypot(was.truth.error, now.truth.error)
+    return math.isclose(was.truth.value, now.truth.value, rel_tol=1e-9, abs_tol=slack)

@@ -1,0 +1,81 @@
+"""A commented copy of a world, to start a new one from."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.files import create
+from lyra_dsl.frontend.reading import read_world
+from lyra_dsl.frontend.reading.files import SUFFIXES, locate
+
+_HEADER = """\
+# A world for lyra-dsl. Edit it, and then:
+#   lyra compile FILE       shows the variables, the truths and a few rows
+#   lyra sample FILE        draws data
+#   lyra check --pin FILE   tests the truths, and records them under `expect`
+"""
+_GUIDES = {
+    "n": "The default size.",
+    "params": 'Constants, which `-p name=value` overrides. To calibrate one: a0: {solve: "E[y] == 0.1"}',
+    "functions": "Shorthands for use in any expression.",
+    "levels": "Clusters, periods and nesting. A variable that draws says `per` which of them.",
+    "covariates": "Observed before treatment. Each call of a distribution is a fresh draw.",
+    "assignment": "Observed: who gets which treatment.",
+    "latent": "Hidden from the sample: noise, confounders and intermediate values.",
+    "links": "`link(name): predictor` defines the hidden `name` by the inverse link.",
+    "outcomes": "Observed after treatment.",
+    "roles": "Which column is which, for estimators.",
+    "components": "Reusable parts, each wired to the others by name.",
+    "truth": "The estimands. y(treat=1) is y with treat set to 1 in every row, and all noise as it was.",
+}
+
+
+def start(name: str, template: str) -> Path:
+    """Write the new file, where there is none yet."""
+    path = Path(name if Path(name).suffix.lower() in SUFFIXES else f"{name}.yaml")
+    if not Path(name).name.strip(". ") or name.endswith(("/", os.sep)):
+        raise WorldError(f"`{name}` can't name a world")
+    document = read_world(template)
+    if document.problems:
+        raise WorldError.of(document.problems)
+    text = _with_paths_from(document.source.text, locate(template).path.parent, path.parent)
+    title = path.stem if re.fullmatch(r"\w[\w.-]*", path.stem) else json.dumps(path.stem, ensure_ascii=False)
+    create(path, f"{_HEADER}{_commented(text, title).rstrip()}\n")
+    return path
+
+
+def _commented(text: str, title: str) -> str:
+    """Without the template's name and pins, which would not be true of the new world."""
+    root = yaml.compose(text, yaml.BaseLoader)
+    if root.flow_style:
+        return _commented(yaml.safe_dump(yaml.load(text, yaml.BaseLoader), sort_keys=False, allow_unicode=True), title)
+    starts = [key.start_mark.index - key.start_mark.column for key, _ in root.value]
+    margin = " " * root.value[0][0].start_mark.column
+    parts = [text[: starts[0]], f"{margin}name: {title}\n"]
+    for (key, _), start, end in zip(root.value, starts, [*starts[1:], len(text)], strict=True):
+        if key.value not in ("name", "expect"):
+            parts += [f"{margin}# {_GUIDES[key.value]}\n" if key.value in _GUIDES else "", text[start:end]]
+    return "".join(parts)
+
+
+def _with_paths_from(text: str, old_folder: Path, new_folder: Path) -> str:
+    """Files that the template names are still found from the new folder."""
+    for node in reversed(list(_file_names(yaml.compose(text, yaml.BaseLoader)))):
+        named = old_folder / node.value
+        if named.suffix.lower() in SUFFIXES and old_folder.resolve() != new_folder.resolve():
+            moved = json.dumps(Path(os.path.relpath(named, new_folder)).as_posix(), ensure_ascii=False)
+            text = text[: node.start_mark.index] + moved + text[node.end_mark.index :]
+    return text
+
+
+def _file_names(root: yaml.MappingNode) -> Iterator[yaml.ScalarNode]:
+    for key, value in root.value:
+        if key.value == "extends":
+            yield value
+        elif key.value == "components" and isinstance(value, yaml.MappingNode):
+            yield from (wire for _, instance in value.value for name, wire in instance.value if name.value == "use")

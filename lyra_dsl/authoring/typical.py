@@ -1,0 +1,58 @@
+"""Values that a world's variables, and the arguments of its truth functions, typically take."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lyra_dsl.authoring.causes import name_of
+from lyra_dsl.model import Column, Estimand, Node, Table
+from lyra_dsl.model.build import in_order
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.sampler import Sampler
+from lyra_dsl.world import World
+
+Floats = NDArray[np.float64]
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne", "min", "max")
+
+
+def first_batch(world: World, nodes: Sequence[Node], seeds: Sequence[int] = (0,)) -> list[list[Floats]]:
+    """For each seed, the nodes' values in the first rows of a sample: all of them, unless it is very large."""
+    levels = in_order(level for node in nodes for level in node.levels)
+    sampler = Sampler(Table(levels, tuple(Column(f"v{place}", node) for place, node in enumerate(nodes))))
+    batches = (next(iter(sampler.batches(world.compiled.binding.values, seed))) for seed in seeds)
+    return [[np.asarray(values, np.float64) for values in batch.values()] for batch in batches]
+
+
+def argument_values(world: World, entry: Estimand) -> dict[str, Floats]:
+    """For each column of the arguments, a sample of the variable that it stands for, is set to or is compared with."""
+    nodes = postorder([entry.node], dependencies)
+    guides: dict[str, Node] = {}
+    for node in nodes:
+        for argument, guide in _guides(world, node):
+            if not any(part.op in ("argument", "mean") for part in postorder([guide], dependencies)):
+                guides.setdefault(argument.data.name, guide)
+    by_levels: dict[frozenset[Node], dict[str, Node]] = {}
+    for column, guide in guides.items():
+        by_levels.setdefault(guide.levels, {})[column] = guide
+    found: dict[str, Floats] = {}
+    for alike in by_levels.values():
+        found |= zip(alike, first_batch(world, list(alike.values()))[0], strict=True)
+    columns = [column for columns in entry.arguments.values() for column in columns]
+    return {column: found[column] if len(found.get(column, ())) else np.linspace(0, 1, 101) for column in columns}
+
+
+def middle(values: Floats) -> float:
+    """A median that is one of the values."""
+    return float(np.quantile(values, 0.5, method="lower"))
+
+
+def _guides(world: World, node: Node) -> list[tuple[Node, Node]]:
+    arguments = [arg for arg in node.args if arg.op == "argument"]
+    if node.op == "mean":
+        return [pair for pair in zip(node.args[4::2], node.args[3::2], strict=True) if pair[0].op == "argument"]
+    if node.op in _COMPARISONS:
+        return [(argument, other) for argument in arguments for other in node.args if other.varies]
+    variable = world.compiled.model.variables.get(name_of(node) or "")
+    actual = [own for own in variable.nodes if own.data.name == node.data.name] if variable and arguments else []
+    return list(zip(arguments, actual, strict=False))

@@ -1,0 +1,99 @@
+"""Worlds that run, but are probably not what was meant."""
+
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass, replace
+
+import numpy as np
+
+from lyra_dsl.authoring import typical
+from lyra_dsl.authoring.causes import name_of, paths_to_outcome, playing, upstream
+from lyra_dsl.diagnostics import Diagnostic, Span
+from lyra_dsl.frontend.syntax import Name
+from lyra_dsl.model import Model, Node, Variable
+from lyra_dsl.model.walk import unwrap
+from lyra_dsl.world import World
+
+_NOISE = ("draw", "stratified")
+_EXTREME, _TOO_MANY = 1e-3, 0.05  # a propensity this near 0 or 1, in this share of the rows
+
+
+def warnings_of(world: World) -> list[Diagnostic]:
+    model = world.compiled.model
+    found = list(_unused_params(world))
+    treatment, outcome = playing(model, "treatment"), playing(model, "outcome")
+    if treatment and outcome and paths_to_outcome(model) == []:
+        message = f"the treatment `{treatment[0].name}` has no path to the outcome `{outcome[0].name}`"
+        found.append(
+            Diagnostic(message, outcome[0].span, "every effect is 0; for a null world, give the effect a param")
+        )
+    if treatment:
+        found += _overlap(world, *treatment)
+    if treatment and outcome:
+        found += _confounders(model, treatment, outcome)
+    return found
+
+
+def _unused_params(world: World) -> Iterator[Diagnostic]:
+    document = world.compiled.program.document
+    used = set(_names(replace(document, params=())))
+    for entry in document.params:
+        used.update(name for name in _names(entry) if name != entry.name.name)
+    for entry in document.params:
+        # A parent's param is its own file's concern.
+        if entry.name.name not in used and entry.name.span.source == document.source:
+            yield Diagnostic(f"the param `{entry.name.name}` is never used", entry.name.span, "use it or remove it")
+
+
+def _names(part: object) -> Iterator[str]:
+    """Every name that an expression under `part` mentions. An entry's own name is no mention."""
+    if isinstance(part, Name):
+        yield part.name
+    elif isinstance(part, tuple):
+        for item in part:
+            yield from _names(item)
+    elif is_dataclass(part) and not isinstance(part, Span):
+        for field in fields(part):
+            if field.name != "name":
+                yield from _names(getattr(part, field.name))
+
+
+def _seen(model: Model, *sections: str) -> set[Node]:
+    return {node for variable in model.variables.values() if variable.section in sections for node in variable.nodes}
+
+
+def _noise_behind(node: Node, seen: set[Node]) -> dict[str, Node]:
+    """The draws that reach a variable other than through those `seen`, by key."""
+    return {part.data.key: part for part in upstream([node], seen.__contains__) if part.op in _NOISE}
+
+
+def _overlap(world: World, treatment: Variable, node: Node) -> Iterator[Diagnostic]:
+    model = world.compiled.model
+    if not _noise_behind(node, _seen(model, "covariates", "outcomes")):
+        message = f"no overlap: `{treatment.name}` is fixed by what is observed, with no chance of its own"
+        yield Diagnostic(
+            message, treatment.span, "estimators can only extrapolate; add a draw if that is not the design"
+        )
+    elif (coin := unwrap(node)).op == "chance":
+        (chance,) = typical.first_batch(world, [coin.args[1]])[0]
+        if len(chance) and (share := float(np.mean(np.minimum(chance, 1 - chance) < _EXTREME))) > _TOO_MANY:
+            message = (
+                f"{'no' if share == 1 else 'poor'} overlap: in {share:.0%} of rows the chance of `{treatment.name}` "
+                f"is within {_EXTREME} of 0 or 1"
+            )
+            yield Diagnostic(message, treatment.span, "weighting estimators will be unstable")
+
+
+def _confounders(
+    model: Model, treatment: tuple[Variable, Node], outcome: tuple[Variable, Node]
+) -> Iterator[Diagnostic]:
+    seen = _seen(model, "covariates", "assignment")
+    into_outcome = _noise_behind(outcome[1], seen | {treatment[1]})
+    shared = {
+        node for key, node in _noise_behind(treatment[1], _seen(model, "covariates")).items() if key in into_outcome
+    }
+    for variable in model.variables.values() if shared else ():
+        own = upstream(variable.nodes, lambda node: name_of(node) is not None)
+        if not variable.observed and shared.intersection(own):
+            message = f"`{variable.name}` is a hidden confounder of `{treatment[0].name}` and `{outcome[0].name}`"
+            hint = "adjusting for the covariates will not remove its bias; move it to `covariates` if it should be seen"
+            yield Diagnostic(message, variable.span, hint)

@@ -1,0 +1,114 @@
+"""How the parts of a world are put in words, on the screen and in reports."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from lyra_dsl.frontend.document import Definition, Equation, LevelEntry, ParamEntry
+from lyra_dsl.frontend.syntax import Call, Expr, Name
+from lyra_dsl.library import DISTRIBUTIONS
+from lyra_dsl.library.multivariate import MULTIVARIATE
+from lyra_dsl.world import World
+
+SECTION_TITLES = {
+    "covariates": "covariates",
+    "assignment": "assignment",
+    "latent": "hidden",
+    "links": "hidden links",
+    "outcomes": "outcomes",
+}
+_DIGITS = 12
+
+
+class Measured(Protocol):
+    @property
+    def value(self) -> float: ...
+    @property
+    def error(self) -> float: ...
+    @property
+    def method(self) -> str: ...
+
+
+def number(found: Measured) -> str:
+    """The digits that its error supports: for Monte Carlo, down to the error's second."""
+    if found.value == 0 or (found.method != "monte_carlo" and abs(found.value) <= found.error):
+        return "0"
+    if not found.error > 0 or not math.isfinite(found.value + found.error):
+        return f"{found.value:.{_DIGITS}g}"
+    digits = math.floor(math.log10(abs(found.value))) - math.floor(math.log10(found.error))
+    digits = min(max(digits + (2 if found.method == "monte_carlo" else 1), 1), _DIGITS)
+    return f"{float(f'{found.value:.{digits}g}'):.{_DIGITS}g}"
+
+
+def error(found: Measured) -> str:
+    """Like ` ± 1.2e-05`, or nothing."""
+    return f" ± {found.error:.{2 if found.method == 'monte_carlo' else 1}g}" if found.error else ""
+
+
+def measured(found: Measured) -> str:
+    """A number, with its error where that shows in its digits."""
+    return number(found) + (error(found) if found.method == "monte_carlo" else "")
+
+
+def value(given: Any, digits: int = _DIGITS) -> str:
+    """A param's value as it would be typed, but with long lists cut short."""
+    if isinstance(given, list):
+        shown = [value(item, 4) for item in (given if len(given) <= 5 else given[:3])]
+        return f"[{', '.join(shown)}{'' if len(given) <= 5 else f', … {len(given) - 3} more'}]"
+    if isinstance(given, bool):
+        return str(given).lower()
+    return f"{given:.{digits}g}" if isinstance(given, float) else str(given)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def is_draw(expression: Expr) -> bool:
+    callee = expression.callee if isinstance(expression, Call) else None
+    return isinstance(callee, Name) and (callee.name in DISTRIBUTIONS or callee.name in MULTIVARIATE)
+
+
+def sections(world: World) -> dict[str, list[Equation]]:
+    equations = world.compiled.program.document.equations
+    grouped = {section: [each for each in equations if each.section == section] for section in SECTION_TITLES}
+    return {section: found for section, found in grouped.items() if found}
+
+
+def params(world: World) -> Iterator[tuple[str, str, str]]:
+    """Each param's name and value, and what it is or where it came from."""
+    compiled = world.compiled
+    entries = {entry.name.name: entry for entry in compiled.program.document.params}
+    for name, given in world.params.items():
+        param = compiled.model.params[name]
+        rough = compiled.binding.uncertain.get(name)
+        remarks = [param.doc, "" if name in compiled.program.overrides else _origin(world, entries[name])]
+        yield name, measured(rough) if rough else value(given), "; ".join(one_line(text) for text in remarks if text)
+
+
+def definition(entry: Definition) -> str:
+    arguments = f"({', '.join(argument.name for argument in entry.arguments)})" if entry.arguments else ""
+    return one_line(f"{entry.name.name}{arguments}: {entry.body.span.text}")
+
+
+def levels(world: World) -> Iterator[tuple[str, str]]:
+    return ((entry.name.name, level(entry)) for entry in world.compiled.program.document.levels)
+
+
+def level(entry: LevelEntry) -> str:
+    within = f" in each {' and '.join(parent.name for parent in entry.within)}" if entry.within else ""
+    first = f", from {entry.first.span.text}" if entry.first else ""
+    return one_line(f"{entry.size.span.text}{within}{', ordered' if entry.ordered else ''}{first}")
+
+
+def _origin(world: World, entry: ParamEntry) -> str:
+    model = world.compiled.model
+    written = entry.value.span.text if entry.value else ""
+    match model.params[entry.name.name].origin:
+        case "solved" if entry.solve:
+            return f"solved so that {entry.solve.span.text}"
+        case "drawn":
+            return f"drawn once from {written} at the file's seed, {model.seed}; the truths are conditional on it"
+        case "population" | "derived":
+            return f"= {written}"
+    return ""

@@ -1,0 +1,177 @@
+"""Gives every param its value: drawn ones by the sampler, population values by the oracle, solved ones by search."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.library import evaluate
+from lyra_dsl.model import Column, Kind, Model, Node, Param, Table, const
+from lyra_dsl.model.build import ROW
+from lyra_dsl.model.walk import dependencies, postorder, with_args
+from lyra_dsl.oracle.estimate import Estimate
+from lyra_dsl.sampler import Sampler, first_level_is_independent
+
+if TYPE_CHECKING:
+    from lyra_dsl.calibration import Floats
+
+_FOUND = ("drawn", "population", "solved")
+_ROUGH = 1e100  # a precision that the first round of Monte Carlo meets
+
+
+@dataclass(frozen=True)
+class Binding:
+    """The value of every `param` node, and for those that are not exact, how well it is known."""
+
+    values: dict[str, float]
+    uncertain: dict[str, Estimate] = field(default_factory=dict)
+
+    def record(self, node: Node, estimate: Estimate) -> None:
+        self.values[node.data.name] = estimate.value
+        if estimate.method != "exact":
+            self.uncertain[node.data.name] = replace(estimate, write_formula=None)
+
+
+def bind(model: Model, n: int | None) -> Binding:
+    binding = Binding({**model.values, **({} if n is None else {"n": n})})
+    for group in _groups(model):
+        if any(param.origin == "solved" for param in group):
+            _calibrate(model, group, binding)
+        else:
+            _compute(model, group[0], binding)
+    for param in model.params.values():
+        if param.origin != "given" and (param.low is not None or param.high is not None):
+            _check_range(param, binding.values)
+    return binding
+
+
+def value_of(param: Param, values: Mapping[str, float]) -> Any:
+    """As a user would write it: text, a bool, a number, or nested lists of numbers."""
+    if param.text is not None:
+        return param.text
+    numbers = np.array(evaluate(param.nodes, values), float).reshape(param.shape)
+    whole = all(node.kind != Kind.REAL for node in param.nodes) and bool((abs(numbers) < 2**53).all())
+    return numbers.astype(bool if param.is_flag else int if whole else float).tolist()
+
+
+def rebinds_with_size(model: Model) -> bool:
+    """Whether some param must be found anew for each `n`."""
+    roots = [node for param in model.params.values() if param.origin in _FOUND for node in param.definitions]
+    nodes = postorder(roots, dependencies)
+    (size,) = ROW.args
+    if size not in nodes:
+        return False
+    if any(size in node.args and node.op != "level" for node in nodes) or size in roots:
+        return True
+    questions = [node for node in nodes if node.op == "mean" and size in postorder([node], dependencies)]
+    return any(
+        any(part.op == "mean" for part in postorder(node.args)) or not first_level_is_independent(node.args)
+        for node in questions
+    )
+
+
+def _groups(model: Model) -> Iterator[list[Param]]:
+    """The params to be found, each after those that it needs. Those that need each other come together."""
+    owners = {node: p.name for p in model.params.values() if p.origin in _FOUND for node in p.nodes}
+    needs = {
+        name: [owners[node] for node in postorder(model.params[name].definitions, dependencies) if node in owners]
+        for name in dict.fromkeys(owners.values())
+    }
+    reach = {name: _reachable(name, needs) for name in needs}
+    done: set[str] = set()
+    for name in sorted(needs, key=lambda name: len(reach[name] | {name})):
+        param = model.params[name]
+        if param.origin == "solved" and name not in reach[name]:
+            hint = f"solve `{name}` for a truth that it affects"
+            raise WorldError(f"the equation for `{name}` doesn't depend on `{name}`", param.span, hint)
+        if name not in done:
+            members = [name, *sorted(other for other in reach[name] - {name} if name in reach[other])]
+            done.update(members)
+            yield _in_order(model, members, needs)
+
+
+def _reachable(start: str, needs: Mapping[str, Sequence[str]]) -> set[str]:
+    found: set[str] = set()
+    pending = list(needs[start])
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            pending += needs[name]
+    return found
+
+
+def _in_order(model: Model, members: list[str], needs: Mapping[str, Sequence[str]]) -> list[Param]:
+    """Solved params first, and then the others in an order in which they can be computed from those."""
+    waits_for = {
+        name: [] if model.params[name].origin == "solved" else [other for other in needs[name] if other in members]
+        for name in sorted(members)
+    }
+    try:
+        return [model.params[name] for name in TopologicalSorter(waits_for).static_order()]
+    except CycleError as error:
+        cycle = error.args[1]
+        raise WorldError(
+            f"`{cycle[0]}` depends on itself, in a cycle: {' -> '.join(cycle)}",
+            model.params[cycle[0]].span,
+            'to find the value at which both sides agree, write {solve: "... == ..."}',
+        ) from None
+
+
+def _truths(model: Model, binding: Binding, nodes: Sequence[Node], of: Param, rough: bool) -> list[Estimate]:
+    from lyra_dsl.oracle import Oracle
+
+    precision = _ROUGH if rough else None
+    oracle = Oracle(model, dict(binding.values), precision=precision, uncertain=binding.uncertain, check_world=False)
+    return [oracle.value(node, of.span) for node in nodes]
+
+
+def _compute(model: Model, param: Param, binding: Binding, rough: bool = False) -> None:
+    if param.origin == "population":
+        found = _truths(model, binding, param.definitions, param, rough)
+    else:
+        found = [Estimate(value, 0.0, "exact") for value in _draw(model, param, binding, rough)]
+    for node, estimate in zip(param.nodes, found, strict=True):
+        binding.record(node, estimate)
+
+
+def _draw(model: Model, param: Param, binding: Binding, rough: bool) -> list[float]:
+    plain: dict[Node, Node] = {}  # the definitions, with a number in place of each E[]
+    for node in postorder(param.definitions, lambda node: () if node.op in ("mean", "quantile_of") else node.args):
+        if node.op in ("mean", "quantile_of"):
+            plain[node] = const(_truths(model, binding, [node], param, rough)[0].value)
+        else:
+            plain[node] = with_args(node, [plain[arg] for arg in node.args])
+    columns = [Column(node.data.name, plain[drawn]) for node, drawn in zip(param.nodes, param.definitions, strict=True)]
+    row = Sampler(Table((), tuple(columns))).columns(binding.values, model.seed)
+    return [float(row[column.name][0]) for column in columns]
+
+
+def _calibrate(model: Model, group: Sequence[Param], binding: Binding) -> None:
+    from lyra_dsl.calibration import solve
+
+    unknowns = [param for param in group if param.origin == "solved"]
+    names = [param.nodes[0].data.name for param in unknowns]
+    dependent = [param for param in group if param.origin != "solved"]
+
+    def sides(point: "Floats", rough: bool) -> list[tuple[Estimate, Estimate]]:
+        trial = Binding({**binding.values, **dict(zip(names, point.tolist(), strict=True))}, dict(binding.uncertain))
+        for param in dependent:
+            _compute(model, param, trial, rough)
+        pairs = [_truths(model, trial, param.definitions[0].args, param, rough) for param in unknowns]
+        return [(left, right) for left, right in pairs]
+
+    for param, found in zip(unknowns, solve(unknowns, [model.values.get(name) for name in names], sides), strict=True):
+        binding.record(param.nodes[0], found)
+    for param in dependent:
+        _compute(model, param, binding)
+
+
+def _check_range(param: Param, values: Mapping[str, float]) -> None:
+    for value in evaluate(param.nodes, values):
+        if param.low is not None and value < param.low:
+            raise WorldError(f"`{param.name}` comes to {value:.6g}, below its min of {param.low:g}", param.span)
+        if param.high is not None and value > param.high:
+            raise WorldError(f"`{param.name}` comes to {value:.6g}, above its max of {param.high:g}", param.span)

@@ -1,0 +1,3 @@
+from lyra_dsl.cli import main
+
+main()

@@ -1,0 +1,89 @@
+"""The list of commands, and what all of them do about failure."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from lyra_dsl.cli import authoring, certify, check, compile, sample, truth
+from lyra_dsl.cli.options import BAD_INPUT
+from lyra_dsl.cli.terminal import print_error
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.version import __version__
+
+_CLOSED_PIPE = 141  # as the shell reports a death by SIGPIPE
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "compile": compile.compile_world,
+    "sample": sample.sample,
+    "truth": truth.truth,
+    "check": check.check,
+    "certify": certify.certify,
+    "list": authoring.list_worlds,
+    "new": authoring.new,
+    "diff": authoring.diff,
+    "report": authoring.report,
+    "schema": authoring.schema,
+}
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            try:
+                command(**options)
+            finally:
+                sys.stdout.flush()
+        except WorldError as error:
+            print_error(error)
+            raise typer.Exit(BAD_INPUT) from None
+        except MemoryError:
+            print_error(WorldError("out of memory", hint="try a smaller n"))
+            raise typer.Exit(BAD_INPUT) from None
+        except OSError as error:
+            # Python flushes standard output again on its way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                raise typer.Exit(_CLOSED_PIPE) from None
+            print_error(WorldError(f"{error.filename or 'standard output'}: {error.strerror or error}"))
+            raise typer.Exit(BAD_INPUT) from None
+
+    return run
+
+
+def _application() -> typer.Typer:
+    return typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"lyra-dsl {__version__}")
+        raise typer.Exit
+
+
+lyra, compiler = _application(), _application()
+
+
+@lyra.callback()
+def _lyra(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Compile a causal world, written as one YAML file, into a fast sampler and its ground truth.
+
+    Start with `lyra compile binary`. A WORLD is a path, or a name from `lyra list`.
+    """
+
+
+for _name, _command in _COMMANDS.items():
+    lyra.command(_name)(_guarded(_command))
+compiler.command(no_args_is_help=True)(_guarded(compile.compile_world))

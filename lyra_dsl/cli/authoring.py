@@ -1,0 +1,115 @@
+"""`lyra list`, `new`, `diff`, `report` and `schema`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lyra_dsl.cli.options import Params, Size, WorldName, open_world, refuse_overwriting
+from lyra_dsl.cli.terminal import err, out, print_json, print_section, styled
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from lyra_dsl.authoring.difference import Change
+
+_MOST_NAMES = 30
+
+
+def list_worlds() -> None:
+    """List the built-in and example worlds."""
+    from lyra_dsl.frontend.reading import builtin_names, example_names, read_world
+
+    for title, names in (("Built-in worlds", builtin_names()), ("Examples", example_names())):
+        print_section(
+            title, [(styled((name, "bold")), " ".join(read_world(name).description.split())) for name in names]
+        )
+
+
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The new world's name, or its file.")],
+    template: Annotated[str, typer.Option("--from", metavar="WORLD", help="The world to copy.")] = "binary",
+) -> None:
+    """Write a commented starting point. It never overwrites."""
+    import shlex
+
+    from lyra_dsl.authoring.starter import start
+
+    path = start(name, template)
+    out().print(styled(f"Wrote {path}. Next: ", (f"lyra compile {shlex.quote(str(path))}", "bold")), soft_wrap=True)
+
+
+def schema() -> None:
+    """Print the JSON Schema of a world file, for editors."""
+    from lyra_dsl.frontend.reading import json_schema
+
+    print_json(json_schema())
+
+
+def report(
+    world: WorldName,
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="FILE", help="The file to write; standard output if none.")
+    ] = None,
+    latex: Annotated[bool, typer.Option("--latex", help="Give the equations as LaTeX, not the page.")] = False,
+    params: Params = None,
+    n: Size = None,
+) -> None:
+    """Make one HTML page: graph, equations, truths and plots."""
+    import sys
+
+    from lyra_dsl.files import write_text
+    from lyra_dsl.report.world import world_page
+    from lyra_dsl.report.world_equations import as_latex
+
+    if output:
+        refuse_overwriting(output, world)
+    text = (as_latex if latex else world_page)(open_world(world, params, n))
+    if output:
+        write_text(output, text)
+        err().print(styled(f"Wrote {output}"), soft_wrap=True)
+    else:
+        sys.stdout.buffer.write(text.encode())
+
+
+def diff(
+    before: Annotated[str, typer.Argument(metavar="A", help="The world before.")],
+    after: Annotated[str, typer.Argument(metavar="B", help="The world after.")],
+    params: Params = None,
+    n: Size = None,
+) -> None:
+    """Say what changed in meaning between two worlds."""
+    from lyra_dsl.authoring.difference import difference
+
+    found = difference(open_world(before, params, n), open_world(after, params, n))
+    if not found:
+        out().print("No change in meaning.")
+        return
+    out().print(styled((before, "red"), " → ", (after, "green")), soft_wrap=True)
+    for heading, changes in found.entries.items():
+        print_section(heading, [row for change in changes for row in _entry_rows(change)])
+    print_section(
+        "Columns", [(kind, _few(names)) for kind, names in found.columns.items() if names], "of a seeded sample"
+    )
+    print_section("Truth", map(_truth_row, found.truths))
+
+
+def _entry_rows(change: Change) -> list[list[Text]]:
+    sides = [side for side in (("-", change.before, "red"), ("+", change.after, "green")) if side[1] is not None]
+    return [
+        [styled(("" if place else change.name, "bold")), styled((f"{sign} {text}", colour))]
+        for place, (sign, text, colour) in enumerate(sides)
+    ]
+
+
+def _truth_row(change: Change) -> list[Text]:
+    name = styled((change.name, "bold"))
+    if change.same:
+        return [name, styled(str(change.after)), styled(("unchanged", "dim"))]
+    return [name, styled((change.before or "absent", "red")), styled("→ ", (change.after or "absent", "green"))]
+
+
+def _few(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more

@@ -1,0 +1,111 @@
+"""Runs `lyra check` over many worlds. One world's mistake doesn't stop the others."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rich.text import Text
+
+from lyra_dsl.authoring import pinning, wording
+from lyra_dsl.authoring.answers import Answer, answer_all
+from lyra_dsl.authoring.checking import Finding, against_pins, against_simulation
+from lyra_dsl.authoring.warnings import warnings_of
+from lyra_dsl.cli.options import BAD_INPUT, FAILED
+from lyra_dsl.cli.overview import first_rows
+from lyra_dsl.cli.terminal import err, out, print_error, print_grid, progress, render, styled
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.frontend.reading.files import SUFFIXES, locate
+from lyra_dsl.world import World, load
+
+_MARKS = {"holds": ("✓", "green"), "untested": ("-", "dim"), "fails": ("✗", "bold red")}
+_WORLD_KEY = re.compile(rb"(?im)^\W*(covariates|assignment|outcomes?|latent|truth|extends|components|expect|lyra)\W*:")
+_COMPONENT_KEY = re.compile(rb"(?m)^(inputs|outputs) *:")
+
+
+@dataclass(frozen=True)
+class Checker:
+    overrides: Mapping[str, Any]
+    pin: bool
+    strict: bool
+
+    def run(self, places: Sequence[str]) -> int:
+        """The exit status: the worst of the worlds'."""
+        worlds = list(dict.fromkeys(world for place in places for world in _worlds_at(place)))
+        statuses = Counter(self._status(world) for world in worlds)
+        words = {0: "passed", FAILED: "failed", BAD_INPUT: "could not be checked"}
+        summary = ", ".join(f"{statuses[status]} {word}" for status, word in words.items() if statuses[status])
+        out().print(styled((summary or "No worlds to check", "bold red" if any(statuses) else "bold green")))
+        return max(statuses, default=0)
+
+    def _status(self, name: str) -> int:
+        try:
+            return self._check(name)
+        except WorldError as error:
+            out().print(styled(_MARKS["fails"], " ", (name, "bold")), soft_wrap=True)
+            print_error(error)
+            return BAD_INPUT
+
+    def _check(self, name: str) -> int:
+        if self.pin and locate(name).path != Path(name):
+            raise WorldError(f"`{name}` is built in, and can't be pinned", hint=f"copy it: lyra new mine --from {name}")
+        world = load(name, **self.overrides)
+        first_rows(world)
+        with progress(name) as advance:
+            answers = answer_all(world, world.ground_truth(progress=advance))
+        findings = list(against_simulation(world, answers))
+        if self.pin and not any(finding.failure for finding in findings):
+            written = pinning.pin(world, Path(name), answers)
+            findings += [Finding(truth, "holds", "newly pinned") for truth in written]
+        elif self.overrides:
+            as_written = load(name)
+            findings += against_pins(as_written, answer_all(as_written))
+        else:
+            findings += against_pins(world, answers)
+        return self._report(name, world, answers, findings)
+
+    def _report(self, name: str, world: World, answers: Sequence[Answer], findings: Sequence[Finding]) -> int:
+        warnings = warnings_of(world)
+        failures = dict.fromkeys(finding.failure for finding in findings if finding.failure)
+        failed = bool(failures or (self.strict and warnings))
+        note = (
+            "  (pins are tested at the file's own params and n)"
+            if self.overrides and world.compiled.model.expect
+            else ""
+        )
+        out().print(styled(_MARKS["fails" if failed else "holds"], " ", (name, "bold"), (note, "dim")), soft_wrap=True)
+        if answers:
+            print_grid([_row(answer, [each for each in findings if each.name == answer.name]) for answer in answers])
+        for kind, diagnostics in (("error", failures), ("warning", warnings)):
+            for diagnostic in diagnostics:
+                err().print(render(diagnostic, kind), soft_wrap=True)
+        return FAILED if failed else 0
+
+
+def _row(answer: Answer, findings: Sequence[Finding]) -> list[Text]:
+    verdicts = {finding.verdict for finding in findings}
+    mark = next(_MARKS[verdict] for verdict in ("fails", "holds", "untested") if verdict in verdicts)
+    details = "; ".join(dict.fromkeys(finding.detail for finding in findings))
+    value = "" if answer.truth is None else wording.measured(answer.truth)
+    return [styled(mark, " ", answer.title), styled(value), styled((details, "dim"))]
+
+
+def _worlds_at(place: str) -> Iterator[str]:
+    """A folder's worlds, leaving out other YAML files. A component is never checked alone, since it has open inputs."""
+    path = locate(place).path
+    if not path.is_dir():
+        if not (path.is_file() and _is_component(path.read_bytes())):
+            yield place
+        return
+    files = [file for file in sorted(path.rglob("*")) if file.suffix.lower() in SUFFIXES and file.is_file()]
+    shown = [file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts)]
+    worlds = [file for file in shown if _WORLD_KEY.search(text := file.read_bytes()) and not _is_component(text)]
+    if not worlds and not any(_is_component(file.read_bytes()) for file in shown):
+        raise WorldError(f"there are no world files in {place}")
+    yield from map(str, worlds)
+
+
+def _is_component(text: bytes) -> bool:
+    return bool(_COMPONENT_KEY.search(text)) and not re.search(rb"(?m)^(outcomes|truth|assignment) *:", text)

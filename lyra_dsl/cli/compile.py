@@ -1,0 +1,43 @@
+"""`lyra-compile`."""
+
+from typing import Annotated
+
+import typer
+
+from lyra_dsl.cli.options import Json, Params, Size, WorldName, open_world, refuse_overwriting
+from lyra_dsl.cli.terminal import err, print_json, progress, styled
+
+
+def compile_world(
+    world: WorldName,
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="FILE.py", help="Write the sampler as a Python module.")
+    ] = None,
+    params: Params = None,
+    n: Size = None,
+    as_json: Json = False,
+) -> None:
+    """Show a world's variables, truths and first rows."""
+    from lyra_dsl.authoring.answers import answer_all, raise_refusals
+    from lyra_dsl.cli import overview, records
+    from lyra_dsl.files import write_text
+
+    if output:
+        refuse_overwriting(output, world)
+    loaded = open_world(world, params, n)
+    first_rows = overview.first_rows(loaded)
+    if not as_json:
+        overview.print_world(loaded)
+    with progress("Computing the truths") as advance:
+        answers = answer_all(loaded, loaded.ground_truth(progress=advance))
+    if as_json:
+        print_json(records.of_truths(loaded, answers) | records.of_structure(loaded))
+    else:
+        overview.print_truths(answers)
+        overview.print_rows(loaded, first_rows)
+    if output:
+        from lyra_dsl.authoring.module import write_module
+
+        write_text(output, write_module(loaded, answers))
+        err().print(styled(f"Wrote {output}"), soft_wrap=True)
+    raise_refusals(answers)

@@ -1,0 +1,81 @@
+"""The arguments that several commands share."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lyra_dsl.diagnostics import WorldError
+
+if TYPE_CHECKING:
+    from lyra_dsl.world import World
+
+FAILED, BAD_INPUT = 1, 2
+
+_WHOLE = re.compile(r"[+-]?[0-9]{1,30}")
+_DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
+
+
+def _size(text: str) -> int:
+    value = parse_value(str(text).replace("_", ""))
+    if isinstance(value, str | bool) or value != int(value):
+        raise typer.BadParameter(f"it must be a whole number, such as 2000 or 1e6, not {text}")
+    return int(value)
+
+
+WorldName = Annotated[str, typer.Argument(metavar="WORLD", help="A path, or a name from `lyra list`.")]
+Params = Annotated[list[str] | None, typer.Option("-p", "--param", metavar="NAME=VALUE", help="Override a param.")]
+Size = Annotated[int | None, typer.Option("-n", metavar="N", parser=_size, help="The size, if not the world's own.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def parse_value(text: str) -> Any:
+    """A plain number or flag as such. Anything else stays text, for the compiler to read as a choice or an expression."""
+    text = text.strip()
+    if _WHOLE.fullmatch(text):
+        return int(text)
+    if _DECIMAL.fullmatch(text):
+        return float(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def parse_pairs(pairs: list[str] | None, option: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for pair in pairs or ():
+        name, _, value = (part.strip() for part in pair.partition("="))
+        if not name or not value:
+            raise WorldError(f"{option} takes name=value, not `{pair}`")
+        if name in found:
+            raise WorldError(f"{option} gives `{name}` twice")
+        found[name] = value
+    return found
+
+
+def parse_params(pairs: list[str] | None) -> dict[str, Any]:
+    return {name: parse_value(value) for name, value in parse_pairs(pairs, "-p").items()}
+
+
+def overrides(params: list[str] | None, n: int | None) -> dict[str, Any]:
+    found = parse_params(params)
+    if n is not None and "n" in found:
+        raise WorldError("-n and -p both give n")
+    return found if n is None else {**found, "n": n}
+
+
+def open_world(world: str, params: list[str] | None, n: int | None) -> World:
+    from lyra_dsl.world import load
+
+    return load(world, **overrides(params, n))
+
+
+def refuse_overwriting(output: str, world: str) -> None:
+    from pathlib import Path
+
+    if (
+        Path(output).suffix.lower() in (".yaml", ".yml")
+        or (Path(output).resolve() == Path(world).resolve()
+        and Path(world).exists())
+    ):
+        raise WorldError(f"-o {output} would write over a world file", hint="choose another name")

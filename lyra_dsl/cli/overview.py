@@ -1,0 +1,127 @@
+"""A world on the screen."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from lyra_dsl.authoring import wording
+from lyra_dsl.authoring.answers import Answer
+from lyra_dsl.cli.terminal import out, print_section, styled
+from lyra_dsl.frontend.document import Equation
+from lyra_dsl.library import Ranges
+from lyra_dsl.model import Node
+from lyra_dsl.world import World
+
+_ROWS_SHOWN, _MOST_ENTRIES = 5, 80
+METHOD_STYLES = {"exact": "green", "quadrature": "cyan", "monte_carlo": "yellow"}
+
+
+def first_rows(world: World) -> dict[str, list[Any]]:
+    batch = next(iter(world.compiled.sampler().batches(world.compiled.binding.values, 0)))
+    return {name: values[:_ROWS_SHOWN].tolist() for name, values in batch.items()}
+
+
+def print_title(world: World) -> None:
+    settings = [f"{name} = {wording.value(value)}" for name, value in world.compiled.program.overrides.items()]
+    settings += [] if world.n is None else [f"n = {world.n:,}"]
+    out().print(styled((world.name, "bold magenta"), (f"  {', '.join(settings)}".rstrip(), "dim")))
+
+
+def print_world(world: World) -> None:
+    print_title(world)
+    if world.description:
+        out().print(styled(" ".join(world.description.split())))
+    print_section("Params", _at_most(list(_params(world))))
+    print_section("Levels", [(styled((name, "bold")), size) for name, size in wording.levels(world)])
+    print_section("Variables", _at_most(list(_variables(world))))
+
+
+def print_truths(answers: Sequence[Answer]) -> None:
+    rows = [row for answer in answers for row in _truth_rows(answer)]
+    print_section("Truth", rows or [[styled(("None: add an entry such as `ate: E[y(treat=1) - y(treat=0)]`.", "dim"))]])
+
+
+def print_rows(world: World, columns: Mapping[str, list[Any]]) -> None:
+    cells = [[name, *map(_cell, values)] for name, values in columns.items()]
+    widths = [max(map(len, column)) + 2 for column in cells]
+    while sum(widths) + 4 > out().width and len(cells) > 2:
+        # The last columns, the treatment and outcomes, matter most.
+        drop = (len(cells) - 1) // 3
+        del cells[drop], widths[drop]
+    if hidden := len(columns) - len(cells):
+        cells.insert((len(cells)) // 3, ["…"] * len(cells[0]))
+    header, *body = zip(*cells, strict=True)
+    note = "the first rows at seed 0" + (f", less {hidden} of {len(columns)} columns" if hidden else "")
+    print_section("Sample", [[styled((name, "bold")) for name in header], *body], note, range(len(cells)))
+    for remark in _table_remarks(world):
+        out().print(styled((f"  {remark}", "dim")))
+
+
+def _params(world: World) -> Iterator[Sequence[Text]]:
+    for name, value, remark in wording.params(world):
+        changed = name in world.compiled.program.overrides
+        yield styled((name, "bold")), styled((value, "yellow" if changed else "")), styled((remark, "dim"))
+
+
+def _variables(world: World) -> Iterator[Sequence[Text]]:
+    for section, equations in wording.sections(world).items():
+        for number, equation in enumerate(equations):
+            yield styled(("" if number else wording.SECTION_TITLES[section], "dim")), *_equation(equation)
+
+
+def _equation(equation: Equation) -> tuple[Text, Text, Text]:
+    right = styled(wording.one_line(equation.value.span.text))
+    right.highlight_regex(r"\b[A-Z]\w+(?=\()", "blue")
+    sign = "~" if wording.is_draw(equation.value) else "="
+    return styled((wording.one_line(equation.head.text), "bold")), styled((sign, "dim")), right
+
+
+def _truth_rows(answer: Answer) -> Iterator[Sequence[Text | str]]:
+    name, question = styled((answer.title, "bold")), wording.one_line(answer.entry.text)
+    details = [f"= {answer.formula}"] if answer.formula and answer.formula != question else []
+    if answer.refusal:
+        yield name, styled(("refused", "bold red")), "", question
+        details = [answer.refusal.diagnostics[0].message]
+    elif answer.truth is None:
+        yield name, styled(("a function", "dim")), styled(("exact" if answer.formula else "", "green")), question
+    else:
+        method = styled((answer.truth.method, METHOD_STYLES[answer.truth.method]), (wording.error(answer.truth), "dim"))
+        yield name, styled((wording.number(answer.truth), "bold")), method, question if question != answer.title else ""
+        details += answer.truth.notes
+    for detail in details:
+        yield "", "", "", styled((detail, "green" if detail.startswith("=") else "dim"))
+
+
+def _table_remarks(world: World) -> Iterator[str]:
+    document, levels = world.compiled.program.document, world.compiled.table().levels
+    for level in levels:
+        if level.over and _may_be_empty(world, level):
+            parents = [parent.data.name for parent in level.over]
+            yield (
+                f"A {' and '.join(parents)} without any {level.data.name} has no row here, "
+                f"but has one under --rows {','.join(parents)}."
+            )
+    if document.keep:
+        yield f"Only rows where {wording.one_line(document.keep.span.text)} are shown. Truths cover all rows."
+    if document.tables:
+        yield f"Other tables, for --rows: {', '.join(table.name.name for table in document.tables)}."
+
+
+def _may_be_empty(world: World, level: Node) -> bool:
+    return Ranges(world.compiled.binding.values).of(level.args[0])[0] < 1
+
+
+def _at_most(rows: list[Sequence[Text]]) -> list[Sequence[Text]]:
+    if len(rows) <= _MOST_ENTRIES:
+        return rows
+    half = _MOST_ENTRIES // 2
+    return [*rows[:half], [styled((f"… {len(rows) - 2 * half:,} more", "dim"))], *rows[-half:]]
+
+
+def _cell(value: Any) -> str:
+    if value is None or value != value:
+        return "missing"
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 1e7 else f"{value:.2e}"

@@ -1,0 +1,55 @@
+"""`lyra sample`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lyra_dsl.cli.options import Params, Size, WorldName, open_world, parse_pairs, parse_value
+from lyra_dsl.cli.terminal import progress
+from lyra_dsl.diagnostics import WorldError
+
+
+def sample(
+    world: WorldName,
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="FILE", help="A .csv or .parquet file to write.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option("--seed", metavar="S", help="A fresh one if not given.")] = None,
+    do: Annotated[
+        list[str] | None, typer.Option("--do", metavar="NAME=VALUE", help="Set a variable in every row.")
+    ] = None,
+    include: Annotated[
+        list[str] | None, typer.Option("--include", metavar="EXPR", help="Add a column, such as a hidden variable.")
+    ] = None,
+    rows: Annotated[
+        str | None, typer.Option("--rows", metavar="LEVEL", help="The levels of the rows, or a table's name.")
+    ] = None,
+    params: Params = None,
+    n: Size = None,
+) -> None:
+    """Draw a sample, as CSV on standard output or into a file."""
+    from lyra_dsl import arguments
+    from lyra_dsl.cli import records, tables
+    from lyra_dsl.files import replacing
+
+    suffix = Path(output).suffix.lower() if output else ".csv"
+    if suffix not in (".csv", ".parquet"):
+        raise WorldError(f"-o must name a .csv or .parquet file, not `{output}`")
+    loaded, chosen = open_world(world, params, n), arguments.seed(seed)
+    settings = {name: parse_value(value) for name, value in parse_pairs(do, "--do").items()}
+    request = arguments.request(rows and [level.strip() for level in rows.split(",")], settings, include)
+    with progress("Sampling") as advance:
+        batches = tables.batches(loaded.compiled, request, chosen, advance)
+        if not output:
+            tables.write_csv(batches, sys.stdout.buffer)
+        else:
+            with replacing(output) as draft, draft.open("wb") as file:
+                if suffix == ".csv":
+                    tables.write_csv(batches, file)
+                else:
+                    record = records.of_sample(loaded, chosen, do=settings, include=include, rows=rows)
+                    tables.write_parquet(batches, file, record)
+    if seed is None:
+        print(f"To draw this sample again, add --seed {chosen}", file=sys.stderr)

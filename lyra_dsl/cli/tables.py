@@ -1,0 +1,103 @@
+"""Streams a sample to CSV or Parquet, one batch of rows at a time."""
+
+import csv
+import io
+import itertools
+import json
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from lyra_dsl import arguments
+from lyra_dsl.compiled import Compiled
+from lyra_dsl.model import Column, Kind
+from lyra_dsl.oracle.estimate import Progress
+from lyra_dsl.runtime.threads import thread_count
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
+
+
+def batches(compiled: Compiled, request: arguments.Request, seed: int, progress: Progress) -> Iterator[Any]:
+    """Arrow tables that make up the sample. There is at least one."""
+    columns = compiled.table(request).columns
+    for batch in compiled.sampler(request).batches(compiled.binding.values, seed, progress):
+        yield pa.Table.from_arrays([_arrow(column, batch[column.name]) for column in columns], list(batch))
+
+
+def write_csv(tables: Iterator[Any], file: IO[bytes]) -> None:
+    first = next(tables)
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(map(_inert, first.column_names))
+    file.write(header.getvalue().encode())
+    for lines in _ahead(_csv_lines, itertools.chain([first], tables), thread_count()):
+        file.write(lines)
+
+
+def write_parquet(tables: Iterator[Any], file: IO[bytes], record: Mapping[str, object]) -> None:
+    from pyarrow import parquet
+
+    first = next(tables)
+    # Random floats neither repeat nor compress, and trying takes most of the time.
+    repeats = {field.name: not pa.types.is_floating(field.type) for field in first.schema}
+    with parquet.ParquetWriter(
+        file,
+        first.schema.with_metadata({"lyra": json.dumps(record)}),
+        use_dictionary=[name for name in repeats if repeats[name]],
+        compression={name: "snappy" if repeats[name] else "none" for name in repeats},
+    ) as writer:
+        deque(_ahead(writer.write_table, itertools.chain([first], tables), 1), maxlen=0)
+
+
+def _ahead(work: Callable[[Any], Any], tables: Iterable[Any], threads: int) -> Iterator[Any]:
+    """`map`, on other threads, with only a few tables in hand at once."""
+    pending: deque[Future[Any]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for table in tables:
+            pending.append(pool.submit(work, table))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _csv_lines(table: Any) -> Any:
+    from pyarrow import csv as arrow_csv
+
+    for place, field in enumerate(table.schema):
+        if pa.types.is_dictionary(field.type):
+            coded = table.column(place).combine_chunks()
+            labels = pa.array([_inert(label) for label in coded.dictionary.to_pylist()])
+            table = table.set_column(place, field.name, labels.take(coded.indices))
+    # A lone missing value would be a blank line, which readers skip.
+    if table.num_columns == 1 and table.column(0).null_count:
+        cells = ([cell] for cell in table.column(0).to_pylist())
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
+        return text.getvalue().encode()
+    arrow_csv.write_csv(table, sink := pa.BufferOutputStream(), arrow_csv.WriteOptions(include_header=False))
+    return sink.getvalue()
+
+
+def _inert(text: str) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def _arrow(column: Column, values: Any) -> Any:
+    if column.labels:
+        from pyarrow import compute
+
+        labels = pa.array(column.labels)
+        return pa.DictionaryArray.from_arrays(compute.index_in(pa.array(values, pa.string()), labels), labels)
+    present = None
+    if column.present is not None:
+        present = pa.py_buffer(np.packbits(~np.isnan(values), bitorder="little"))
+        values = values if column.node.kind == Kind.REAL else np.nan_to_num(values).astype(np.int64)
+    # pa.array would import pandas, which takes longer than writing a million rows.
+    buffers = [present, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)

@@ -1,0 +1,106 @@
+"""One self-contained page about a world, and its short form for notebooks."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from lyra_dsl.authoring import wording
+from lyra_dsl.authoring.answers import Answer, answer_all
+from lyra_dsl.authoring.causes import parents, playing
+from lyra_dsl.authoring.warnings import warnings_of
+from lyra_dsl.model import Model
+from lyra_dsl.report import world_plots
+from lyra_dsl.report.page import Html, join, page, table, tag
+from lyra_dsl.report.world_equations import EQUATION_STYLE, as_html
+from lyra_dsl.report.world_graph import GRAPH_STYLE, Box, graph_svg
+from lyra_dsl.version import __version__
+from lyra_dsl.world import World
+
+_MOST_BOXES = 80
+
+
+def world_page(world: World) -> str:
+    answers = answer_all(world)
+    size = "" if world.n is None else f"n = {world.n:,} · "
+    return page(
+        world.name,
+        tag("p", world.description),
+        tag("p", f"{size}spec {world.fingerprint[:12]} · lyra-dsl {__version__}", class_="muted"),
+        _section("Causal graph", _graph(world.compiled.model)),
+        _section("Equations", [as_html(world)]),
+        _section("Levels", _table(["level", "size"], wording.levels(world))),
+        _section("Params", _params(world)),
+        _section("Truth", _truths(answers)),
+        _section("Outcome by arm", world_plots.outcomes_by_arm(world)),
+        _section("Overlap", world_plots.overlap(world)),
+        _section("Effect curves", world_plots.curves(world, answers)),
+        _section("Warnings", [tag("p", warning.message) for warning in warnings_of(world)]),
+        style=EQUATION_STYLE + GRAPH_STYLE,
+    )
+
+
+def notebook_view(world: World) -> Html:
+    """The equations and params. No truth is computed."""
+    title = tag("p", tag("strong", world.name), " ", world.description)
+    return tag("div", tag("style", Html(EQUATION_STYLE)), title, as_html(world), *_params(world))
+
+
+def _section(title: str, parts: Iterable[Html]) -> Html:
+    return join([tag("h2", title), *found] if (found := list(parts)) else [])
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[Html]:
+    return [table(header, found)] if (found := list(rows)) else []
+
+
+def _params(world: World) -> list[Html]:
+    return _table(["param", "value", ""], [(tag("code", name), *rest) for name, *rest in wording.params(world)])
+
+
+def _truths(answers: Sequence[Answer]) -> list[Html]:
+    return _table(["entry", "value", "method", "formula and notes"], map(_truth_row, answers))
+
+
+def _truth_row(answer: Answer) -> Sequence[object]:
+    name, formula = tag("code", answer.title), tag("code", answer.formula or "")
+    if answer.refusal:
+        return name, "refused", "", answer.refusal.diagnostics[0].message
+    if answer.truth is None:
+        return name, "a function", "exact" if answer.formula else "", formula
+    notes = [tag("div", note, class_="muted") for note in answer.truth.notes]
+    return (
+        name,
+        wording.number(answer.truth),
+        answer.truth.method + wording.error(answer.truth),
+        join([formula, *notes]),
+    )
+
+
+def _graph(model: Model) -> Iterator[Html]:
+    boxes = _boxes(model)
+    if len(boxes) > _MOST_BOXES:
+        yield tag("p", f"Its {len(boxes):,} variables are too many to draw.", class_="muted")
+        return
+    legend = "Blue is the treatment and orange the outcome. Dashed boxes are hidden from the sample."
+    legend += " A green arrow acts through a lag." if any(box.earlier for box in boxes.values()) else ""
+    legend += " A box with dots is a component." if any(name not in model.variables for name in boxes) else ""
+    yield tag("figure", graph_svg(boxes), tag("figcaption", legend))
+
+
+def _boxes(model: Model) -> dict[str, Box]:
+    """One for each of the world's own variables, and one for all those of each component."""
+    roles = {found[0].name: role for role in ("treatment", "outcome") if (found := playing(model, role))}
+    owner = {name: name.partition(".")[0] for name in model.variables}
+    boxes = {}
+    for title in dict.fromkeys(owner.values()):
+        members = [variable for name, variable in model.variables.items() if owner[name] == title]
+        now, ever = (
+            dict.fromkeys(owner[parent] for member in members for parent in parents(model, member, across_lags))
+            for across_lags in (False, True)
+        )
+        is_own = title in model.variables
+        kind = roles.get(title, "observed" if members[0].observed else "hidden")
+        tip = "\n".join(f"{left}: {wording.one_line(right)}" for member in members for left, right in member.equations)
+        earlier = [parent for parent in ever if parent not in now and (is_own or parent != title)]
+        boxes[title] = Box(
+            title if is_own else f"{title}…", kind, [name for name in now if name != title], earlier, tip
+        )
+    return boxes

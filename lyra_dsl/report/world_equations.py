@@ -1,0 +1,83 @@
+"""A world's equations, for a page or a paper."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lyra_dsl.authoring import wording
+from lyra_dsl.frontend.document import Definition, Equation
+from lyra_dsl.report.page import Html, tag
+from lyra_dsl.report.world_notation import LaTeX, MathML
+from lyra_dsl.report.world_typesetting import Typesetter
+from lyra_dsl.world import World
+
+EQUATION_STYLE = """
+.lyra-equations td { border: 0; padding: .25rem .2rem; vertical-align: baseline; text-align: left; background: none }
+.lyra-equations td:nth-child(1) { padding-right: 1.5rem; font-size: .85rem; opacity: .6; white-space: nowrap }
+.lyra-equations td:nth-child(2) { text-align: right }
+.lyra-equations td:nth-child(5) { padding-left: 1.5rem; opacity: .7 }
+.lyra-equations math { font-size: 1.12em; math-style: normal }
+.lyra-equations mtd { text-align: left; padding: .1em .4em }
+"""
+
+
+class Line(NamedTuple):
+    heading: str
+    left: str
+    relation: str
+    right: str
+    scope: str = ""
+
+
+def as_html(world: World) -> Html:
+    rows, above = [], ""
+    for heading, *cells in _lines(world, Typesetter(MathML())):
+        maths = [tag("td", tag("math", cell) if cell else "") for cell in cells]
+        rows.append(tag("tr", tag("td", "" if heading == above else heading), *maths))
+        above = heading
+    return tag("div", tag("table", *rows, class_="lyra-equations"), class_="scroll")
+
+
+def as_latex(world: World) -> str:
+    """An `align*` environment, for the package amsmath, and then the params' values."""
+    setter = Typesetter(notation := LaTeX())
+    lines = [
+        f"  {line.left.strip()} &{line.relation.strip()} {line.right.strip()}"
+        + (f" && {line.scope}" if line.scope else "")
+        for line in _lines(world, setter)
+    ]
+    text = "\\begin{align*}\n" + " \\\\\n".join(lines) + "\n\\end{align*}\n"
+    values = [
+        f"${setter.name(name).strip()} = {notation.word(value) if not value.lstrip('-').replace('.', '').isdigit() else value}$"
+        for name, value, _ in wording.params(world)
+    ]
+    return text + (f"with {', '.join(values)}.\n" if values else "")
+
+
+def _lines(world: World, setter: Typesetter) -> Iterator[Line]:
+    document = world.compiled.program.document
+    yield from (_definition("functions", entry, setter) for entry in document.functions)
+    for section, equations in wording.sections(world).items():
+        yield from (_equation(wording.SECTION_TITLES[section], equation, setter) for equation in equations)
+    yield from (_definition("truth", entry, setter) for entry in document.truths)
+
+
+def _definition(heading: str, entry: Definition, setter: Typesetter) -> Line:
+    left = setter.name(entry.name.name)
+    if entry.arguments:
+        left = setter.applied(left, map(setter.expression, entry.arguments))
+    return Line(heading, left, setter.n.sign("="), setter.expression(entry.body))
+
+
+def _equation(heading: str, equation: Equation, setter: Typesetter) -> Line:
+    n, left = setter.n, setter.name(equation.name.name)
+    scope = [setter.expression(each) for each in equation.ranges if each.index]
+    if equation.ranges:
+        left = n.scripts(left, below=setter.listed(setter.expression(each.index or each) for each in equation.ranges))
+    if equation.arm:
+        left = setter.applied(left, map(setter.setting, equation.arm))
+    if equation.link:
+        left = setter.applied(n.word(equation.link.name), [left])
+    if equation.per:
+        scope.append(n.word(f"per {', '.join(level.name for level in equation.per)}"))
+    relation = n.sign("∼" if wording.is_draw(equation.value) else "=")
+    return Line(heading, left, relation, setter.expression(equation.value), setter.listed(scope) if scope else "")

@@ -1,0 +1,183 @@
+"""A compiled world, and the ways to load one."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from lyra_dsl import arguments
+from lyra_dsl.binding import value_of
+from lyra_dsl.canonical import canonical
+from lyra_dsl.compiled import Compiled
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.frontend import Program
+from lyra_dsl.frontend.document import Document
+from lyra_dsl.frontend.reading import read_text, read_world
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from lyra_dsl.ground_truth import GroundTruth
+    from lyra_dsl.oracle.estimate import Progress
+    from lyra_dsl.sampler import Sampler
+
+_MOST_REMEMBERED = 256
+Kept = TypeVar("Kept")
+
+
+def load(world: str | os.PathLike[str], /, **params: Any) -> World:
+    """Compile the world at a path, or a built-in by name. Keywords override its params, and `n` its default size."""
+    if not isinstance(world, str | os.PathLike):
+        raise WorldError(f"a world is a path or a built-in's name, not {world!r}")
+    return _compile(read_world(world), params)
+
+
+def loads(text: str, /, **params: Any) -> World:
+    """Compile a world from its text."""
+    if not isinstance(text, str):
+        raise WorldError(f"loads takes a world's text, not a {type(text).__name__}", hint="use load for a file")
+    return _compile(read_text(text), params)
+
+
+def _compile(document: Document, params: dict[str, Any]) -> World:
+    n = params.pop("n", None)
+    return World(Compiled(Program(document, _plain(params)), n))
+
+
+def _plain(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: arguments.plain(value) for name, value in params.items()}
+
+
+class World:
+    """A sampler and its ground truth. A world never changes, and may be pickled and shared between threads."""
+
+    def __init__(self, compiled: Compiled) -> None:
+        self.compiled = compiled
+        self._samplers: dict[arguments.Request | None, Sampler] = {}
+        self._sizes: dict[int | None, Compiled] = {None: compiled, compiled.n: compiled}
+        self._truths: dict[tuple[object, ...], GroundTruth] = {}
+
+    @property
+    def name(self) -> str:
+        return self.compiled.model.name
+
+    @property
+    def description(self) -> str:
+        return self.compiled.model.description
+
+    @property
+    def n(self) -> int | None:
+        """The default size, or None where the world doesn't use one."""
+        return self.compiled.n
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Every param's value, drawn and solved ones included."""
+        values = self.compiled.binding.values
+        return {name: value_of(param, values) for name, param in self.compiled.model.params.items()}
+
+    @property
+    def roles(self) -> dict[str, str | list[str]]:
+        """Which column is the outcome, the treatment, and so on."""
+        return {role: copy.copy(columns) for role, columns in self.compiled.model.roles.items()}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the entries, parents and components included, and of the params. Comments and pins don't count."""
+        program = self.compiled.program
+        given = {
+            name: value for name, value in self.params.items() if self.compiled.model.params[name].origin == "given"
+        }
+        overridden = {name: value for name, value in sorted(program.overrides.items()) if name not in given}
+        entries = replace(program.document, name="", description="", expect={})
+        return hashlib.sha256(canonical((entries, given, overridden)).encode()).hexdigest()
+
+    def with_params(self, /, **params: Any) -> World:
+        """This world with some params, or its default `n`, changed. Solved params are solved again."""
+        n = params.pop("n", None)
+        return World(self.compiled.with_params(_plain(params), n) if params else self._at(n))
+
+    def sample(
+        self,
+        n: int | None = None,
+        seed: int | None = None,
+        *,
+        do: Mapping[str, float | str] | None = None,
+        include: Sequence[str] | None = None,
+        rows: str | Sequence[str] | None = None,
+    ) -> Any:
+        """A pandas DataFrame of the observed variables. Without a seed, each call draws a new sample.
+
+        `do` sets variables in every row, `include` adds a column for each expression, and `rows` picks another table.
+        """
+        if type(seed) is not int or seed < 0:
+            seed = arguments.seed(seed)
+        return self._sampler(rows, do, include).frame(self._at(n).binding.values, seed)
+
+    def columns(
+        self,
+        n: int | None = None,
+        seed: int | None = None,
+        *,
+        do: Mapping[str, float | str] | None = None,
+        include: Sequence[str] | None = None,
+        rows: str | Sequence[str] | None = None,
+    ) -> dict[str, NDArray[Any]]:
+        """The same data as `sample`, as NumPy arrays."""
+        if type(seed) is not int or seed < 0:
+            seed = arguments.seed(seed)
+        return self._sampler(rows, do, include).columns(self._at(n).binding.values, seed)
+
+    def ground_truth(
+        self,
+        n: int | None = None,
+        *,
+        method: str | None = None,
+        precision: float | None = None,
+        progress: Progress | None = None,
+    ) -> GroundTruth:
+        """The truths at size `n`. `precision` is the standard error that Monte Carlo aims at."""
+        from lyra_dsl.ground_truth import GroundTruth
+
+        options = self._at(n), arguments.method(method), arguments.precision(precision)
+        if progress is not None:
+            return GroundTruth(*options, progress)
+        return _remembered(self._truths, options, lambda: GroundTruth(*options))
+
+    def __repr__(self) -> str:
+        changed = {**self.compiled.program.overrides, "n": self.n}
+        return f"<World {self.name}{''.join(f' {k}={v!r}' for k, v in changed.items() if v is not None)}>"
+
+    def _repr_html_(self) -> str:
+        """Notebooks show the equations. Reports are built on worlds, so this finds its page only when called."""
+        return str(import_module("lyra_dsl.report.world").notebook_view(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return World, (self.compiled,)
+
+    def _at(self, n: Any) -> Compiled:
+        if n is not None and type(n) is not int:
+            n = arguments.size(n)
+        return self._sizes.get(n) or _remembered(
+            self._sizes, n, lambda: self.compiled if n in (None, self.n) else self.compiled.resized(n)
+        )
+
+    def _sampler(self, rows: Any, do: Any, include: Any) -> Sampler:
+        request = None if rows is None and do is None and include is None else arguments.request(rows, do, include)
+        return self._samplers.get(request) or _remembered(
+            self._samplers, request, lambda: self.compiled.sampler(request or (None, (), ()))
+        )
+
+
+def _remembered(memory: dict[Any, Kept], key: object, make: Callable[[], Kept]) -> Kept:
+    if (found := memory.get(key)) is not None:
+        return found
+    if len(memory) >= _MOST_REMEMBERED:
+        memory.clear()
+    return memory.setdefault(key, make())
