@@ -18,6 +18,7 @@ Index = NDArray[np.int64]
 
 _MOST_ROWS = 2**53
 _FEW = 4096
+_SHORT_RUN = 16  # `repeat` stalls at the end of each run of uneven length, so shorter ones are looked up
 
 
 class Rows:
@@ -38,6 +39,7 @@ class Rows:
     start = 0  # the position of each parent's first row, which only a window moves
 
     _edges: Index | None = None
+    _owners: Index | None = None
     _where: slice | Index | None = None
     _cells: Words | None = None
     _factors: Words | None = None
@@ -97,8 +99,15 @@ class Rows:
         """Each row's position in its parent."""
         first += self.start
         if not self.regular:
-            return np.arange(first, first + self.size) - self.edges[:-1].repeat(self.counts)
+            return np.arange(first, first + self.size) - self._repeated(self.edges[:-1])
         return self._tiled(np.arange(first, first + self.counts))
+
+    def _repeated(self, by_parent: Array) -> Array:
+        if self.regular or self.size > _SHORT_RUN * self.parent.size:
+            return by_parent.repeat(self.counts, axis=0)
+        if self._owners is None:
+            self._owners = np.arange(self.parent.size).repeat(self.counts)
+        return by_parent.take(self._owners, axis=0, mode="wrap")
 
     def _tiled(self, run: Array) -> Array:
         return run if self.parent.size == 1 else run[None].repeat(self.parent.size, axis=0).reshape(-1)
@@ -116,13 +125,13 @@ class Rows:
         if len(coarse.levels) == len(self.levels):
             spread = values
         elif coarse.level != self.level:
-            spread = self.parent.spread(values, coarse).repeat(self.counts, axis=0)
+            spread = self._repeated(self.parent.spread(values, coarse))
         elif self.regular:
             by_parent = values.reshape(coarse.parent.size, self.counts, *values.shape[1:])
             spread = self.parent.spread(by_parent, coarse.parent).reshape(self.size, *values.shape[1:])
         else:
             starts = self.parent.spread(coarse.edges[:-1], coarse.parent)
-            spread = values[starts.repeat(self.counts) + self.positions(-self.start)]
+            spread = values[self._repeated(starts) + self.positions(-self.start)]
         return spread
 
     def find(self, *positions: Any) -> Index:
@@ -154,7 +163,7 @@ class Rows:
             own = (_few_codes if self.longest <= _FEW else _codes)(self.level, self.start, self.longest)
             own = self._tiled(own) if self.regular else own.take(self.positions(-self.start))
             above = self.parent._product()
-            self._factors = own * (above if len(above) == 1 else above.repeat(self.counts))
+            self._factors = own * (above if len(above) == 1 else self._repeated(above))
         return self._factors
 
     def window(self, level: str, start: int, stop: int, made: dict[Rows, Rows]) -> Rows:
@@ -201,7 +210,7 @@ class Rows:
             if isinstance(above, slice) and above.step is None:
                 return slice(whole.edge(above.start), whole.edge(above.stop))
             starts = whole.edges[:-1][above]
-        return starts.repeat(self.counts) + self.positions(-whole.start)
+        return self._repeated(starts) + self.positions(-whole.start)
 
     def take(self, values: Array) -> Array:
         """A window's part of values over its whole."""

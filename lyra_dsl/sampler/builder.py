@@ -67,7 +67,10 @@ class Builder:
         binding = _OPERATORS.get(symbol, Binding.COMPARISON)
         tighter = Binding(binding + 1)
         operands = (tighter if binding is Binding.COMPARISON else binding, tighter)
-        return self.pointwise(f"{{0}} {symbol} {{1}}", [left, right], dtype, binding=binding, operands=operands)
+        form, key = f"{{0}} {symbol} {{1}}", [it.form if it.role is Role.LITERAL else it for it in (left, right)]
+        return self.once(
+            (symbol, *key), lambda: self.pointwise(form, [left, right], dtype, binding=binding, operands=operands)
+        )
 
     def arithmetic(self, symbol: str, left: Step, right: Step) -> Step:
         if float not in (left.dtype, right.dtype):

@@ -28,7 +28,7 @@ def terms(node: Node) -> list[tuple[str, Node]]:
     The order follows the levels as declared, which twins share: so twins round alike.
     """
     found: list[tuple[str, Node]] = []
-    while node.op in ("add", "sub") and node.args:
+    while node.op in ("add", "sub") and node.args and (len(node.levels) > 1 or not found):
         found += [("+" if node.op == "add" else "-", term) for term in reversed(node.args[1:])]
         node = node.args[0]
     found.append(("+", node))
