@@ -19,7 +19,7 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Distribution:
-    """A rising `transform` of a standard law. Each callable takes the parameters, in order, after its first argument."""
+    """A rising `transform` of a standard law. Each callable ends with the parameters, in order."""
 
     name: str
     doc: str

@@ -66,9 +66,12 @@ class Law:
     density: Callable[..., Node] | None
     moment: Callable[..., Node | None]
     support: Callable[..., tuple[Operand, Operand]]
+    lower_quantile: Callable[..., Array] | None = None  # where `quantile` fails at the tiniest probabilities
     growth: float = 2  # at the normal score z, the value grows no faster than |z| to this power
     tail_index: Callable[..., float] = lambda *_: INF
     monotone: bool = True  # its quantiles move one way with each shape
+    sample: Callable[..., Array] | None = None  # a faster generator, from random words and shapes that don't vary
+    invert: Callable[..., Array] | None = None  # `quantile`, tuned for sampling
 
     @property
     def discrete(self) -> bool:
@@ -83,7 +86,7 @@ class Law:
             return z
         z, *shapes_by_row = np.broadcast_arrays(z, *shapes)
         values, tail = np.empty(z.shape), special.ndtr(-np.abs(z))
-        for side, invert in ((z <= 0, self.quantile), (~(z <= 0), self.upper_quantile)):
+        for side, invert in ((z <= 0, self.lower_quantile or self.quantile), (~(z <= 0), self.upper_quantile)):
             side_shapes = [
                 by_row[side] if np.ndim(shape) else shape for shape, by_row in zip(shapes, shapes_by_row, strict=True)
             ]

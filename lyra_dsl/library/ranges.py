@@ -1,6 +1,8 @@
 """The range of values that a node can take."""
 
 import itertools
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,7 +14,10 @@ from lyra_dsl.library.functions import FUNCTIONS
 from lyra_dsl.library.intervals import Interval
 from lyra_dsl.library.law import LAWS
 from lyra_dsl.model import Kind, Node, Operand, Values, const
-from lyra_dsl.model.walk import postorder
+from lyra_dsl.model.walk import dependencies, postorder, unwrap
+
+_VAST = 1e100
+_MOST_SUMMANDS = 500
 
 
 class Ranges:
@@ -46,7 +51,7 @@ class Ranges:
             if not node.varies and all(low == high for low, high in args):
                 value = apply(node, [np.float64(low) for low, _ in args])
                 return iv.settled(value, value)
-            return function.bounds(*args)
+            return self._share(node) or function.bounds(*args)
         match node.op:
             case "const":
                 return (as_float(node.data),) * 2
@@ -64,18 +69,58 @@ class Ranges:
                 return iv.UNIT
             case "lag":
                 return iv.hull(*args)
+            case "feedback":
+                return self._cycle(node)
             case "id":
                 return self._ids(node.over[0])
             case "choice":
                 return self.of(node.args[2])
             case "aggregate" | "group":
-                return _summary(node.data.name, args[0])
+                return _summary(node.data.name, args[0], self._most_rows(node))
             case "mix":
                 return iv.absolute(iv.hull(*args))
             case "component":
                 reach = float(np.abs(node.args[0].data.entries[node.data]).sum()) * args[0][1]
                 return iv.settled(-reach, reach)
         return iv.ANYTHING
+
+    def _share(self, node: Node) -> Interval | None:
+        """Parts of a total, over that total, as in a softmax: intervals alone forget that they move together."""
+        if node.op != "div" and (node.op != "add" or unwrap(node.args[-1]).op != "div"):
+            return None
+        ratios = [node] if node.op == "div" else _summands(node)
+        if not ratios or any(
+            ratio.op != "div" or unwrap(ratio.args[1]) is not unwrap(ratios[0].args[1]) for ratio in ratios
+        ):
+            return None
+        parts, whole = (
+            Counter(part for r in ratios for part in _summands(r.args[0])),
+            Counter(_summands(ratios[0].args[1])),
+        )
+        if not parts or not parts <= whole or any(self.of(part)[0] < 0 for part in whole):
+            return None
+        low, high = iv.divide(iv.add(*map(self.of, parts.elements())), self.of(ratios[0].args[1]))
+        return iv.ALWAYS if parts == whole else (max(low, 0.0), min(high, 1.0))
+
+    def _cycle(self, alias: Node) -> Interval:
+        """By induction over the periods: a range holds if the cycle's equations never leave it."""
+        reached = postorder([alias], lambda node: dependencies(node) if _is_closed(node) else ())
+        aliases = [node for node in reached if node.op == "feedback"]
+        if not all(map(_is_closed, aliases)):
+            return iv.ANYTHING
+        for guess in ((0.0, _VAST), (-_VAST, _VAST)):
+            assumed = {node: iv.UNIT if node.kind == Kind.FLAG else guess for node in aliases}
+            trial = type(self)(self._values, self._score, {**assumed, **self._known})
+            if all(iv.hull(guess, trial.of(node.target)) == guess for node in aliases):
+                return trial.of(alias.target)
+        return iv.ANYTHING
+
+    def _most_rows(self, summary: Node) -> float:
+        levels = summary.args[1].levels
+        if summary.op == "aggregate" and all(key.op == "id" for key in summary.args[2:]):
+            levels -= summary.levels
+        sizes = [level.args[0] for level in levels]
+        return min(math.prod([iv.INF if size.varies else max(self.of(size)[1], 1) for size in sizes]), 2.0**53)
 
     def _ids(self, level: Node) -> Interval:
         first, size = level.data.first, level.args[0]
@@ -98,20 +143,40 @@ class Ranges:
         return self._draws[key]
 
 
+def _is_closed(node: Node) -> bool:
+    """False for an alias whose variable is still being built."""
+    return node.op != "feedback" or hasattr(node, "target")
+
+
+def _summands(root: Node) -> list[Node]:
+    """The terms of a sum, or nothing if it has very many."""
+    pending = [root]
+    found: list[Node] = []
+    for _ in range(_MOST_SUMMANDS):
+        if not pending:
+            return found
+        node = unwrap(pending.pop())
+        if node.op == "add":
+            pending += node.args
+        else:
+            found.append(node)
+    return []
+
+
 def _needed(node: Node) -> Sequence[Node]:
     if node.op in ("mean", "quantile_of", "integral", "choice", "stratified"):
         return ()
     return node.args[:1] if node.op in ("check", "lookup", "aggregate", "group") else node.args
 
 
-def _summary(name: str, value: Interval) -> Interval:
+def _summary(name: str, value: Interval, most_rows: float) -> Interval:
     match name:
         case "sum":
-            return iv.multiply(value, (0.0, 2.0**53))
+            return iv.multiply(value, (0.0, most_rows))
         case "sd":
             return 0.0, value[1] - value[0]
         case "count":
-            return 0.0, 2.0**53
+            return 0.0, most_rows
         case "rank":
-            return 1.0, 2.0**53
+            return 1.0, most_rows
     return value

@@ -6,23 +6,38 @@ import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library import Ranges
-from lyra_dsl.library.intervals import NEVER
+from lyra_dsl.library.intervals import NEVER, Interval, absolute
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import ONE
 from lyra_dsl.model import Kind, Node, build, make
+from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.numeric.program import Constants
-from lyra_dsl.oracle.numeric.runs import Runs, summed
+from lyra_dsl.oracle.numeric.runs import ROWS_IN_A_RUN, Runs, summed
 from lyra_dsl.oracle.question import Question
 
 _IGNORED_PROBABILITY = 1e-9
 # Each draw passes this score with a probability of 2e-10.
 _PRACTICAL_SCORE = 6.36
 _MOST_INTEGRATED = 24
+_SMOOTH = frozenset(
+    {"var", "check", "draw", "aggregate", "add", "sub", "neg", "mul", "div", "pow", "sqrt", "log", "sin", "cos"}
+)
 _PILOT_ROWS = 1_000_000
 _PILOT_WORK = 3e8
 
 Probability = Callable[[Question], Array | None]
 """A mean, if it can be had without simulation."""
+
+
+class _PracticalRanges(Ranges):
+    """A divisor has a check of its own. One that isn't zero is practically never small enough to overflow."""
+
+    def _enclose(self, node: Node, args: Sequence[Interval]) -> Interval:
+        enclosure = super()._enclose(node, args)
+        if node.op == "div" and args[1][0] <= 0 <= args[1][1]:
+            most = absolute(args[0])[1] * 1e50
+            return max(enclosure[0], -most), min(enclosure[1], most)
+        return enclosure
 
 
 def failure(check: Node, value: float, addition: str = "") -> WorldError:
@@ -36,8 +51,12 @@ def require_valid(
     """Ranges settle most checks, integrals most others, and a pilot sample the rest. Gives lines of a derivation."""
     fixed = Ranges(constants.values, known=constants.ranges())
     known = constants.ranges() | {variable: fixed.of(value) for variable, value in given}
-    ranges = Ranges(constants.values, _PRACTICAL_SCORE, known)
+    ranges = _PracticalRanges(constants.values, _PRACTICAL_SCORE, known)
     doubtful = [check for check in checks if not ranges.proves(check)]
+    all_or_nothing = list(filter(_is_all_or_nothing, doubtful))
+    doubtful = [check for check in doubtful if check not in all_or_nothing]
+    if all_or_nothing:
+        _pilot(all_or_nothing, constants, 1)
     unsettled = doubtful[_MOST_INTEGRATED:]
     for check in doubtful[:_MOST_INTEGRATED]:
         _, holds, guard = check.args
@@ -52,10 +71,20 @@ def require_valid(
             )
     if not unsettled:
         return []
-    rows_sampled = _pilot(unsettled, constants)
+    rows_sampled = _pilot(unsettled, constants, _PILOT_ROWS)
     return [
         f"ranges can't rule out every impossible value, so a pilot sample of {rows_sampled:,} rows was searched for one"
     ]
+
+
+def _is_all_or_nothing(check: Node) -> bool:
+    """A smooth function of continuous draws is zero always or never, so one row tells."""
+    value, holds, guard = check.args
+    if holds.op != "ne" or guard is not ONE or not value.varies:
+        return False
+    parts = postorder([value], lambda node: node.args[:1] if node.op in ("check", "aggregate") else node.args)
+    is_smooth = all(node.kind == Kind.REAL and node.op in _SMOOTH for node in parts if node.varies)
+    return is_smooth and all(not level.args[0].varies for node in parts for level in node.levels)
 
 
 def _offending_value(check: Node, ranges: Ranges, constants: Constants) -> float:
@@ -67,12 +96,12 @@ def _offending_value(check: Node, ranges: Ranges, constants: Constants) -> float
     return next(fails, low)
 
 
-def _pilot(checks: Sequence[Node], constants: Constants) -> int:
+def _pilot(checks: Sequence[Node], constants: Constants, rows: int) -> int:
     """The sampler raises where it meets an impossible value."""
     sampled = 0
     for row in constants.extreme_rows():
-        runs = Runs([(check, build.rows(check.levels)) for check in checks], row, summed)
-        count = max(1, int(min(_PILOT_ROWS / runs.rows, _PILOT_WORK / runs.work)))
+        runs = Runs([(check, build.rows(check.levels)) for check in checks], row, summed, min(rows, ROWS_IN_A_RUN))
+        count = max(1, int(min(rows / runs.rows, _PILOT_WORK / runs.work)))
         runs.run(range(count))
         sampled += int(count * runs.rows)
     return sampled

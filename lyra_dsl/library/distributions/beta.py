@@ -46,10 +46,18 @@ def beta_sample(bits: Words, a: float, b: float) -> Array:
     return by_strips(bits, beta_quantile, _beta_log_density, turn, a, b)
 
 
+def _far_quantile(u: Array, a: Array, b: Array) -> Array:
+    power_law = np.exp((np.log(u) + np.log(a) + special.betaln(a, b)) / a)
+    found = special.betaincinv(a, b, u)
+    return np.where(np.isnan(found) | (power_law * (1 + b) < 1e-17), power_law, found)
+
+
 BETA = law(
     "beta",
     quantile=beta_quantile,
-    upper_quantile=lambda q, a, b: special.betainccinv(a, b, q),
+    # SciPy gives NaN for some quantiles that a float can barely tell from the ends.
+    upper_quantile=lambda q, a, b: np.where(q < 1e-40, 1 - _far_quantile(q, b, a), special.betainccinv(a, b, q)),
+    lower_quantile=_far_quantile,
     below=_below,
     above=_above,
     density=_density,

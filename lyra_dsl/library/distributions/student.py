@@ -36,6 +36,13 @@ def student_quantile(u: Array, df: Array) -> Array:
     return special.stdtrit(df, u)
 
 
+def _far_quantile(u: Array, df: Array) -> Array:
+    """SciPy's inverse breaks down far out, where the tail is a plain power."""
+    log_scale = np.log(special.poch(df / 2, 0.5)) - np.log(np.pi * df) / 2 + (df - 1) / 2 * np.log(df)
+    power_law = -np.exp((log_scale - np.log(u)) / df)
+    return np.where(power_law**2 > 1e17 * df, power_law, special.stdtrit(df, u))
+
+
 def _student_log_density(x: Array, df: float) -> Array:
     return -(df + 1) / 2 * np.log1p(x * x / df)
 
@@ -47,7 +54,8 @@ def student_sample(bits: Words, df: float) -> Array:
 STUDENT = law(
     "student",
     quantile=student_quantile,
-    upper_quantile=lambda q, df: -special.stdtrit(df, q),
+    upper_quantile=lambda q, df: -_far_quantile(q, df),
+    lower_quantile=_far_quantile,
     below=_below,
     above=lambda x, df: _below(-x, df),
     density=_density,

@@ -4,6 +4,7 @@ Rules keep params as symbols, and learn about values only by asking here. Every 
 reused for any other values that give the same answers.
 """
 
+import math
 from collections.abc import Mapping
 
 from lyra_dsl.library import Ranges
@@ -44,8 +45,17 @@ class Facts:
             low = high = self.precise.sign(node)
         elif node.op == "add":
             low, high = 0 if 0 < low < _ROUNDING else low, 0 if -_ROUNDING < high < 0 else high
+        elif 0 in (low, high) and low != high:
+            low, high = self._strictly(node) or (low, high)
         answer = self.answers["signs", node] = _sign(low), _sign(high)
         return answer
+
+    def _strictly(self, node: Node) -> tuple[int, int] | None:
+        """A range may reach zero by underflow alone, where the factors' signs still tell."""
+        if node.op == "pow" and self.sign(node.args[0]) == 1:
+            return 1, 1
+        sign = math.prod([self.sign(factor) or 0 for factor in node.args]) if node.op == "mul" else 0
+        return (sign, sign) if sign else None
 
     def sign(self, node: Node) -> int | None:
         low, high = self.signs(node)

@@ -106,7 +106,7 @@ def mul(*factors: Node) -> Node:
         return mul(number(rational), *parts)
     if any(part.op == "not" and part.args[0] in by_base for part in parts):
         return ZERO
-    if len(parts) == 1 and parts[0].op == "add" and len(parts[0].args) <= _SHORT_SUM and math.inf != abs(rational):
+    if len(parts) == 1 and parts[0].op == "add" and len(parts[0].args) <= _SHORT_SUM // 2 and math.inf != abs(rational):
         return add(*[mul(number(rational), term) for term in parts[0].args])
     parts.sort(key=digest)
     if rational != 1 or not parts:

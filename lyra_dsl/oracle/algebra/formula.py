@@ -9,12 +9,14 @@ from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
 from lyra_dsl.library import FUNCTIONS
+from lyra_dsl.library.evaluate import as_float
 from lyra_dsl.model import Node
 from lyra_dsl.model.walk import postorder
 
 # Written out, a shared graph can be exponentially long.
 _LONGEST = 600
 _WORTH_TIDYING = 120
+_LONGEST_NUMBER = 100
 
 _OPAQUE = ("Phi", "phi", "probit", "round", "gamma_below", "gamma_above", "beta_below", "where", "flag", "ceil")
 _NAMED = {name: sympy.Function(name) for name in (*_OPAQUE, "min", "max", "sigmoid", "logit")}
@@ -48,7 +50,9 @@ def write_formula(root: Node) -> str | None:
     if lengths[root] <= _WORTH_TIDYING and all(_is_low_power(node) for node in order):
         expanded = sympy.expand(known[root], power_exp=False, log=False)
         spellings += [expanded, sympy.powsimp(sympy.factor_terms(sympy.expand_power_exp(expanded)), combine="exp")]
-    return str(min(map(_Printer().doprint, spellings), key=len))
+    shortest = str(min(map(_Printer().doprint, spellings), key=len))
+    is_plain_number = not known[root].free_symbols
+    return None if is_plain_number and len(shortest) > _LONGEST_NUMBER else shortest
 
 
 def _is_low_power(node: Node) -> bool:
@@ -57,36 +61,60 @@ def _is_low_power(node: Node) -> bool:
 
 def _expression(node: Node, args: list[Any]) -> Any:
     if node.op == "const":
-        return sympy.Float(node.data) if isinstance(node.data, float) else sympy.Rational(node.data)
+        is_long = isinstance(node.data, float) or node.data.denominator > 10**15
+        return sympy.Float(as_float(node.data)) if is_long else sympy.Rational(node.data)
     if node.op in ("param", "argument"):
         return sympy.Symbol(node.data.name)
     if node.op in _COMPARISONS:
         return _NAMED["flag"](args[0], sympy.Symbol(_COMPARISONS[node.op]))
-    if node.op == "pow" and all(arg.is_number for arg in args):
-        return sympy.Pow(
-            *args, evaluate=bool(abs(args[1]) < 4 and args[0].is_Rational and abs(args[0].p * args[0].q) < 1e12)
-        )
+    if node.op == "pow" and all(arg.is_number for arg in args) and not _is_simple_power(*args):
+        return sympy.Pow(*[arg.evalf(15) for arg in args])
     symbolic = FUNCTIONS[node.op].symbolic if node.op in FUNCTIONS and node.op not in ("sigmoid", "logit") else None
     if symbolic:
         return symbolic(_SYMPY, *args)
     return sympy.Function(f"{node.data.law}_{node.op}" if hasattr(node.data, "law") else node.op)(*args)
 
 
+def _is_simple_power(base: Any, exponent: Any) -> bool:
+    """sympy would factor a long number to take its root, and work out a tower of powers in full."""
+    return bool(abs(exponent) < 8 and all(abs(r.p * r.q) < 10**9 for r in base.atoms(sympy.Rational)))
+
+
 class _Printer(StrPrinter):  # type: ignore[misc]
     def _print_Function(self, expr: Any) -> str:
         name, args = expr.func.__name__, [self._print(arg) for arg in expr.args]
         if name == "flag":
-            return f"({args[0]} {args[1]} 0)"
+            return self._comparison(expr.args[0], args[1])
         if name == "where":
             return f"({args[1]} if {args[0]} else {args[2]})"
         return f"{'abs' if name == 'Abs' else name}({', '.join(args)})"
+
+    def _comparison(self, gap: Any, relation: str) -> str:
+        left = sympy.Add(*[term for term in sympy.Add.make_args(gap) if not term.could_extract_minus_sign()])
+        right = left - gap
+        if left.is_number:
+            left, right, relation = right, left, relation.replace("<", ">")
+        return f"({self._print(left)} {relation} {self._print(right)})"
+
+    def _as_ordered_terms(self, expr: Any, order: str | None = None) -> list[Any]:
+        """A difference reads best with what is added first."""
+        terms = super()._as_ordered_terms(expr, order)
+        first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+        return [first, *[term for term in terms if term is not first]]
+
+    def _print_Float(self, expr: Any) -> str:
+        return repr(float(expr))
 
     def _print_Rational(self, expr: Any) -> str:
         return _decimal(expr) or f"{expr.p}/{expr.q}"
 
     def _print_Mul(self, expr: Any) -> str:
         rational, rest = expr.as_coeff_Mul()
-        if rational.is_Rational and abs(rational.p) != 1 and (decimal := _decimal(rational)):
+        if (
+            rational.is_Rational
+            and (abs(rational.p) != 1 or rational.q > 2 or expr.is_polynomial())
+            and (decimal := _decimal(rational))
+        ):
             written = self.parenthesize(rest, PRECEDENCE["Mul"], strict=True)
             return decimal + (written[1:] if written.startswith("1/") else f"*{written}")
         return str(super()._print_Mul(expr))

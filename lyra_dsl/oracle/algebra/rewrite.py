@@ -67,6 +67,8 @@ def rebuilt(node: Node, args: Sequence[Node]) -> Node:
 
 
 def _quantile(op: str, law: str, at: Node, *shapes: Node) -> Node:
+    if (op, law) in (("quantile", "normal"), ("at_score", "uniform")) and at.op != "draw":
+        return _function("probit" if law == "normal" else "Phi", at)
     if op == "quantile" and at.op == "Phi":
         op, at = "at_score", at.args[0]
     if at.op == "draw" and at.data.law == ("uniform" if op == "quantile" else "normal"):

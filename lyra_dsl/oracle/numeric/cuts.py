@@ -90,7 +90,8 @@ def _crossings(
 
 def _roots(function: Callable[[Array], Array], a: Array, b: Array) -> Array:
     """Chandrupatla's (1997) method, from a secant step. SciPy's takes longer to import than most truths take."""
-    fa, fb = function(a), function(b)
+    fa: Array = function(a)
+    fb: Array = function(b)
     share = fa / (fa - fb)
     for _ in range(100):
         least = np.minimum(4e-16 * (1 + np.abs(a)) / np.abs(b - a), 0.5)

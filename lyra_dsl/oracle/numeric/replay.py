@@ -17,8 +17,9 @@ _FEWEST_RUNS = 10
 _USUAL_RUNS = 24
 _MOST_RUNS = 200_000
 # In operations on rows.
-_WORK_BUDGET = 3e9
+_WORK_BUDGET = 1.2e9
 _FEWEST_TELLING_RUNS = 8
+_WIDEST_USEFUL_SPAN = 1e12
 
 
 def replayed_sum(value: Node, rows: Node) -> Node:
@@ -44,6 +45,7 @@ class ReplayReplicates:
         self._most_runs = int(min(patience * _WORK_BUDGET / self._runs.work, _MOST_RUNS))
         ranges = Ranges(constants.values, known=constants.ranges())
         self._spans = np.array([np.diff(ranges.of(leaf.args[0])) for leaf in leaves])
+        self._spans[self._spans > _WIDEST_USEFUL_SPAN] = np.inf
         self._totals = np.empty((0, len(leaves), constants.rows))
         self._extend(_FEWEST_RUNS if self._runs.has_queue else min(max(self._most_runs, _FEWEST_RUNS), _USUAL_RUNS))
 

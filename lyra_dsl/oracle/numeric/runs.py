@@ -16,7 +16,7 @@ from lyra_dsl.sampler import first_level_is_independent, totals
 
 N = build.param("n", Kind.INTEGER)
 _COPY = build.level(build.LevelInfo("#copy", -1), build.param("#copies", Kind.INTEGER))
-_ROWS_IN_A_RUN = 30_000
+ROWS_IN_A_RUN = 30_000
 _UNKNOWN_SIZE = 3
 # In operations on rows: what a call of NumPy costs, and a draw.
 _CALL, _DRAW = 2_000, 8
@@ -28,7 +28,11 @@ class Runs:
     """Samples values over rows. `read` makes the node to report from each (value, rows) pair."""
 
     def __init__(
-        self, pairs: Sequence[Sequence[Node]], constants: Constants, read: Callable[[Node, Node], Node]
+        self,
+        pairs: Sequence[Sequence[Node]],
+        constants: Constants,
+        read: Callable[[Node, Node], Node],
+        wanted_rows: int = ROWS_IN_A_RUN,
     ) -> None:
         as_params = {node: build.param(f"#{node.data.name}") for node in constants.arguments}
         roots = rewritten([node for pair in pairs for node in pair], as_params)
@@ -41,7 +45,7 @@ class Runs:
         ranges = Ranges(self._settings[0], score=0)
         sizes = {node: _typical_size(ranges.of(node.args[0])) for node in nodes if node.op == "level"}
         rows = {node: math.prod([sizes[level] for level in node.levels]) for node in nodes}
-        scale = _ROWS_IN_A_RUN / max(*rows.values(), 1)
+        scale = wanted_rows / max(*rows.values(), 1)
         units = None if self.has_queue else first_level_is_independent(roots)
         self.depends_on_n = N in rows and units is None
         self.description = ""

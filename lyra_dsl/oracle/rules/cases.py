@@ -11,7 +11,7 @@ from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import add, divide, factors_of, is_whole, mul, power, split_power, subtract
 from lyra_dsl.oracle.algebra.linear import linear
-from lyra_dsl.oracle.algebra.noise import bit, draws_by_key, noise_of, random_nodes, random_operands
+from lyra_dsl.oracle.algebra.noise import draws_by_key, noise_of, random_nodes, random_operands
 from lyra_dsl.oracle.algebra.rewrite import substitute
 
 # Beyond these, quadrature enumerates faster than algebra does.
@@ -21,7 +21,8 @@ _MOST_BRANCHINGS = 5
 _HIGHEST_POWER = 12
 
 # What the moment rules can see through, once sums and branches are expanded.
-_TRANSPARENT = frozenset({"add", "mul", "pow", "exp", "not", "Phi", "draw", "mix", "component"})
+_POLYNOMIAL = frozenset({"add", "mul", "pow", "not", "draw"})
+_TRANSPARENT = _POLYNOMIAL | {"exp", "Phi", "mix", "component"}
 
 
 def _open_operands(node: Node) -> Sequence[Node]:
@@ -79,9 +80,10 @@ def enumerate_values(product: Node, facts: Facts) -> Node | None:
     tops = [factor.args[0] if factor.op == "not" else factor for factor in factors_of(product)]
     inside = [arg for top in tops for arg in (top.args if top.op in flags.COMPARISONS else [top]) if arg.varies]
     exposed = postorder(inside, lambda node: () if node.op in flags.COMPARISONS else random_operands(node))
-    in_the_open = 0
-    for node in exposed:
-        in_the_open |= bit(node.data.key) if node.op == "draw" else 0
+    # Splitting on a comparison frees its noise only if nothing but polynomials holds that noise elsewhere.
+    held = [node for node in exposed if node.op not in _POLYNOMIAL and node.op not in flags.COMPARISONS]
+    smooth = postorder(held, lambda node: () if node.op in flags.COMPARISONS else random_operands(node))
+    in_the_open = noise_of(*[node for node in smooth if node.op == "draw"])
     by_source: dict[int, list[Node]] = {}
     for node in exposed:
         source = noise_of(node.args[0]) if node.op == "chance" else noise_of(node) & ~in_the_open

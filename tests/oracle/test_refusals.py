@@ -1,0 +1,69 @@
+import pytest
+from support.asking import ask
+
+from lyra_dsl import WorldError
+
+Z = "z: Normal(0, 1)"
+ZW = "z: Normal(0, 1); w: Normal(0, 1)"
+MANY = "x[1..6]: Uniform(0, 1); s: sin(x[1]*x[2] + x[3]*x[4] + x[5]*x[6])"
+PAIRS = "levels: {g: n, u: {within: g, size: 50}}"
+
+REFUSED = [
+    ("x: StudentT(1)", "E[x]", "does not exist"),
+    ("x: StudentT(2)", "Var[x]", "does not exist"),
+    ("x: StudentT(30)", "E[exp(x)]", "does not exist|finite"),
+    ("x: Pareto(1, 1)", "E[x]", "does not exist"),
+    ("x: Exponential(rate=1)", "E[exp(x)]", "does not exist"),
+    ("x: Exponential(rate=1)", "E[1/x]", "does not exist"),
+    ("u: Uniform(0, 1)", "E[1/(1 - u)]", "does not exist"),
+    ("u: Uniform(0, 1)", "E[tan(3*u)]", "does not exist"),
+    (Z, "E[1/z]", "does not exist"),
+    (Z, "E[1/(z + 5)]", "does not exist"),
+    (Z, "E[1/Phi(z)]", "does not exist"),
+    (Z, "E[exp(z^2/2)]", "does not exist"),
+    (ZW, "E[z/w]", "does not exist"),
+    (ZW, "E[z*exp(w^2)]", "does not exist"),
+    (ZW, "E[exp(1.2*z*w)]", "does not exist"),
+    (f"{ZW}; v: Normal(0, 1)", "E[v/(z^2 + w^2)]", "does not exist"),
+    ("x: StudentT(1); y: StudentT(1)", "E[x - y]", "does not exist"),
+    ("x: StudentT(1); b: Bernoulli(1e-6)", "E[b*x]", "does not exist"),
+    (f"{MANY}; c: StudentT(1)", "E[abs(s + 1e-9*c)]", "does not exist"),
+    (Z, "E[z | z == 0]", "probability zero"),
+    (Z, "E[z | z > 1 and z < 0]", "probability zero"),
+    (Z, "E[z | sin(z) > 2]", "probability zero"),
+    (MANY, "E[s | s > 0 and s < 1e-12]", "never held"),
+    (Z, "1/E[z]", "zero"),
+    (Z, "E[z]/E[z]", "zero"),
+    (Z, "1/(E[sigmoid(z)] - 0.5)", "zero"),
+    (Z, "log(E[z] - 1)", "above 0"),
+    (Z, "E[log(z)]", "above 0"),
+    (f"{Z}; y: Bernoulli(0.5 + 0.09*z)", "E[y]", "probability"),
+    (f"{Z}; y: Normal(0, 1); unused: log(z + 4)", "E[y]", "unused"),
+    ("d: Bernoulli(0.5); y: Bernoulli(0.3 + 0.4*d)", "E[y(d=2)]", "probability"),
+    (f"{MANY}; y: Bernoulli(s - 0.01)", "E[y]", "probability"),
+    (Z, "Quantile[z, 1]", "share|above 0"),
+]
+
+
+@pytest.mark.parametrize(("equations", "question", "says"), REFUSED, ids=[row[1] for row in REFUSED])
+def test_no_number(equations, question, says):
+    with pytest.raises(WorldError, match=says):
+        ask(equations, question)
+
+
+def test_an_impossible_value_rarer_than_one_in_a_billion_is_ignored():
+    assert ask(f"{Z}; y: Bernoulli(0.5 + 0.07*z)", "E[y]").value == pytest.approx(0.5, rel=1e-9)
+
+
+@pytest.mark.parametrize("noise", ["StudentT(1)", "1/Normal(0, 1)"])
+def test_a_replay_needs_light_tails(noise):
+    with pytest.raises(WorldError, match="mean"):
+        ask(f"x per u: {noise}; y: x*rank(x, by=g)", "E[y]", PAIRS)
+
+
+def test_twins_with_different_rows_are_not_compared_row_by_row():
+    head = "levels: {g: n, u: {within: g, size: m}}"
+    equations = "d per g: Bernoulli(0.5); m: 2 + d; y per u: Normal(d, 1)"
+    with pytest.raises(WorldError, match="row"):
+        ask(equations, "E[y(d=1) - y(d=0)]", head)
+    assert ask(equations, "E[sum(y(d=1), by=g)]", head).value == 3
