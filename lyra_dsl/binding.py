@@ -9,9 +9,11 @@ import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library import evaluate
-from lyra_dsl.model import Column, Kind, Model, Node, Param, Table, const
+from lyra_dsl.model import Column, Kind, Model, Node, Param, Table
 from lyra_dsl.model.build import ROW
-from lyra_dsl.model.walk import dependencies, postorder, with_args
+from lyra_dsl.model.build import param as param_node
+from lyra_dsl.model.rewrite import rewritten
+from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.oracle.estimate import Estimate
 from lyra_dsl.sampler import Sampler, first_level_is_independent
 
@@ -66,9 +68,10 @@ def rebinds_with_size(model: Model) -> bool:
         return False
     if any(size in node.args and node.op != "level" for node in nodes) or size in roots:
         return True
-    questions = [node for node in nodes if node.op == "mean" and size in postorder([node], dependencies)]
+    questions = [node for node in nodes if node.op == "mean"]
+    settled = dict.fromkeys([node for node in nodes if node.op in ("mean", "quantile_of")], param_node("#mean"))
     return any(
-        any(part.op == "mean" for part in postorder(node.args)) or not first_level_is_independent(node.args)
+        size in postorder([node], dependencies) and not first_level_is_independent(rewritten(node.args, settled))
         for node in questions
     )
 
@@ -132,19 +135,13 @@ def _compute(model: Model, param: Param, binding: Binding, rough: bool = False) 
     if param.origin == "population":
         found = _truths(model, binding, param.definitions, param, rough)
     else:
-        found = [Estimate(value, 0.0, "exact") for value in _draw(model, param, binding, rough)]
+        found = [Estimate(value, 0.0, "exact") for value in _draw(model, param, binding)]
     for node, estimate in zip(param.nodes, found, strict=True):
         binding.record(node, estimate)
 
 
-def _draw(model: Model, param: Param, binding: Binding, rough: bool) -> list[float]:
-    plain: dict[Node, Node] = {}  # the definitions, with a number in place of each E[]
-    for node in postorder(param.definitions, lambda node: () if node.op in ("mean", "quantile_of") else node.args):
-        if node.op in ("mean", "quantile_of"):
-            plain[node] = const(_truths(model, binding, [node], param, rough)[0].value)
-        else:
-            plain[node] = with_args(node, [plain[arg] for arg in node.args])
-    columns = [Column(node.data.name, plain[drawn]) for node, drawn in zip(param.nodes, param.definitions, strict=True)]
+def _draw(model: Model, param: Param, binding: Binding) -> list[float]:
+    columns = [Column(node.data.name, drawn) for node, drawn in zip(param.nodes, param.definitions, strict=True)]
     row = Sampler(Table((), tuple(columns))).columns(binding.values, model.seed)
     return [float(row[column.name][0]) for column in columns]
 

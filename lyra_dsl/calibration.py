@@ -44,13 +44,19 @@ class _Trial:
 
     @property
     def holds(self) -> NDArray[np.bool_]:
-        return abs(self.gap) <= self.noise + 1e-9 * abs(self.right) + 1e-13 * (self.right == 0)
+        return abs(self.gap) <= self.noise + np.where(self.right == 0, 1e-13, 1e-9 * abs(self.right))
 
 
 def solve(unknowns: Sequence[Param], starts: Sequence[float | None], sides: Sides) -> list[Estimate]:
     """The value of each unknown, with the error that the truths' errors leave in it."""
     with np.errstate(all="ignore"):
         return _Search(unknowns, sides).run(starts)
+
+
+def _reach_of_noise(trial: _Trial, inverse: Floats) -> Floats:
+    if trial.method == "monte_carlo":
+        return 4 * abs(inverse) @ trial.noise
+    return 1e-4 * np.maximum(abs(trial.point), 1.0)
 
 
 class _Search:
@@ -71,7 +77,8 @@ class _Search:
         if not trial.holds.all():
             raise self._out_of_reach(trial)
         inverse = self._inverse_slopes(trial)
-        if inverse is None:
+        # A target that is only approached in the limit seems to hold, but the next step would still be long.
+        if inverse is None or (abs(inverse @ trial.gap) > _reach_of_noise(trial, inverse)).any():
             raise self._undetermined()
         if trial.method == "monte_carlo":
             trial = self._refine(trial, inverse)
@@ -127,7 +134,7 @@ class _Search:
         return trial
 
     def _damped(self, trial: _Trial, step: Floats, inverse: Floats) -> _Trial | None:
-        """The longest part of `step` that comes nearer, as measured in the params so that no equation's unit matters."""
+        """The longest part of `step` that helps, measured in the params so that the truths' units don't matter."""
         size = np.maximum(abs(trial.point), 1.0)
         distance = np.linalg.norm(step / size)
         share = min(1.0, 4 / float(distance))
@@ -202,7 +209,7 @@ class _Search:
             if middle is None or one.holds[axis] or other.holds[axis]:
                 break
             one, other = (middle, other) if middle.gap[axis] * one.gap[axis] > 0 else (one, middle)
-        self._scanned[axis] = [one, other]
+        self._scanned[axis] = [one, other]  # all that matters, if the truth jumps here
         return min(one, other, key=lambda candidate: abs(candidate.gap[axis]))
 
     def _refine(self, trial: _Trial, inverse: Floats) -> _Trial:
@@ -216,31 +223,36 @@ class _Search:
         return trial
 
     def _out_of_reach(self, trial: _Trial) -> WorldError:
-        axis = int(np.argmin(trial.holds))
-        param, seen = self._unknowns[axis], self._scanned.get(axis, [trial])
+        failing = [axis for axis, seen in self._scanned.items() if not any(each.holds[axis] for each in seen)]
+        if not failing:
+            nearest = " and ".join(
+                f"{left:.6g} for {right:.6g}" for left, right in zip(trial.left, trial.right, strict=True)
+            )
+            return WorldError(
+                f"no solution for {self._names()}: the equations can't all hold. The search ended at {nearest}",
+                self._unknowns[0].span,
+                "ask for values that can be reached together, or give each param a `default` to start from",
+            )
+        axis = failing[0]
+        param, seen = self._unknowns[axis], self._scanned[axis]
         least, most = (pick(seen, key=lambda candidate: candidate.left[axis]) for pick in (min, max))
-        jumps = least.gap[axis] * most.gap[axis] < 0 and math.isclose(least.point[axis], most.point[axis], abs_tol=1e-9)
-        others = ", ".join(
-            f"{p.name} = {x:.4g}" for p, x in zip(self._unknowns, trial.point, strict=True) if p != param
-        )
-        reach = (
-            f"{'jumps' if jumps else 'can reach only'} from {least.left[axis]:.6g} (at {param.name} = "
-            f"{least.point[axis]:.4g}) to {most.left[axis]:.6g} (at {most.point[axis]:.4g})"
-        )
-        if not jumps and least.gap[axis] * most.gap[axis] < 0:
-            reach = f"comes no nearer than {trial.left[axis]:.6g} while the other equations hold"
+        others = [f"{p.name} = {x:.4g}" for p, x in zip(self._unknowns, most.point, strict=True) if p is not param]
         bounded = param.low is not None or param.high is not None
         return WorldError(
-            f"no solution for `{param.name}`: the left side must be {trial.right[axis]:.6g}, but it {reach}"
-            + (f", with {others}" if others else ""),
+            f"no solution for `{param.name}`: the left side must be {most.right[axis]:.6g}, but it "
+            f"{'jumps' if least.gap[axis] * most.gap[axis] < 0 else 'can reach only'} "
+            f"from {least.left[axis]:.6g} (at {param.name} = {least.point[axis]:.4g}) "
+            f"to {most.left[axis]:.6g} (at {most.point[axis]:.4g})" + (f", with {', '.join(others)}" if others else ""),
             param.span,
             "ask for a value that can be reached" + (", or widen `min` and `max`" if bounded else ""),
         )
 
+    def _names(self) -> str:
+        return " and ".join(f"`{param.name}`" for param in self._unknowns)
+
     def _undetermined(self) -> WorldError:
-        names = " and ".join(f"`{param.name}`" for param in self._unknowns)
         return WorldError(
-            f"no single solution for {names}: many values do equally well",
+            f"no single solution for {self._names()}: many values do equally well",
             self._unknowns[0].span,
             "give each solved param a truth of its own that moves with it, and a target short of that truth's limit",
         )

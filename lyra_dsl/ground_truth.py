@@ -48,7 +48,7 @@ class Truth(float):
 
 
 class GroundTruth(Mapping[str, Any]):
-    """`gt["ate"]` is a `Truth` and `gt.ate` its plain value. An entry with arguments is a `TruthFunction` either way."""
+    """`gt["ate"]` is a `Truth` and `gt.ate` its plain value. An entry with arguments is a `TruthFunction`."""
 
     def __init__(
         self, compiled: Compiled, method: Any = None, precision: float | None = None, progress: Progress | None = None

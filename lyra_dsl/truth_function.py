@@ -98,7 +98,7 @@ class TruthFunction:
             return {columns[0]: value}
         if array.ndim not in (1, 2) or array.shape[-1] != len(columns):
             raise WorldError(
-                f"{self.signature} takes {len(columns)} columns ({_listed(columns)}), not an array of shape {array.shape}"
+                f"{self.signature} takes {len(columns)} columns ({_listed(columns)}), not the shape {array.shape}"
             )
         return dict(zip(columns, np.atleast_2d(array).T, strict=True))
 

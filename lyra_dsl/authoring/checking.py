@@ -10,7 +10,7 @@ import numpy as np
 from lyra_dsl.authoring import typical, wording
 from lyra_dsl.authoring.answers import Answer
 from lyra_dsl.diagnostics import Diagnostic, WorldError
-from lyra_dsl.model import Estimand, Pin
+from lyra_dsl.model import Estimand, Node, Pin, build
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.oracle import Oracle
 from lyra_dsl.oracle.estimate import Estimate
@@ -92,9 +92,8 @@ def _compare(entry: Estimand, truth: wording.Measured, simulated: Estimate | Non
 
 def _function(world: World, oracle: Oracle, entry: Estimand) -> Finding:
     columns = [column for columns in entry.arguments.values() for column in columns]
-    if entry.node.op == "mean" and [getattr(node.data, "name", None) for node in entry.node.args[4::2]] == columns:
-        if not any(node.op == "argument" for node in postorder(entry.node.args[:2], dependencies)):
-            return _residuals(world, entry, columns)
+    if _is_conditional_mean(entry.node, columns):
+        return _residuals(world, entry, columns)
     values = typical.argument_values(world, entry)
     point = [[float(f"{typical.middle(values[column]):.4g}") for column in own] for own in entry.arguments.values()]
     written = [
@@ -109,6 +108,12 @@ def _function(world: World, oracle: Oracle, entry: Estimand) -> Finding:
         _simulate(oracle, world.compiled.program.estimand(call)),
         f"at {call} = {wording.number(truth)}, simulated",
     )
+
+
+def _is_conditional_mean(node: Node, columns: Sequence[str]) -> bool:
+    if node.op != "mean" or list(node.args[4::2]) != [build.argument(column) for column in columns]:
+        return False
+    return not any(part.op in ("argument", "mean") for part in postorder(node.args[:2], dependencies))
 
 
 def _residuals(world: World, entry: Estimand, columns: Sequence[str]) -> Finding:

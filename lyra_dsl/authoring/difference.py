@@ -132,7 +132,7 @@ def _truths(before: World, after: World) -> Iterator[Change]:
             yield _function(before, after, was, now)
         else:
             same = was is not None and now is not None and _agree(was, now)
-            yield Change(answer.title, was and _shown(was), now and _shown(now), same)
+            yield Change(answer.title, _shown(was) if was else None, _shown(now) if now else None, same)
 
 
 def _function(before: World, after: World, was: Answer, now: Answer) -> Change:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import yaml
 
@@ -42,8 +43,13 @@ def _written(truth: wording.Measured) -> str:
     return "0" if abs(truth.value) <= truth.error else f"{truth.value:.12g}"
 
 
+def outline(text: str) -> yaml.MappingNode:
+    """The sections of a file that is known to be a world, with their places in the text as it was saved."""
+    return cast(yaml.MappingNode, yaml.compose(text, yaml.BaseLoader))
+
+
 def with_pins(text: str, pins: Mapping[str, str]) -> str:
-    root, edited = yaml.compose(text, yaml.BaseLoader), text
+    root, edited = outline(text), text
     for start, end, replacement in sorted(_edits(text, root, pins), reverse=True):
         edited = edited[:start] + replacement + edited[end:]
     if not _only_pins_differ(text, edited, pins):
@@ -71,7 +77,7 @@ def _edits(text: str, root: yaml.MappingNode, pins: Mapping[str, str]) -> list[E
     if new := _entries({name: value for name, value in pins.items() if name not in present}):
         if getattr(section, "flow_style", False):
             return [*edits, _into_braces(section, new)]
-        last = section.value[-1] if present else (None, section)
+        last = section.value[-1] if present else (section, section)
         indent = " " * last[0].start_mark.column if present else indent
         end = found.start() if (found := _BREAK.search(text, last[1].end_mark.index)) else len(text)
         edits.append((end, end, "".join(newline + indent + entry for entry in new)))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import yaml
 
+from lyra_dsl.authoring.pinning import outline
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.files import create
 from lyra_dsl.frontend.reading import read_world
@@ -51,7 +52,7 @@ def start(name: str, template: str) -> Path:
 
 def _commented(text: str, title: str) -> str:
     """Without the template's name and pins, which would not be true of the new world."""
-    root = yaml.compose(text, yaml.BaseLoader)
+    root = outline(text)
     if root.flow_style:
         return _commented(yaml.safe_dump(yaml.load(text, yaml.BaseLoader), sort_keys=False, allow_unicode=True), title)
     starts = [key.start_mark.index - key.start_mark.column for key, _ in root.value]
@@ -65,7 +66,7 @@ def _commented(text: str, title: str) -> str:
 
 def _with_paths_from(text: str, old_folder: Path, new_folder: Path) -> str:
     """Files that the template names are still found from the new folder."""
-    for node in reversed(list(_file_names(yaml.compose(text, yaml.BaseLoader)))):
+    for node in reversed(list(_file_names(outline(text)))):
         named = old_folder / node.value
         if named.suffix.lower() in SUFFIXES and old_folder.resolve() != new_folder.resolve():
             moved = json.dumps(Path(os.path.relpath(named, new_folder)).as_posix(), ensure_ascii=False)

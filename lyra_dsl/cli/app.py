@@ -8,25 +8,30 @@ from typing import Annotated, Any
 
 import typer
 
-from lyra_dsl.cli import authoring, certify, check, compile, sample, truth
+from lyra_dsl.cli.certify import certify
+from lyra_dsl.cli.check import check
+from lyra_dsl.cli.compile import compile_world
 from lyra_dsl.cli.options import BAD_INPUT
+from lyra_dsl.cli.sample import sample
 from lyra_dsl.cli.terminal import print_error
+from lyra_dsl.cli.tools import diff, list_worlds, new, report, schema
+from lyra_dsl.cli.truth import truth
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.version import __version__
 
 _CLOSED_PIPE = 141  # as the shell reports a death by SIGPIPE
 
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "compile": compile.compile_world,
-    "sample": sample.sample,
-    "truth": truth.truth,
-    "check": check.check,
-    "certify": certify.certify,
-    "list": authoring.list_worlds,
-    "new": authoring.new,
-    "diff": authoring.diff,
-    "report": authoring.report,
-    "schema": authoring.schema,
+    "compile": compile_world,
+    "sample": sample,
+    "truth": truth,
+    "check": check,
+    "certify": certify,
+    "list": list_worlds,
+    "new": new,
+    "diff": diff,
+    "report": report,
+    "schema": schema,
 }
 
 
@@ -86,4 +91,4 @@ def _lyra(
 
 for _name, _command in _COMMANDS.items():
     lyra.command(_name)(_guarded(_command))
-compiler.command(no_args_is_help=True)(_guarded(compile.compile_world))
+compiler.command(no_args_is_help=True)(_guarded(compile_world))

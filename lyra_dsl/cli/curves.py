@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from rich.text import Text
+
 from lyra_dsl.authoring import wording
 from lyra_dsl.authoring.answers import Answer, Points
 from lyra_dsl.cli.options import parse_value
@@ -75,7 +77,7 @@ def print_curves(answers: Sequence[Answer]) -> None:
         if curve := answer.curve:
             found = [Estimate(*pair, curve.method) for pair in zip(curve.values, curve.errors, strict=True)]
             header = [styled((name, "bold")) for name in (*answer.points, "value", "")]
-            rows = [
+            rows: list[Sequence[Text | str]] = [
                 [*map(wording.value, point), wording.number(estimate), styled((wording.error(estimate), "dim"))]
                 for estimate, *point in zip(found, *answer.points.values(), strict=True)
             ]

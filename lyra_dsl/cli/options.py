@@ -32,7 +32,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def parse_value(text: str) -> Any:
-    """A plain number or flag as such. Anything else stays text, for the compiler to read as a choice or an expression."""
+    """A plain number or flag as such. Anything else stays text, to be read as a choice or an expression."""
     text = text.strip()
     if _WHOLE.fullmatch(text):
         return int(text)
@@ -73,9 +73,7 @@ def open_world(world: str, params: list[str] | None, n: int | None) -> World:
 def refuse_overwriting(output: str, world: str) -> None:
     from pathlib import Path
 
-    if (
-        Path(output).suffix.lower() in (".yaml", ".yml")
-        or (Path(output).resolve() == Path(world).resolve()
-        and Path(world).exists())
+    if Path(output).suffix.lower() in (".yaml", ".yml") or (
+        Path(output).resolve() == Path(world).resolve() and Path(world).exists()
     ):
         raise WorldError(f"-o {output} would write over a world file", hint="choose another name")

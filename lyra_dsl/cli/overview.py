@@ -14,7 +14,7 @@ from lyra_dsl.model import Node
 from lyra_dsl.world import World
 
 _ROWS_SHOWN, _MOST_ENTRIES = 5, 80
-METHOD_STYLES = {"exact": "green", "quadrature": "cyan", "monte_carlo": "yellow"}
+_METHOD_STYLES = {"exact": "green", "quadrature": "cyan", "monte_carlo": "yellow"}
 
 
 def first_rows(world: World) -> dict[str, list[Any]]:
@@ -38,7 +38,15 @@ def print_world(world: World) -> None:
 
 
 def print_truths(answers: Sequence[Answer]) -> None:
-    rows = [row for answer in answers for row in _truth_rows(answer)]
+    verdicts = [_verdict(answer) for answer in answers]
+    width = max((len(value) for value, _ in verdicts), default=0) + 2
+    rows = [
+        [
+            styled((answer.title, "bold")),
+            Text("\n").join([value + " " * (width - len(value)) + method, *_details(answer)]),
+        ]
+        for answer, (value, method) in zip(answers, verdicts, strict=True)
+    ]
     print_section("Truth", rows or [[styled(("None: add an entry such as `ate: E[y(treat=1) - y(treat=0)]`.", "dim"))]])
 
 
@@ -77,20 +85,27 @@ def _equation(equation: Equation) -> tuple[Text, Text, Text]:
     return styled((wording.one_line(equation.head.text), "bold")), styled((sign, "dim")), right
 
 
-def _truth_rows(answer: Answer) -> Iterator[Sequence[Text | str]]:
-    name, question = styled((answer.title, "bold")), wording.one_line(answer.entry.text)
-    details = [f"= {answer.formula}"] if answer.formula and answer.formula != question else []
+def _verdict(answer: Answer) -> tuple[Text, Text]:
+    """The value and the method."""
     if answer.refusal:
-        yield name, styled(("refused", "bold red")), "", question
-        details = [answer.refusal.diagnostics[0].message]
-    elif answer.truth is None:
-        yield name, styled(("a function", "dim")), styled(("exact" if answer.formula else "", "green")), question
-    else:
-        method = styled((answer.truth.method, METHOD_STYLES[answer.truth.method]), (wording.error(answer.truth), "dim"))
-        yield name, styled((wording.number(answer.truth), "bold")), method, question if question != answer.title else ""
-        details += answer.truth.notes
-    for detail in details:
-        yield "", "", "", styled((detail, "green" if detail.startswith("=") else "dim"))
+        return styled(("refused", "bold red")), styled()
+    if (truth := answer.truth) is None:
+        method = answer.curve.method if answer.curve else "exact" if answer.formula else ""
+        return styled("a function"), styled((method, _METHOD_STYLES.get(method, "")))
+    value = styled((wording.number(truth), "bold"), (wording.error(truth), "dim"))
+    return value, styled((truth.method, _METHOD_STYLES[truth.method]))
+
+
+def _details(answer: Answer) -> Iterator[Text]:
+    question = wording.one_line(answer.entry.text)
+    formula = answer.formula if answer.formula != question else None
+    if question != answer.title:
+        yield styled((question, "dim"))
+    if formula:
+        yield styled((f"= {formula}", "green"))
+    if answer.refusal:
+        yield styled((answer.refusal.diagnostics[0].message, "red"))
+    yield from (styled((note, "yellow")) for note in (answer.truth.notes if answer.truth is not None else ()))
 
 
 def _table_remarks(world: World) -> Iterator[str]:

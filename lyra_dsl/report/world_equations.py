@@ -1,5 +1,6 @@
 """A world's equations, for a page or a paper."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,26 +15,31 @@ EQUATION_STYLE = """
 .lyra-equations td { border: 0; padding: .25rem .2rem; vertical-align: baseline; text-align: left; background: none }
 .lyra-equations td:nth-child(1) { padding-right: 1.5rem; font-size: .85rem; opacity: .6; white-space: nowrap }
 .lyra-equations td:nth-child(2) { text-align: right }
-.lyra-equations td:nth-child(5) { padding-left: 1.5rem; opacity: .7 }
-.lyra-equations math { font-size: 1.12em; math-style: normal }
+.lyra-equations .scope { margin-left: 1.5rem; opacity: .6; font-size: .85em }
+.lyra-equations math { font-size: 1.05em; math-style: normal;
+  font-family: "Latin Modern Math", "STIX Two Math", "Cambria Math", "DejaVu Math TeX Gyre", math }
 .lyra-equations mtd { text-align: left; padding: .1em .4em }
 """
+_CONTINUED = " \\\\\n    &\\quad "
+_PLAIN_NUMBER = re.compile(r"-?[0-9.]+")
 
 
 class Line(NamedTuple):
     heading: str
     left: str
     relation: str
-    right: str
+    right: list[str]  # one for each line
     scope: str = ""
 
 
 def as_html(world: World) -> Html:
     rows, above = [], ""
-    for heading, *cells in _lines(world, Typesetter(MathML())):
-        maths = [tag("td", tag("math", cell) if cell else "") for cell in cells]
-        rows.append(tag("tr", tag("td", "" if heading == above else heading), *maths))
-        above = heading
+    for line in _lines(world, Typesetter(MathML())):
+        right = [part for piece in line.right for part in (Html("<br>"), tag("math", piece))][1:]
+        scope = tag("math", line.scope, class_="scope") if line.scope else ""
+        cells = "" if line.heading == above else line.heading, tag("math", line.left), tag("math", line.relation)
+        rows.append(tag("tr", *(tag("td", cell) for cell in cells), tag("td", *right, scope)))
+        above = line.heading
     return tag("div", tag("table", *rows, class_="lyra-equations"), class_="scroll")
 
 
@@ -41,13 +47,13 @@ def as_latex(world: World) -> str:
     """An `align*` environment, for the package amsmath, and then the params' values."""
     setter = Typesetter(notation := LaTeX())
     lines = [
-        f"  {line.left.strip()} &{line.relation.strip()} {line.right.strip()}"
-        + (f" && {line.scope}" if line.scope else "")
+        f"  {line.left.strip()} &{line.relation.strip()} {_CONTINUED.join(map(str.strip, line.right))}"
+        + (f" \\qquad {line.scope}" if line.scope else "")
         for line in _lines(world, setter)
     ]
     text = "\\begin{align*}\n" + " \\\\\n".join(lines) + "\n\\end{align*}\n"
     values = [
-        f"${setter.name(name).strip()} = {notation.word(value) if not value.lstrip('-').replace('.', '').isdigit() else value}$"
+        f"${setter.name(name).strip()} = {value if _PLAIN_NUMBER.fullmatch(value) else notation.word(value)}$"
         for name, value, _ in wording.params(world)
     ]
     return text + (f"with {', '.join(values)}.\n" if values else "")
@@ -65,7 +71,7 @@ def _definition(heading: str, entry: Definition, setter: Typesetter) -> Line:
     left = setter.name(entry.name.name)
     if entry.arguments:
         left = setter.applied(left, map(setter.expression, entry.arguments))
-    return Line(heading, left, setter.n.sign("="), setter.expression(entry.body))
+    return Line(heading, left, setter.n.sign("="), setter.lines(entry.body))
 
 
 def _equation(heading: str, equation: Equation, setter: Typesetter) -> Line:
@@ -80,4 +86,4 @@ def _equation(heading: str, equation: Equation, setter: Typesetter) -> Line:
     if equation.per:
         scope.append(n.word(f"per {', '.join(level.name for level in equation.per)}"))
     relation = n.sign("∼" if wording.is_draw(equation.value) else "=")
-    return Line(heading, left, relation, setter.expression(equation.value), setter.listed(scope) if scope else "")
+    return Line(heading, left, relation, setter.lines(equation.value), setter.listed(scope) if scope else "")

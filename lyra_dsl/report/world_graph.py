@@ -104,7 +104,7 @@ def _width(boxes: Mapping[str, Box], slot: Slot) -> float:
 
 
 def _edge(route: Sequence[Slot], places: Mapping[Slot, tuple[float, float]], reach: Mapping[Slot, float]) -> Html:
-    steps = []
+    steps: list[str] = []
     for one, other in itertools.pairwise(route):
         (x0, y0), (x1, y1) = places[one], places[other]
         x0, x1 = x0 + reach[one], x1 - reach[other]

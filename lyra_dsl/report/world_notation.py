@@ -8,8 +8,8 @@ from lyra_dsl.report.page import Html, tag
 
 TIMES = "\N{INVISIBLE TIMES}"
 _GREEK_NAMES = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega "
-    "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon "
+    "phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 )
 GREEK = {
     name: unicodedata.lookup(f"GREEK {'SMALL' if name.islower() else 'CAPITAL'} LETTER {name.replace('mbd', 'md')}")
@@ -17,8 +17,8 @@ GREEK = {
 }
 _COMMANDS = {letter: f"\\{name} " for name, letter in GREEK.items()} | {
     "−": "-", "·": r"\cdot ", "×": r"\times ", "≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "∼": r"\sim ", "∣": r"\mid ",
-    "…": r"\dots ", "∞": r"\infty ", "∑": r"\sum ", "⌊": r"\lfloor ", "⌋": r"\rfloor ", "⌈": r"\lceil ", "⌉": r"\rceil ",
-    "{": r"\{", "}": r"\}", "": ".", TIMES: r"\,",
+    "…": r"\dots ", "∞": r"\infty ", "∑": r"\sum ", "⌊": r"\lfloor ", "⌋": r"\rfloor ",
+    "⌈": r"\lceil ", "⌉": r"\rceil ", "{": r"\{", "}": r"\}", "": ".", TIMES: r"\,",
 }  # fmt: skip
 _IN_TEXT = {letter: f"$\\{name}$" for name, letter in GREEK.items()} | {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
     "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
@@ -46,7 +46,7 @@ class MathML:
         return tag("mi", text)
 
     def word(self, text: str, spaced: bool = False) -> str:
-        return tag("mtext", f"\u00a0{text}\u00a0" if spaced else text)
+        return tag("mtext", f"\u00a0{text}\u00a0") if spaced else tag("mi", text, mathvariant="normal")
 
     def number(self, text: str) -> str:
         return tag("mn", text)

@@ -41,7 +41,7 @@ def overlap(world: World) -> Iterator[Html]:
     if (coin := unwrap(node)).op == "chance":
         treated, chance = typical.first_batch(world, [node, coin.args[1]])[0]
         if len(chance) and np.ptp(chance) == 0:
-            yield tag("p", f"Every row has the same chance of {variable.name} = 1, {chance[0]:.4g}.")
+            yield tag("p", f"In every row, {variable.name} is 1 with the same chance: {chance[0]:.4g}.")
         else:
             groups = {label: chance[rows] for label, rows in _arms(variable.name, treated).items()}
             caption = f"Each row's chance of {variable.name} = 1, given all of its causes, hidden ones included."
@@ -105,7 +105,8 @@ def _grid(values: Floats) -> Floats:
 
 def _pooled_rows(world: World) -> dict[str, Any]:
     """Several samples where one is small, so that the shapes are the world's and not one sample's."""
-    sampler, batches, rows = world.compiled.sampler(), [], 0
+    sampler, rows = world.compiled.sampler(), 0
+    batches: list[dict[str, Any]] = []
     while rows < _ENOUGH_ROWS and len(batches) < 100:
         batches.append(next(iter(sampler.batches(world.compiled.binding.values, len(batches)))))
         rows += len(next(iter(batches[-1].values())))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from lyra_dsl.frontend import syntax
 from lyra_dsl.frontend.syntax import Expr
+from lyra_dsl.library import DISTRIBUTIONS
 from lyra_dsl.report.world_notation import GREEK, TIMES, Notation
 
 _CASES, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGNED, _POWER, _ATOM = range(10)
@@ -13,6 +14,7 @@ _SIGNS = {"-": "−", "==": "=", "!=": "≠", "<=": "≤", ">=": "≥"}
 _FENCES = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
 _LETTER_AND_SUFFIX = re.compile(rf"({'|'.join(GREEK)}|[^\W\d_])(?:_(\w+)|([0-9]+))")
 _MOST_ITEMS = 8
+_LINE = 80  # characters, as typed
 
 
 class Typesetter:
@@ -31,7 +33,7 @@ class Typesetter:
             case syntax.Text():
                 return n.word(f"“{expr.value}”")
             case syntax.Unary(op="not"):
-                return n.row(n.word("not\u00a0"), self._within(expr.operand, _NOT))
+                return n.row(n.word("not", spaced=True), self._within(expr.operand, _NOT))
             case syntax.Unary():
                 return n.row(n.sign(_SIGNS.get(expr.op, expr.op)), self._operand(expr.operand, _PRODUCT))
             case syntax.Chain():
@@ -54,6 +56,19 @@ class Typesetter:
             case syntax.Subscript():
                 return self._subscript(expr)
         return n.word(expr.span.text)
+
+    def lines(self, expr: Expr) -> list[str]:
+        """The expression, broken before a sign wherever a sum grows too long for a line."""
+        if not isinstance(expr, syntax.Chain) or _precedence(expr) != _SUM:
+            return [self.expression(expr)]
+        terms, length = self._terms(expr), len(expr.operands[0].span.text)
+        lines = [terms[:1]]
+        for operand, sign, term in zip(expr.operands[1:], terms[1::2], terms[2::2], strict=True):
+            if (length := length + len(operand.span.text) + 3) > _LINE:
+                lines.append([])
+                length = len(operand.span.text)
+            lines[-1] += [sign, term]
+        return [self.n.row(*line) for line in lines]
 
     def name(self, name: str) -> str:
         """`beta` is β, `a0` is a₀ and `sigma_total` has a subscript. Other names stand upright."""
@@ -96,28 +111,34 @@ class Typesetter:
 
     def _chain(self, chain: syntax.Chain) -> str:
         n, (first, *rest), level = self.n, chain.operands, _precedence(chain)
+        if level == _POWER and isinstance(first, syntax.Subscript):
+            return self._subscript(first, self._operand(rest[0], _CASES))
         if level == _POWER:
             return n.scripts(self._operand(first, _ATOM), above=self._operand(rest[0], _CASES))
         if level == _PRODUCT:
             return self._product(chain)
+        return n.row(*self._terms(chain))
+
+    def _terms(self, chain: syntax.Chain) -> list[str]:
+        n, level = self.n, _precedence(chain)
         side = self._within if level < _COMPARISON else self._operand
-        parts = [side(first, level + 1)]
-        for op, operand in zip(chain.ops, rest, strict=True):
-            parts.append(n.word(op, spaced=True) if op.isalpha() else n.sign(_SIGNS.get(op, op)))
-            parts.append(side(operand, _POWER if level == _SUM and _precedence(operand) == _SIGNED else level + 1))
-        return n.row(*parts)
+        terms = [side(chain.operands[0], level + 1)]
+        for op, operand in zip(chain.ops, chain.operands[1:], strict=True):
+            terms.append(n.word(op, spaced=True) if op.isalpha() else n.sign(_SIGNS.get(op, op)))
+            terms.append(side(operand, _POWER if level == _SUM and _precedence(operand) == _SIGNED else level + 1))
+        return terms
 
     def _product(self, chain: syntax.Chain) -> str:
         n, first = self.n, chain.operands[0]
         parts = [self._operand(first, _CASES if chain.ops[0] == "/" else _PRODUCT)]
-        for op, operand in zip(chain.ops, chain.operands[1:], strict=True):
+        for before, op, operand in zip(chain.operands, chain.ops, chain.operands[1:], strict=False):
             if op == "/":
                 parts = [n.fraction(n.row(*parts), self._operand(operand, _CASES))]
             elif op == "%":
                 parts = [n.fenced(n.row(*parts, n.word("mod", spaced=True), self._operand(operand, _POWER)))]
             else:
-                # Side by side, `y (a + b)` would read as a twin, and `2 3` as one number.
-                is_clear = isinstance(operand, syntax.Name | syntax.Subscript | syntax.Call)
+                # Side by side, `y (a + b)` would read as a twin, `2 3` as one number, and two words as one.
+                is_clear = isinstance(operand, syntax.Name | syntax.Subscript | syntax.Call) and not _is_word(before)
                 parts += [n.sign(TIMES if is_clear else "·"), self._operand(operand, _POWER)]
         return n.row(*parts)
 
@@ -125,10 +146,15 @@ class Typesetter:
         rows: list[Sequence[str]] = []
         while isinstance(expr, syntax.IfElse):
             rows.append(
-                (self.expression(expr.then), self.n.row(self.n.word("if\u00a0"), self.expression(expr.condition)))
+                (
+                    self.expression(expr.then),
+                    self.n.row(self.n.word("if", spaced=True), self.expression(expr.condition)),
+                )
             )
             expr = expr.otherwise
-        return self.n.fenced(self.n.grid([*rows, (self.expression(expr), self.n.word("otherwise"))]), "{", "")
+        return self.n.fenced(
+            self.n.grid([*rows, (self.expression(expr), self.n.word("otherwise", spaced=True))]), "{", ""
+        )
 
     def _call(self, call: syntax.Call) -> str:
         n = self.n
@@ -142,19 +168,25 @@ class Typesetter:
             ends = [(self._start(each), self.expression(each.high)) for each in only.ranges]
             return n.row(*[n.scripts(n.sign("∑"), *pair) for pair in ends], self._operand(only.body, _PRODUCT))
         arguments = [*map(self.expression, call.args), *map(self.setting, call.keywords)]
-        return self.applied(self.expression(call.callee), arguments)
+        return self.applied(n.word(name) if name in DISTRIBUTIONS else self.expression(call.callee), arguments)
 
     def _start(self, span: syntax.Range) -> str:
         index = [self.name(span.index.name), self.n.sign("=")] if span.index else []
         return self.n.row(*index, self.expression(span.low))
 
-    def _subscript(self, expr: syntax.Subscript) -> str:
+    def _subscript(self, expr: syntax.Subscript, power: str = "") -> str:
         n, inside = self.n, self.listed(map(self.expression, expr.indices))
         if not (isinstance(expr.target, syntax.Name) and expr.target.name in ("E", "P", "Var", "Quantile")):
-            return n.scripts(self._within(expr.target, _ATOM), below=inside)
+            return n.scripts(self._within(expr.target, _ATOM), inside, power)
         if expr.condition:
             inside = n.row(inside, n.sign("∣"), self.expression(expr.condition))
-        return n.row(n.word(expr.target.name), n.fenced(inside, "[", "]"))
+        whole = n.row(n.word(expr.target.name), n.fenced(inside, "[", "]"))
+        return n.scripts(whole, above=power) if power else whole
+
+
+def _is_word(expr: Expr) -> bool:
+    name = expr.name if isinstance(expr, syntax.Name) else ""
+    return len(name) > 1 and name not in GREEK and not _LETTER_AND_SUFFIX.fullmatch(name)
 
 
 def _precedence(expr: Expr) -> int:
