@@ -10,7 +10,8 @@ from lyra_dsl.runtime.memory import ensure_room
 from lyra_dsl.runtime.rows import Array, Rows, windows
 from lyra_dsl.runtime.threads import run_tasks
 
-BLOCK_ROWS = 30 << 10  # under 256 KiB of floats, from which NumPy inspects the call stack for every temporary
+BLOCK_ROWS = 120_000  # long blocks make threads hand over the interpreter's lock less often
+_SHORT_BLOCK, _FEWEST_BLOCKS = 30_000, 10  # a sample of middling size is cut finer, to share it out and save memory
 _BLOCK_VALUES = 1 << 22  # over all the arrays of a block, which makes the blocks of a wide world shorter
 _FEWEST_ROWS = 1 << 11  # with fewer in a block, or in one period of it, calling NumPy costs more than its work
 
@@ -33,7 +34,8 @@ class Blocks:
         self.compute, self.rows, self.given = compute, rows, given
         self.count = 1
         largest = max([each.size for each in rows])
-        wanted = min(BLOCK_ROWS, max(_BLOCK_VALUES // width, _FEWEST_ROWS))
+        wanted = max(_SHORT_BLOCK, largest // _FEWEST_BLOCKS + 1)
+        wanted = min(wanted, BLOCK_ROWS, max(_BLOCK_VALUES // width, _FEWEST_ROWS))
         if largest > wanted:
             finest = next(each for each in rows if each.size == largest)
             if along:

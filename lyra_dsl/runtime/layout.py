@@ -15,7 +15,7 @@ from lyra_dsl.runtime.threads import run_tasks
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_BLOCKS_IN_A_BATCH = 8
+_BLOCKS_IN_A_BATCH = 4
 
 
 @cache
