@@ -40,11 +40,11 @@ class Backlog:
         for e, (ledger, wanted) in enumerate(zip(self.ledgers, batch.wanted, strict=True)):
             errors = {index: message for (whose, index), message in outcome.errors.items() if whose == e}
             ledger.record(batch.indexes[wanted], outcome.estimates[e, wanted], errors)
-        self._next_size = max(self._next_size, _GROWTH * len(batch.indexes))
         self._timings += 1
         # A first replication pays for imports and caches, so it says little about the rest unless it is very slow.
         if self._timings > 1 or outcome.seconds > _LAUNCH_SECONDS:
             self.seconds_each = outcome.seconds / len(batch.indexes)
+            self._next_size = max(self._next_size, _GROWTH * len(batch.indexes))
 
 
 class Dispatcher:
@@ -53,6 +53,7 @@ class Dispatcher:
     def __init__(self, backlogs: list[Backlog], advance: Callable[[int], None]) -> None:
         self._backlogs = [backlog for backlog in backlogs if len(backlog.waiting)]
         self._advance = advance
+        self._left = sum(len(backlog.waiting) for backlog in backlogs)
 
     def run_locally(self, workers: int | None) -> None:
         """Start in this process, and hand over to workers as soon as the work left would repay them."""
@@ -60,8 +61,8 @@ class Dispatcher:
             workers = 1  # such a process may have no children
         for backlog in self._backlogs:
             while len(backlog.waiting):
-                if workers != 1 and self._seconds_left(backlog) > 2 * _FORK_SECONDS:
-                    workers = self._hand_over(workers, self._seconds_left(backlog))
+                if workers != 1 and (seconds_left := backlog.seconds_each * self._left) > 2 * _FORK_SECONDS:
+                    workers = self._hand_over(workers, seconds_left)
                 if len(backlog.waiting):
                     self._record(backlog, backlog.job.run(backlog.take(_BATCH_SECONDS / 2)))
 
@@ -73,16 +74,13 @@ class Dispatcher:
             with pools.dask_pool(address) as pool:
                 self._run_on(pool.executor.submit, pool.slots, packed)
 
-    def _seconds_left(self, current: Backlog) -> float:
-        return current.seconds_each * sum(len(backlog.waiting) for backlog in self._backlogs)
-
     def _hand_over(self, workers: int | None, seconds_left: float) -> int | None:
         """Finish on workers if that pays. Returns the number of workers to consider from here on."""
         from loky import cpu_count
 
         from lyra_dsl.harness import pools
 
-        count = min(workers or cpu_count(), sum(len(backlog.waiting) for backlog in self._backlogs))
+        count = min(workers or cpu_count(), self._left)
         fork = pools.can_fork([backlog.job for backlog in self._backlogs])
         if seconds_left * (1 - 1 / count) <= (_FORK_SECONDS if fork else _LAUNCH_SECONDS):
             return workers
@@ -126,4 +124,5 @@ class Dispatcher:
 
     def _record(self, backlog: Backlog, outcome: Outcome) -> None:
         backlog.record(outcome)
+        self._left -= len(outcome.batch.indexes)
         self._advance(len(outcome.batch.indexes))

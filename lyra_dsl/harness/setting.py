@@ -84,7 +84,10 @@ class Setting:
         if not self.compiled:
             return self._stated_truth(target)
         truths = self.world.ground_truth(n=self.n, precision=precision or _LOOSE)
-        found = truths[target] if target.isidentifier() else truths.eval(target)
+        if target.isidentifier() and target not in truths:
+            hint = f"add it under `truth`, or choose a target among: {', '.join(truths) or 'none yet'}"
+            raise WorldError(f"{self.name} has no truth `{target}` to grade against", hint=hint)
+        found = truths.eval(target)
         if callable(found):
             raise WorldError(
                 f"`{target}` of {self.name} is a function, and a target must be one number",

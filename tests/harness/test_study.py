@@ -61,6 +61,7 @@ def test_an_object_with_estimate_may_report_its_own_error():
 def test_targets():
     assert one(Trial(), "ols", 5, target="double")["truth"] == 2
     assert one("binary", "ols", 5, target="logit_beta")["truth"] == 0.5
+    assert one("l0", "ols", 5, target="E[y(treat=1)]")["truth"] == 12
     assert list(certify("staggered_panel", ["did", "last_period_diff", "ols"], 2, n=100).target) == [
         "att",
         "att",
