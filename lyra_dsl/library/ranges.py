@@ -1,5 +1,6 @@
 """The range of values that a node can take."""
 
+import functools
 import itertools
 import math
 from collections import Counter
@@ -29,7 +30,6 @@ class Ranges:
     def __init__(self, values: Values, score: float = iv.INF, known: Mapping[Node, Interval] | None = None) -> None:
         self._values, self._score = values, score
         self._known: dict[Node, Interval] = dict(known or {})
-        self._draws: dict[tuple[object, ...], Interval] = {}
 
     def of(self, operand: Operand) -> Interval:
         root = operand if isinstance(operand, Node) else const(operand)
@@ -48,10 +48,11 @@ class Ranges:
 
     def _enclose(self, node: Node, args: Sequence[Interval]) -> Interval:
         if function := FUNCTIONS.get(node.op):
-            if not node.varies and all(low == high for low, high in args):
-                value = apply(node, [np.float64(low) for low, _ in args])
+            low, high = self._share(node) or function.bounds(*args)
+            if low != high and not node.varies and all(least == most for least, most in args):
+                value = apply(node, [np.float64(point) for point, _ in args])
                 return iv.settled(value, value)
-            return self._share(node) or function.bounds(*args)
+            return low, high
         match node.op:
             case "const":
                 return (as_float(node.data),) * 2
@@ -129,18 +130,19 @@ class Ranges:
         return first, max(first, first + self.of(size)[1] - 1)
 
     def _quantiles(self, node: Node, shapes: Sequence[Node], scores: Interval) -> Interval:
-        law, spans = LAWS[node.data.law], [self.of(shape) for shape in shapes]
-        key = (law.name, scores, *spans)
-        if key not in self._draws:
-            least, most = law.support(*shapes)
-            low, high = self.of(least)[0], self.of(most)[1]
-            if (law.monotone or all(a == b for a, b in spans)) and np.isfinite([*scores, *np.ravel(spans)]).all():
-                corners = set(itertools.product(*spans))
-                ends = np.array([law.at_score(np.array(scores), *corner) for corner in corners])
-                if not np.isnan(ends).any():
-                    low, high = max(low, float(ends.min())), min(high, float(ends.max()))
-            self._draws[key] = low, high
-        return self._draws[key]
+        law = LAWS[node.data.law]
+        least, most = (self.of(end) if isinstance(end, Node) else (float(end),) for end in law.support(*shapes))
+        low, high = _corner_quantiles(law.name, scores, *map(self.of, shapes))
+        return max(low, least[0]), min(high, most[-1])
+
+
+@functools.lru_cache(maxsize=1024)
+def _corner_quantiles(name: str, scores: Interval, *shapes: Interval) -> Interval:
+    law = LAWS[name]
+    if not (law.monotone or all(a == b for a, b in shapes)) or not np.isfinite([*scores, *np.ravel(shapes)]).all():
+        return iv.ANYTHING
+    ends = np.array([law.at_score(np.array(scores), *corner) for corner in set(itertools.product(*shapes))])
+    return iv.settled(ends.min(), ends.max())
 
 
 def _is_closed(node: Node) -> bool:

@@ -4,9 +4,9 @@ import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library import Ranges
-from lyra_dsl.model import Node
+from lyra_dsl.model import Kind, Node
 from lyra_dsl.oracle.algebra.facts import Facts
-from lyra_dsl.oracle.algebra.forms import add, factors_of, mul
+from lyra_dsl.oracle.algebra.forms import add, factors_of, mul, terms_of
 from lyra_dsl.oracle.algebra.linear import linear
 from lyra_dsl.oracle.algebra.noise import independent_groups
 from lyra_dsl.oracle.numeric.probes import Probe
@@ -22,6 +22,8 @@ _HINT = "ask for a `Quantile[...]` or a probability, or bound the value with `cl
 
 def terms_have_means(summand: Node, question: Question, constants: Constants) -> bool:
     """Raises where the summand has no mean. False where it has one only because its terms' tails cancel."""
+    if all(atom.kind == Kind.FLAG for term in terms_of(summand) for atom in factors_of(term) if atom.varies):
+        return True
     tails = Tails(Ranges(constants.values, known=constants.ranges()), is_flat=True)
     if tails.of(summand).moments > 1:
         return True

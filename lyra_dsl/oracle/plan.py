@@ -73,6 +73,7 @@ def _typical_rows(question: Question, facts: Facts, others: Others) -> tuple[lis
     known = {variable: canonical(value) for variable, value in given}
     flag = _condition_with(question, [pair for pair in question.given if pair[0].op == "id"])
     parts = [canonical(node, known) for node in (question.value, flag, *[variable.args[0] for variable, _ in given])]
+    parts[0] = linear(parts[0]).node()
     sizes = [canonical(level.args[0], known) for level in question.rows.levels]
     is_flat = all(map(_is_pointwise_or_fixed, postorder(parts))) and not any(size.varies for size in sizes)
     flattener = None if is_flat else Flattener([*parts, *sizes], facts, others)

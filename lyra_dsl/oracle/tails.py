@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lyra_dsl.library import LAWS, Ranges
 from lyra_dsl.library.intervals import INF, Interval, absolute
-from lyra_dsl.model import Node
+from lyra_dsl.model import Kind, Node
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra.forms import is_positive
 from lyra_dsl.oracle.algebra.noise import independent_groups
@@ -47,7 +47,7 @@ class Tails:
         return self._known[root]
 
     def _parts(self, node: Node) -> Sequence[Node]:
-        if not node.varies or node.op in ("id", "stratified", "picked"):
+        if not node.varies or node.kind == Kind.FLAG or node.op in ("id", "stratified", "picked"):
             return ()
         if is_pointwise(node):
             return node.args
@@ -55,6 +55,8 @@ class Tails:
         return [canonical(part, self._canonical) for part in raw]
 
     def _tail(self, node: Node) -> Tail:
+        if node.kind == Kind.FLAG:
+            return _BOUNDED
         low, high = span = self._ranges.of(node)
         # In a cycle, a part may come before those that it depends on.
         parts = [self._known.get(part, _BOUNDED) for part in self._parts(node)]

@@ -155,10 +155,12 @@ class Addresser:
         if not 0 <= period - node.data < self.positions[name]:
             return self.at(default, address)
         past, root = {**address, name: period - node.data}, canonical(source, self._canonical)
-        if root.varies and root not in self._flat.get(frozenset(past.items()), ()):
-            # From the start, so that the stack doesn't grow with the periods.
-            for earlier in range(period - node.data):
-                self.flat(root, {**address, name: earlier})
+        # From the first period not yet written out, so that the stack doesn't grow with the periods.
+        start = period - node.data
+        while start and root.varies and root not in self._flat.get(frozenset({**address, name: start - 1}.items()), ()):
+            start -= 1
+        for earlier in range(start, period - node.data):
+            self.flat(root, {**address, name: earlier})
         return self.flat(root, past)
 
     def _lookup(self, node: Node, address: Address) -> Node:

@@ -16,7 +16,11 @@ CURVES = [
     (f"{CONFOUNDED}; y: u", "Quantile[y, 0.9]", lambda x: x / 2 + norm.ppf(0.9) / np.sqrt(2)),
     ("u: Normal(0, 1); x: exp(u/2); y: u + Normal(0, 1)", "E[y]", lambda x: 2 * np.log(x)),
     ("u: Normal(0, 1); x: u + Normal(0, 1e-5); y: u^2", "E[y]", lambda x: x**2),
-    ("d: Bernoulli(0.3); x: Normal(d, 1 + d)", "P[d == 1]", lambda x: 1 / (1 + 0.7 * norm.pdf(x) / (0.3 * norm.pdf(x, 1, 2)))),
+    (
+        "d: Bernoulli(0.3); x: Normal(d, 1 + d)",
+        "P[d == 1]",
+        lambda x: 1 / (1 + 0.7 * norm.pdf(x) / (0.3 * norm.pdf(x, 1, 2))),
+    ),
     ("g: Gamma(2, rate=3); x: Exponential(rate=g)", "E[g]", lambda x: 3 / (3 + x)),
     ("u: Uniform(0, 1); x: u + Uniform(0, 1)", "E[u]", lambda x: x / 2),
     ("x: clip(Normal(0, 1), -2, 2); y: x^2 + Normal(0, 1)", "E[y]", lambda x: x**2),

@@ -24,7 +24,13 @@ LEVELLED = [
     (FIVES, "x per u: Complete(0.4, by=g)", "E[mean(x, by=g)]", 0.4, "exact"),
     (FIVES, "x per u: Bernoulli(0.4)", "E[x*(sum(x, by=g) - x)]", 0.4 * 1.6, "exact"),
     (FIVES, "x per g: Normal(0, 1)", "E[(x - mean(x, by=all))^2]", 29 / 30, "exact"),
-    (CROWDS, "x per u: Bernoulli(0.3)", "E[sqrt(mean(x, by=g))]", np.sqrt(HITS / 300) @ binom.pmf(HITS, 300, 0.3), "quadrature"),
+    (
+        CROWDS,
+        "x per u: Bernoulli(0.3)",
+        "E[sqrt(mean(x, by=g))]",
+        np.sqrt(HITS / 300) @ binom.pmf(HITS, 300, 0.3),
+        "quadrature",
+    ),
     (CROWDS, "x per u: Normal(0, 1)", "E[abs(mean(x, by=g))]", sqrt(2 / pi / 300), "monte_carlo"),
     (RAGGED, "m per g: Poisson(3); x per u: m + Normal(0, 1)", "E[x]", 4, "exact"),
     (RAGGED, "m per g: 1 + Poisson(3); x per u: Normal(m, 1)", "E[mean(x, by=g)]", 4, "exact"),
@@ -36,7 +42,13 @@ LEVELLED = [
     (PANEL, "y per i, t: lag(y, default=0) or Bernoulli(0.1)", "E[y | t == 5]", 1 - 0.9**6, "exact"),
     (PANEL, "y per i, t: max(lag(y, default=0), Uniform(0, 1))", "E[y | t == 5]", 6 / 7, "monte_carlo"),
     (PANEL, "c per t: Normal(0, 1); y per i, t: c + Normal(0, 1)", "E[mean(y, by=t)^2]", 1 + 1 / 30, "exact"),
-    (LONG, "d per i: Bernoulli(0.5); y per i, t: 0.5*lag(y, default=0) + d + Normal(0, 1)", "E[y(d=1) - y(d=0)]", 2 - 2 / 500, "exact"),
+    (
+        LONG,
+        "d per i: Bernoulli(0.5); y per i, t: 0.5*lag(y, default=0) + d + Normal(0, 1)",
+        "E[y(d=1) - y(d=0)]",
+        2 - 2 / 500,
+        "exact",
+    ),
     (FRIENDS, "x per i: Normal(0, 1); f per i: Choice(i)", "E[x*x[f]]", 1 / 4, "monte_carlo"),
     ("n: 8", "x: Normal(0, 1)", "E[(x - mean(x, by=all))^2]", 7 / 8, "exact"),
     ("n: 100", "x: Normal(0, 1)", "E[exp(10*mean(x, by=all))]", normal_mean(np.exp), "monte_carlo"),
@@ -45,7 +57,9 @@ LEVELLED = [
 ORDER = ["exact", "quadrature", "monte_carlo"]
 
 
-@pytest.mark.parametrize(("head", "equations", "question", "expected", "weakest"), LEVELLED, ids=[r[2] for r in LEVELLED])
+@pytest.mark.parametrize(
+    ("head", "equations", "question", "expected", "weakest"), LEVELLED, ids=[r[2] for r in LEVELLED]
+)
 def test_truth_with_levels(head, equations, question, expected, weakest):
     truth = ask(equations, question, head, precision=0.005 * expected)
     assert ORDER.index(truth.method) <= ORDER.index(weakest)

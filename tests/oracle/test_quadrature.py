@@ -13,22 +13,33 @@ COUNTS = np.arange(400)
 
 def _logistic_of_binomial():
 
-
     return sum(binom.pmf(k, 12, 0.3) * normal_mean(lambda z, k=k: expit(0.2 * k + z)) for k in range(13))
 
 
 INTEGRALS = [
     # Needles
     (Z, "E[exp(-((z - 0.77)/1e-4)^2)]", lambda: exp(-(0.77**2) / (2 + 1e-8)) / sqrt(1 + 2e8)),
-    (Z, "E[1 + sigmoid(z) + 1e4*exp(-((z - 0.77)/1e-4)^2)]", lambda: 1.5 + 1e4 * exp(-(0.77**2) / (2 + 1e-8)) / sqrt(1 + 2e8)),
+    (
+        Z,
+        "E[1 + sigmoid(z) + 1e4*exp(-((z - 0.77)/1e-4)^2)]",
+        lambda: 1.5 + 1e4 * exp(-(0.77**2) / (2 + 1e-8)) / sqrt(1 + 2e8),
+    ),
     (Z, "E[sigmoid(1e9*(z - 0.3)) - sigmoid(1e9*(z - 0.301))]", lambda: norm.cdf(0.301) - norm.cdf(0.3)),
     (Z, "P[z^2 - 2*z + 1 < 1e-6]", lambda: norm.cdf(1.001) - norm.cdf(0.999)),
     (Z, "P[sin(20*z) > 0.9999]", lambda: np.arccos(0.9999) / pi),
-    (f"{Z}; u: Uniform(0, 1)", "E[sigmoid(1e9*(z - 0.3) + u) - sigmoid(1e9*(z - 0.301) + u)]", lambda: norm.cdf(0.301) - norm.cdf(0.3)),
+    (
+        f"{Z}; u: Uniform(-1, 1)",
+        "E[sigmoid(1e9*(z - 0.3) + u) - sigmoid(1e9*(z - 0.301) + u)]",
+        lambda: norm.cdf(0.301) - norm.cdf(0.3),
+    ),
     # Far tails and rare conditions
     (Z, "E[sigmoid(z - 60)]", lambda: exp(-59.5)),
     (Z, "E[sigmoid(12*z - 300)]", lambda: exp(-228)),
-    (Z, "E[sqrt(z) | z > 10]", lambda: normal_mean(lambda z: sqrt(z + 10) * exp(-10 * z - 50) if z > 0 else 0, 1) / norm.sf(10)),
+    (
+        Z,
+        "E[sqrt(z) | z > 10]",
+        lambda: normal_mean(lambda z: sqrt(z + 10) * exp(-10 * z - 50) if z > 0 else 0, 1) / norm.sf(10),
+    ),
     # Heavy tails
     ("x: StudentT(1)", "E[1/(1 + x^2)]", lambda: 0.5),
     ("x: StudentT(1)", "E[sqrt(abs(x))]", lambda: sqrt(2)),
@@ -50,14 +61,31 @@ INTEGRALS = [
     ("k: Poisson(200)", "E[sqrt(k)]", lambda: np.sqrt(COUNTS) @ poisson.pmf(COUNTS, 200)),
     (f"{Z}; k: Poisson(exp(z/2))", "E[1/(1 + k)]", lambda: normal_mean(lambda z: -np.expm1(-exp(z / 2)) / exp(z / 2))),
     (f"{Z}; b[1..12]: Bernoulli(0.3)", "E[sigmoid(0.2*sum(b) + z)]", _logistic_of_binomial),
-    ("d: Bernoulli(0.5); k: Poisson(2 + d)", "P[k(d=1) > k(d=0)]", lambda: 1 - np.clip(np.minimum(poisson.cdf(COUNTS, 2), poisson.cdf(COUNTS, 3)) - poisson.cdf(COUNTS - 1, 2), 0, 1).sum()),
+    (
+        "d: Bernoulli(0.5); k: Poisson(2 + d)",
+        "P[k(d=1) > k(d=0)]",
+        lambda: (
+            1
+            - np.clip(
+                np.minimum(poisson.cdf(COUNTS, 2), poisson.cdf(COUNTS, 3)) - poisson.cdf(COUNTS - 1, 2), 0, 1
+            ).sum()
+        ),
+    ),
     # Several dimensions
     (ZW, "P[z^2 + w^2 < 2]", lambda: 1 - exp(-1)),
     (ZW, "E[sqrt(z^2 + w^2)]", lambda: sqrt(pi / 2)),
     (ZW, "E[cos(z*w)]", lambda: 1 / sqrt(2)),
-    ("x[1..3]: Normal(0, 1)", "E[1/(1 + exp(x[1]*x[2]*x[3]/10)) + exp(-(x[1]^2 + x[2]^2 + x[3]^2))]", lambda: 0.5 + 3**-1.5),
+    (
+        "x[1..3]: Normal(0, 1)",
+        "E[1/(1 + exp(x[1]*x[2]*x[3]/10)) + exp(-(x[1]^2 + x[2]^2 + x[3]^2))]",
+        lambda: 0.5 + 3**-1.5,
+    ),
     ("x[1..2]: MVNormal(0, [[1, 0.5], [0.5, 1]])", "P[x[1] > 0 and x[2] > 0]", lambda: 1 / 3),
-    ("x[1..60]: MVNormal(0, equicorrelated(0.5, 60))", "E[sin(1 + mean(x))]", lambda: sin(1) * exp(-(0.5 + 0.5 / 60) / 2)),
+    (
+        "x[1..60]: MVNormal(0, equicorrelated(0.5, 60))",
+        "E[sin(1 + mean(x))]",
+        lambda: sin(1) * exp(-(0.5 + 0.5 / 60) / 2),
+    ),
     # Scales
     ("x: Normal(1e9, 1e-3)", "E[sigmoid(1000*(x - 1e9) + 1)]", lambda: normal_mean(lambda z: expit(z + 1))),
     ("x: Normal(0, 1e12)", "E[sigmoid(x - 1e12)]", lambda: norm.sf(1)),

@@ -1,6 +1,7 @@
 """One-line worlds and questions, for the oracle's tests."""
 
 import math
+from itertools import pairwise
 
 from scipy import integrate, stats
 
@@ -22,6 +23,6 @@ def normal_mean(function, *cuts):
     edges = sorted({-12, -4, 0, 4, 12, *cuts})
     parts = [
         integrate.quad(lambda z: function(z) * stats.norm.pdf(z), low, high, epsabs=0, epsrel=1e-12)[0]
-        for low, high in zip(edges, edges[1:], strict=False)
+        for low, high in pairwise(edges)
     ]
     return math.fsum(parts)

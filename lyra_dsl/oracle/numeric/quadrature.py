@@ -26,6 +26,7 @@ _NEAR = np.array([-8.6, -4.0, 0.0, 4.0, 8.6])
 _FAR = np.concatenate([[-FARTHEST_SCORE, -20, -13], _NEAR, [13, 20, FARTHEST_SCORE]])
 _MOST_POINTS = 25_000_000
 _MOST_OPERATIONS = 1_000_000_000
+_MANY_PANELS = 200
 _BLOCK = 16_384
 
 # What is summed over the points of an axis.
@@ -135,8 +136,11 @@ class _Run:
         self, depth: int, outer: Mapping[Node, Array], weight: Array, row: Array, line: Array, low: Array, high: Array
     ) -> tuple[Array, Array]:
         sums, own_error = self._panels(depth, outer, weight, row, line, low, high)
+        crowded = len(line) + _MANY_PANELS * len(row)
         for _ in range(150):
-            split = self._too_coarse(depth, sums, own_error, weight[line], row[line])
+            # So many panels suggest rounding noise inside the integrand. Then the promise is enough.
+            tolerance = self._tolerance if len(line) < crowded else _PROMISED / 3
+            split = self._too_coarse(depth, sums, own_error, weight[line], row[line], tolerance)
             split &= high - low > 1e-13 * np.abs(low)
             if not split.any():
                 break
@@ -148,11 +152,13 @@ class _Run:
         sums[_ERROR] += own_error
         return line, sums
 
-    def _too_coarse(self, depth: int, sums: Array, own_error: Array, weight: Array, row: Array) -> Array:
+    def _too_coarse(
+        self, depth: int, sums: Array, own_error: Array, weight: Array, row: Array, tolerance: float
+    ) -> Array:
         def by_row(values: Array) -> Array:
             return np.bincount(row, weight * values, self._rows)
 
-        allowed = self._tolerance * np.abs(by_row(sums[_VALUE])) + _ROUNDING * by_row(sums[_SIZE])
+        allowed = tolerance * np.abs(by_row(sums[_VALUE])) + _ROUNDING * by_row(sums[_SIZE])
         if depth == 0:
             self._allowed = allowed
         allowed = np.maximum(allowed, self._allowed)
@@ -174,7 +180,12 @@ class _Run:
         parts = self._at(depth, outer, weight, row, line, scores, density * self._weights)
         parts *= density
         tail = np.einsum("pn,nk->pk", parts[_VALUE], self._to_tail)
-        return np.einsum("spn,n->sp", parts, self._weights), np.abs(tail).sum(axis=1)
+        sums, own_error = np.einsum("spn,n->sp", parts, self._weights), np.abs(tail).sum(axis=1)
+        # A score is only good to its last bit, and no finer panel mends what that does to a steep integrand.
+        jitter = 1e-15 * (np.abs(low) + np.abs(high)) * np.ptp(parts[_VALUE], axis=1) / width
+        is_noise = own_error < jitter
+        sums[_ERROR] += own_error * is_noise
+        return sums, own_error * ~is_noise
 
     def _at(
         self, depth: int, outer: Mapping[Node, Array], weight: Array, row: Array, line: Array, z: Array, mass: Array
