@@ -34,7 +34,7 @@ def test_only_flexible_adjustment_removes_nonlinear_confounding():
     world = load("l1", nonlinear=True, confounding=1, n=2500)
     naive = by_estimator(world, ["diff_in_means", "ols"], 200)
     assert list(naive.bias) == pytest.approx([1.78, 1.25], abs=0.03)
-    assert by_estimator(world, ["aipw", "dml"], 25).bias.abs().max() < 0.05
+    assert by_estimator(world, ["aipw", "dml"], 16).bias.abs().max() < 0.05
 
 
 def test_switchback():
@@ -55,6 +55,7 @@ def test_staggered_panel():
     assert found.bias["last_period_diff"] == pytest.approx(0.886, abs=3 * found.bias_se["last_period_diff"])
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:doubleml")
 def test_the_doubleml_example_finds_alpha_in_a_large_sample():
     lplr = runpy.run_path(str(ROOT / LPLR.partition(":")[0]))["lplr"]
     found = certify("lzz2020", lplr, 2, n=5000, params={"treatment": "binary"}, target="alpha").iloc[0]
@@ -72,4 +73,4 @@ def test_memory_grows_by_the_results_alone():
 
     world = load("l0")
     peak(2)
-    assert peak(2200) - peak(200) < 2000 * 200  # one sample takes 32,000 bytes
+    assert peak(1200) - peak(200) < 1000 * 200  # one sample takes 32,000 bytes

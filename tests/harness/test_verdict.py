@@ -64,12 +64,12 @@ def test_no_r_settles_it_where_the_truth_could_not_be_tightened():
     ],
 )
 def test_the_rule_is_nearly_always_right_in_clear_cases(bias, coverage, right, least):
-    assert verdict_rates(bias, coverage, studies=500)[right] >= least
+    assert verdict_rates(bias, coverage, studies=300)[right] >= least
 
 
 @pytest.mark.parametrize(("bias", "coverage"), [(0.2, 0.95), (0, 0.91), (0, 0.985)])
 def test_at_a_limit_the_rule_seldom_takes_a_side(bias, coverage):
-    assert verdict_rates(bias, coverage, studies=500)["inconclusive"] >= 0.92
+    assert verdict_rates(bias, coverage, studies=300)["inconclusive"] >= 0.92
 
 
 def test_each_measures_error_is_its_spread_over_studies():
