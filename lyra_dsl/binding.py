@@ -1,5 +1,7 @@
 """Gives every param its value: drawn ones by the sampler, population values by the oracle, solved ones by search."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
@@ -14,11 +16,11 @@ from lyra_dsl.model.build import ROW
 from lyra_dsl.model.build import param as param_node
 from lyra_dsl.model.rewrite import rewritten
 from lyra_dsl.model.walk import dependencies, postorder
-from lyra_dsl.oracle.estimate import Estimate
 from lyra_dsl.sampler import Sampler, first_level_is_independent
 
 if TYPE_CHECKING:
     from lyra_dsl.calibration import Floats
+    from lyra_dsl.oracle.estimate import Estimate
 
 _FOUND = ("drawn", "population", "solved")
 _ROUGH = 1e100  # a precision that the first round of Monte Carlo meets
@@ -132,18 +134,13 @@ def _truths(model: Model, binding: Binding, nodes: Sequence[Node], of: Param, ro
 
 
 def _compute(model: Model, param: Param, binding: Binding, rough: bool = False) -> None:
-    if param.origin == "population":
-        found = _truths(model, binding, param.definitions, param, rough)
-    else:
-        found = [Estimate(value, 0.0, "exact") for value in _draw(model, param, binding)]
-    for node, estimate in zip(param.nodes, found, strict=True):
+    if param.origin == "drawn":
+        columns = [Column(node.data.name, drawn) for node, drawn in zip(param.nodes, param.definitions, strict=True)]
+        row = Sampler(Table((), tuple(columns))).columns(binding.values, model.seed)
+        binding.values.update({name: float(values[0]) for name, values in row.items()})
+        return
+    for node, estimate in zip(param.nodes, _truths(model, binding, param.definitions, param, rough), strict=True):
         binding.record(node, estimate)
-
-
-def _draw(model: Model, param: Param, binding: Binding) -> list[float]:
-    columns = [Column(node.data.name, drawn) for node, drawn in zip(param.nodes, param.definitions, strict=True)]
-    row = Sampler(Table((), tuple(columns))).columns(binding.values, model.seed)
-    return [float(row[column.name][0]) for column in columns]
 
 
 def _calibrate(model: Model, group: Sequence[Param], binding: Binding) -> None:
@@ -153,7 +150,7 @@ def _calibrate(model: Model, group: Sequence[Param], binding: Binding) -> None:
     names = [param.nodes[0].data.name for param in unknowns]
     dependent = [param for param in group if param.origin != "solved"]
 
-    def sides(point: "Floats", rough: bool) -> list[tuple[Estimate, Estimate]]:
+    def sides(point: Floats, rough: bool) -> list[tuple[Estimate, Estimate]]:
         trial = Binding({**binding.values, **dict(zip(names, point.tolist(), strict=True))}, dict(binding.uncertain))
         for param in dependent:
             _compute(model, param, trial, rough)

@@ -1,5 +1,6 @@
 """The commands `lyra` and `lyra-compile`. Each command imports what it needs when it runs, so that help is instant."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -19,8 +20,9 @@ def compile_main() -> None:
 
 
 def _prepare() -> None:
-    # Imports make many objects and no garbage.
-    gc.set_threshold(200_000, 20, 20)
+    # Imports make many objects and no garbage, and a search for garbage on the way out serves nothing.
+    gc.set_threshold(1_000_000, 20, 20)
+    atexit.register(gc.freeze)
     # Leave by an exception, so that a half-written file is removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     streams: list[Any] = [sys.stdout, sys.stderr]

@@ -16,18 +16,20 @@ import pyarrow as pa
 from lyra_dsl import arguments
 from lyra_dsl.compiled import Compiled
 from lyra_dsl.model import Column, Kind
-from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.runtime.threads import thread_count
+from lyra_dsl.sampler.table import Report
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 
 
-def batches(compiled: Compiled, request: arguments.Request, seed: int, progress: Progress) -> Iterator[Any]:
+def batches(compiled: Compiled, request: arguments.Request, seed: int, progress: Report) -> Iterator[Any]:
     """Arrow tables that make up the sample. There is at least one."""
     columns = compiled.table(request).columns
     for batch in compiled.sampler(request).batches(compiled.binding.values, seed, progress):
-        yield pa.Table.from_arrays([_arrow(column, batch[column.name]) for column in columns], list(batch))
+        arrays = [_arrow(column, batch[column.name]) for column in columns]
+        fields = [pa.field(c.name, array.type, c.present is not None) for c, array in zip(columns, arrays, strict=True)]
+        yield pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
 def write_csv(tables: Iterator[Any], file: IO[bytes]) -> None:
@@ -43,13 +45,15 @@ def write_parquet(tables: Iterator[Any], file: IO[bytes], record: Mapping[str, o
     from pyarrow import parquet
 
     first = next(tables)
-    # Random floats neither repeat nor compress, and trying takes most of the time.
-    repeats = {field.name: not pa.types.is_floating(field.type) for field in first.schema}
+    # Random floats neither repeat nor compress. Whole numbers pack fastest by their differences.
     with parquet.ParquetWriter(
         file,
         first.schema.with_metadata({"lyra": json.dumps(record)}),
-        use_dictionary=[name for name in repeats if repeats[name]],
-        compression={name: "snappy" if repeats[name] else "none" for name in repeats},
+        use_dictionary=[field.name for field in first.schema if pa.types.is_dictionary(field.type)],
+        column_encoding={field.name: "DELTA_BINARY_PACKED" for field in first.schema if field.type == pa.int64()},
+        compression="none",
+        write_statistics=False,
+        write_batch_size=1 << 16,
     ) as writer:
         deque(_ahead(writer.write_table, itertools.chain([first], tables), 1), maxlen=0)
 

@@ -59,10 +59,11 @@ def print_grid(rows: Sequence[Sequence[Text | str]], right: Sequence[int] = ()) 
     from rich.table import Table
 
     grid = Table.grid(padding=(0, 2))
-    for number in range(max(map(len, rows))):
+    used = [k for k in range(max(map(len, rows))) if any(len(row) > k and len(row[k]) for row in rows)]
+    for number in used:
         grid.add_column(justify="right" if number in right else "left", overflow="fold")
     for row in rows:
-        grid.add_row(*[styled(cell) if isinstance(cell, str) else cell for cell in row])
+        grid.add_row(*[styled(cell) if isinstance(cell, str) else cell for k, cell in enumerate(row) if k in used])
     print_trimmed(Padding(grid, (0, 0, 0, 2), expand=False))
 
 

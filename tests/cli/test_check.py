@@ -1,0 +1,109 @@
+from dataclasses import replace
+
+import pytest
+from support.commands import LINEAR, lyra, saved
+
+from lyra_dsl import load
+from lyra_dsl.oracle import Oracle
+
+
+@pytest.mark.parametrize(("pin", "status"), [("2", 0), ("2.0000001", 1), ("2.1 +- 0.2", 0), ("2.1 +- 0.05", 1)])
+def test_pins(tmp_path, pin, status):
+    result = lyra("check", saved(tmp_path, f"{LINEAR}expect:\n  ate: {pin}"), exits=status)
+    assert ("w.yaml:12:8" in result.stderr) == bool(status)
+
+
+def test_pins_are_for_the_files_own_params(tmp_path):
+    lyra("check", saved(tmp_path, LINEAR + "expect: {ate: 2}"), "-p", "effect=5")
+
+
+def test_simulation_catches_a_wrong_truth(tmp_path, monkeypatch):
+    honest = Oracle.value
+
+    def wrong(oracle, node, span=None):
+        found = honest(oracle, node, span)
+        return replace(found, value=found.value + 0.05) if found.method == "exact" else found
+
+    monkeypatch.setattr(Oracle, "value", wrong)
+    assert "disagrees with plain simulation" in lyra("check", saved(tmp_path, LINEAR), exits=1).stderr
+
+
+def test_simulation_catches_a_function_that_is_right_only_on_average(tmp_path, monkeypatch):
+    honest = Oracle.curve
+    path = saved(tmp_path, LINEAR + "  level(x): E[y]")
+    lyra("check", path)
+    monkeypatch.setattr(Oracle, "curve", lambda *args: replace(c := honest(*args), values=2 * c.values - 1))
+    assert "`level` disagrees" in lyra("check", path, exits=1).stderr
+
+
+def test_a_folder_is_checked_to_its_end(tmp_path):
+    saved(tmp_path, "outcomes:\n  y: z", "a.yaml")
+    saved(tmp_path, LINEAR, "deep/b.yml")
+    saved(tmp_path, LINEAR + "  tail: E[1/x]", "c.yaml")
+    saved(tmp_path, "repos: []", "other.yaml")
+    saved(tmp_path, "inputs: {}\nlatent: {}\noutputs: []", "component.yaml")
+    assert "1 passed, 1 failed, 1 could not be checked" in lyra("check", tmp_path, exits=2).stdout
+
+
+def test_an_empty_folder_is_no_success(tmp_path):
+    lyra("check", tmp_path, exits=2)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        ("params:", "params:\n  spare: 1", "`spare` is never used"),
+        ("effect*treat", "effect", "no path to the outcome"),
+        ("Bernoulli(0.5)", "x > 0", "no overlap"),
+        ("Bernoulli(0.5)", "Bernoulli(sigmoid(9*x))", "poor overlap"),
+        ("covariates:\n  x: Normal(0, 1)\nassignment:\n  treat: Bernoulli(0.5)",
+         "latent:\n  x: Normal(0, 1)\nassignment:\n  treat: Bernoulli(sigmoid(x))", "`x` is a hidden confounder"),
+    ],
+)  # fmt: skip
+def test_warnings(tmp_path, old, new, says):
+    path = saved(tmp_path, LINEAR.replace(old, new))
+    result = lyra("check", path)
+    assert says in result.stderr
+    assert result.stderr.count("warning:") == 1
+    lyra("check", path, "--strict", exits=1)
+
+
+def test_observed_confounding_and_arms_are_no_cause_for_warning():
+    lyra("check", "l1", "-p", "confounding=0.3", "--strict")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (LINEAR, LINEAR + "\nexpect:\n  ate: 2\n"),
+        (LINEAR[:-1], LINEAR + "\nexpect:\n  ate: 2\n"),
+        ("---\n" + LINEAR + "...\n", "---\n" + LINEAR + "\nexpect:\n  ate: 2\n...\n"),
+        ("expect:  # é\n" + LINEAR, "expect:  # é\n  ate: 2\n" + LINEAR),
+        ("expect: {}\n" + LINEAR, "expect: {ate: 2}\n" + LINEAR),
+        (LINEAR + "expect:\n    ate: '7'  # old\n# end", LINEAR + "expect:\n    ate: 2  # old\n# end"),
+        (LINEAR + "  b: 1/4\nexpect:\n ate: 2 +- 1 # ok\nn: 9",
+         LINEAR + "  b: 1/4\nexpect:\n ate: 2 +- 1 # ok\n b: 0.25\nn: 9"),
+        ("{outcomes: {y: 1},\n truth: {m: 2}}", "{outcomes: {y: 1},\n truth: {m: 2}, expect: {m: 2}}"),
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("save", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["plain", "windows"])
+def test_pin_leaves_the_rest_byte_for_byte(tmp_path, before, after, save):
+    lyra("check", "--pin", path := saved(tmp_path, save(before)))
+    assert path.read_bytes() == save(after).encode()
+
+
+def test_pin_refuses_to_change_an_entry_through_an_alias(tmp_path):
+    text = LINEAR.replace("effect: 2", "effect: &e 2").replace("ate: E", "ate: 2*E") + "expect:\n  ate: *e\n"
+    assert "add by hand" in lyra("check", "--pin", path := saved(tmp_path, text), exits=2).stderr
+    assert path.read_text() == text
+
+
+def test_a_monte_carlo_pin_has_a_tolerance(tmp_path):
+    lyra("check", "--pin", path := saved(tmp_path, "n: 5\noutcomes:\n  y: Normal(0, 1)\ntruth:\n  m: E[sd(y, by=all)]"))
+    pin = load(path).compiled.model.expect["m"]
+    assert abs(pin.value - 0.9399856) < pin.tolerance < 0.01  # the constant c4 of control charts
+
+
+@pytest.mark.parametrize("arguments", [["binary"], ["w.yaml", "-p", "effect=1"]])
+def test_pin_is_for_ones_own_file_as_written(arguments):
+    lyra("check", "--pin", *arguments, exits=2)
