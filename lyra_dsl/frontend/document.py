@@ -38,6 +38,7 @@ class LevelEntry:
     within: tuple[Name, ...] = ()
     ordered: bool = False
     first: Expr | None = None
+    equations: tuple["Equation", ...] = ()  # the hidden variables that come with a level of picks
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +64,32 @@ class TableEntry:
 
 
 @dataclass(frozen=True, slots=True)
+class Input:
+    name: Name
+    default: Expr | None
+    doc: str
+
+
+@dataclass(frozen=True, slots=True)
+class Component:
+    body: "Document"
+    inputs: tuple[Input, ...]
+    outputs: tuple[Name, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """An entry of `components`. `wires` gives, for an input or a param, the place of its key and its value."""
+
+    name: Name
+    use: str
+    component: Component
+    wires: Mapping[str, tuple[Span, Expr]]
+
+
+@dataclass(frozen=True, slots=True)
 class Document:
-    """Entries stand in the order written.
+    """Entries stand in the order written. Once a world is read, those of its `components` are among them.
 
     `problems` are the mistakes met while reading, and `broken` the names of the entries that they spoiled, so that
     the next pass can report its own mistakes beside them without calling those names unknown.
@@ -87,3 +112,9 @@ class Document:
     expect: Mapping[str, Pin] = field(default_factory=dict)
     problems: tuple[Diagnostic, ...] = ()
     broken: frozenset[str] = frozenset()
+    components: tuple[Instance, ...] = ()
+
+    @property
+    def defined(self) -> dict[str, Name]:
+        sections = (self.params, self.functions, self.levels, self.equations)
+        return {entry.name.name: entry.name for section in sections for entry in section}

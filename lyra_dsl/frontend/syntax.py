@@ -7,6 +7,9 @@ from fractions import Fraction
 
 from lyra_dsl.diagnostics import Span
 
+# The calls that a level with `choose` is written out into. No user can type these names.
+QUEUE, PICKED = "$queue", "$picked"
+
 
 @dataclass(frozen=True, slots=True)
 class Expr:

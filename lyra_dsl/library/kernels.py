@@ -59,6 +59,8 @@ def pick(index: Array, *options: Array) -> Array:
     place = np.asarray(index).astype(np.intp)
     if not any(np.ndim(option) for option in options):
         return np.take(options, place, mode="clip")
+    if place.ndim == 1 and all(np.shape(option)[1:] == (1,) for option in options):
+        return np.hstack(options).take(place, axis=1, mode="clip")  # a row of places, crossed with columns
     chosen = options[0]
     for number, option in enumerate(options[1:], 1):
         chosen = np.where(place == number, option, chosen)

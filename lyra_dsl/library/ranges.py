@@ -15,6 +15,7 @@ from lyra_dsl.library.functions import FUNCTIONS
 from lyra_dsl.library.intervals import Interval
 from lyra_dsl.library.law import LAWS
 from lyra_dsl.model import Kind, Node, Operand, Values, const
+from lyra_dsl.model.queue import terms_of
 from lyra_dsl.model.walk import dependencies, postorder, unwrap
 
 _VAST = 1e100
@@ -74,6 +75,8 @@ class Ranges:
                 return self._cycle(node)
             case "id":
                 return self._ids(node.over[0])
+            case "picked":
+                return self._picked(node)
             case "choice":
                 return self.of(node.args[2])
             case "aggregate" | "group":
@@ -123,6 +126,11 @@ class Ranges:
         sizes = [level.args[0] for level in levels]
         return min(math.prod([iv.INF if size.varies else max(self.of(size)[1], 1) for size in sizes]), 2.0**53)
 
+    def _picked(self, node: Node) -> Interval:
+        first, last = self._ids(terms_of(node.args[0]).options)
+        by_field = {"option": (first, last), "probability": iv.UNIT, "left": iv.POSITIVE}
+        return by_field.get(node.data.name, (0.0, last - first + 1))
+
     def _ids(self, level: Node) -> Interval:
         first, size = level.data.first, level.args[0]
         if size.varies or (level.over and not level.data.ordered):
@@ -166,7 +174,7 @@ def _summands(root: Node) -> list[Node]:
 
 
 def _needed(node: Node) -> Sequence[Node]:
-    if node.op in ("mean", "quantile_of", "integral", "choice", "stratified"):
+    if node.op in ("mean", "quantile_of", "integral", "choice", "stratified", "picked"):
         return ()
     return node.args[:1] if node.op in ("check", "lookup", "aggregate", "group") else node.args
 

@@ -89,6 +89,7 @@ _KEEP_KIND = frozenset({"mul", "min", "max", "abs", "clip", "lag", "var"})
 _KEEP_INTEGERS = frozenset({"add", "sub", "neg", "mod"})
 _CONSTANT = frozenset({"const", "param", "argument", "mean", "quantile_of", "integral"})
 _VARYING = frozenset({"var", "draw", "stratified", "id", "rows", "level", "lag", "feedback", "aggregate", "group"})
+_VARYING |= {"queue", "picked"}
 
 _nodes: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
 _serials = itertools.count()
@@ -153,7 +154,7 @@ def _levels(node: Node) -> frozenset[Node]:
         of_level, of_row, level_id = node.args
         return of_row.levels | (of_level.levels - level_id.levels)
     levels = frozenset([node]) if node.op == "level" else _NO_LEVELS
-    for part in node.over if node.op in ("aggregate", "level") else node.over + node.args:
+    for part in node.over if node.op in ("aggregate", "level", "queue", "picked") else node.over + node.args:
         if not part.levels <= levels:
             levels = levels | part.levels if levels else part.levels
     return levels

@@ -189,6 +189,12 @@ class Groups:
         return by_value[owners[by_value].argsort(kind="stable")]
 
 
+def sum_in_order(values: Array, rows: Rows, coarse: Rows) -> Array:
+    """As a loop would add them. It is also quicker than `Groups.sum` where most groups have one row or none."""
+    index = rows.owners if rows.parent.levels == coarse.levels else rows.spread(np.arange(coarse.size), coarse)
+    return np.bincount(index, values, coarse.size).astype(float, copy=False)
+
+
 def _numbered(key: Array) -> tuple[int, Index]:
     """A number for each distinct value, and a bound on those numbers that is no more than the number of rows."""
     if len(key) and 0 <= key.min() <= key.max() < len(key):

@@ -1,26 +1,28 @@
 """Choosing in turn from shared stock: the arrays that go into the compiled kernel, and the picks that come out."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lyra_dsl.runtime.tabulation import Term, option_table
+
 # Sums of decimals miss by a rounding, and a stock of 0.3 should cover three costs of 0.1.
 ROUNDING_ROOM = 1 + 1e-12
+_SAFE_WEIGHT = 1e290  # no sum of weights below this overflows
 _PLACE_BITS = np.uint64(0xFFFFFFFF)
-
-Limit = tuple[ArrayLike, ArrayLike]  # an effort and its allowance
 
 
 class Menu(NamedTuple):
     """The options, from the least effort to the most. A table has one row for each chooser, or one for them all."""
 
     ids: NDArray[np.int64]
-    utility: NDArray[np.float64]  # in the order of the ids, unlike the rest: it is read only where weights overflow
+    utility: NDArray[np.float64]  # empty unless the weights may overflow
     weight: NDArray[np.float64]
+    cost: NDArray[np.float64]
     effort: NDArray[np.float64]
     least_effort: NDArray[np.float64]  # over the choosers, so it rises
+    other_efforts: NDArray[np.float64]  # a table for each further limit
 
 
 class Picks(NamedTuple):
@@ -33,70 +35,58 @@ class Picks(NamedTuple):
     left: NDArray[np.float64]  # a row of options for each pool
 
 
-def make_menu(utility: ArrayLike, effort: ArrayLike, options: int) -> Menu:
+def make_menu(options: int, utility: Term, cost: Term, effort: Term, *other_efforts: Term) -> Menu:
     """With the options in order of effort, a chooser need not look past the first that is too much for anyone."""
-    utilities, efforts = _option_table(utility, options), _option_table(effort, options)
+    efforts = option_table(effort, np.arange(options))
     least = efforts.min(axis=0, initial=np.inf)
     ids = np.argsort(least, kind="stable")
-    weight = utilities.take(ids, axis=1)
-    with np.errstate(over="ignore"):
-        np.exp(weight, out=weight)
-    return Menu(ids, utilities, weight, efforts.take(ids, axis=1), least[ids])
+    weight = option_table(utility, ids, np.exp)
+    utilities = option_table(utility, ids) if weight.max(initial=0) > _SAFE_WEIGHT else np.empty((0, options))
+    others = [option_table(other, ids) for other in other_efforts]
+    stacked = np.stack(np.broadcast_arrays(*others)) if others else np.empty((0, 1, options))
+    return Menu(ids, utilities, weight, option_table(cost, ids), efforts.take(ids, axis=1), least[ids], stacked)
 
 
 def choose_in_turn(
     bits: NDArray[np.uint64],
     menu: Menu,
+    stock: ArrayLike,
     when: ArrayLike,
     turns: ArrayLike,
-    allowance: ArrayLike,
-    cost: ArrayLike,
-    stock: ArrayLike,
     pool: ArrayLike,
-    *other_limits: Limit,
+    allowance: ArrayLike,
+    *other_allowances: ArrayLike,
 ) -> Picks:
     """One round. Each chooser has one word of `bits`, which decides both the place in the queue and every turn.
 
-    `cost` is a table like the menu's, `stock` has a row for each pool, and the rest are by chooser or for them all.
+    `stock` has a row of options for each pool. The rest have a value for each chooser, or one for them all.
     """
     from lyra_dsl.runtime.queue_kernel import serve
 
-    bits, options = np.ascontiguousarray(bits).ravel(), len(menu.ids)
-    waiting = np.flatnonzero(np.broadcast_to(np.ravel(when), bits.shape)).astype(np.uint64)
-    queue = bits.take(waiting.view(np.int64)) & ~_PLACE_BITS
-    queue |= waiting
-    queue.sort()
-    queue &= _PLACE_BITS
-    stocks = _option_table(stock, options)
+    stocks = option_table(stock, menu.ids)
+    others = np.array([np.broadcast_to(it, bits.shape) for it in other_allowances], np.float64)
     count, option, turn, probability, spent = serve(
-        queue.view(np.int64),
+        _queue(bits, when),
         bits,
         *menu,
-        _by_chooser(np.minimum(turns, options), np.int64),
-        _by_chooser(np.multiply(allowance, ROUNDING_ROOM), np.float64),
-        _option_table(cost, options).take(menu.ids, axis=1),
-        stocks.take(menu.ids, axis=1) * ROUNDING_ROOM,
+        stocks * ROUNDING_ROOM,
+        _by_chooser(np.minimum(turns, len(menu.ids)), np.int64),
         _by_chooser(pool, np.int64),
-        *_stacked(other_limits, menu.ids, len(bits)),
+        _by_chooser(np.multiply(allowance, ROUNDING_ROOM), np.float64),
+        others.reshape(len(other_allowances), len(bits)) * ROUNDING_ROOM,
     )
-    left = np.maximum(stocks - spent.take(menu.ids.argsort(), axis=1), 0.0)
+    left = np.maximum(stocks - spent, 0.0).take(menu.ids.argsort(), axis=1)
     return Picks(count, option, turn, probability, left)
 
 
-def _stacked(limits: Sequence[Limit], ids: NDArray[np.int64], choosers: int) -> tuple[NDArray[np.float64], ...]:
-    tables = [_option_table(effort, len(ids)) for effort, _ in limits]
-    efforts = np.empty((len(limits), choosers if any(len(table) != 1 for table in tables) else 1, len(ids)))
-    allowances = np.empty((len(limits), choosers))
-    for at, (_, allowance) in enumerate(limits):
-        efforts[at], allowances[at] = tables[at].take(ids, axis=1), np.multiply(allowance, ROUNDING_ROOM)
-    return efforts, allowances
-
-
-def _option_table(values: ArrayLike, options: int) -> NDArray[np.float64]:
-    """Any array whose last axis is the options, or of length 1, as rows of options."""
-    array = np.atleast_2d(np.asarray(values, np.float64))
-    rows = array.reshape(int(np.prod(array.shape[:-1])), array.shape[-1])
-    return np.require(rows if rows.shape[1] == options else rows.repeat(options, axis=1), requirements="CW")
+def _queue(bits: NDArray[np.uint64], when: ArrayLike) -> NDArray[np.int64]:
+    """Those who take part, by the high half of their words. Sorting numbers is much quicker than ranking them."""
+    waiting = np.flatnonzero(np.broadcast_to(when, bits.shape))
+    queue = bits.take(waiting) & ~_PLACE_BITS
+    queue |= waiting.view(np.uint64)
+    queue.sort()
+    queue &= _PLACE_BITS
+    return queue.view(np.int64)
 
 
 def _by_chooser(values: ArrayLike, dtype: type[Any]) -> NDArray[Any]:

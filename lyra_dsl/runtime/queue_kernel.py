@@ -51,14 +51,14 @@ def serve(
     ids: Integers,
     utility: Floats,
     weight: Floats,
+    cost: Floats,
     effort: Floats,
     least_effort: Floats,
-    turns: Integers,
-    allowance: Floats,
-    cost: Floats,
-    stock: Floats,
-    pool: Integers,
     other_efforts: Floats,
+    stock: Floats,
+    turns: Integers,
+    pool: Integers,
+    allowance: Floats,
     other_allowances: Floats,
 ) -> tuple[Integers, Integers, Integers, Floats, Floats]:
     """The fields of `Picks`, but for the last. An array of one row serves every chooser.
@@ -95,14 +95,14 @@ def serve(
             stop, shift = 1.0, 0.0
             if not total < np.inf:
                 is_open = (effort[e] <= left) & (cost[c] <= stock[p]) & (closed_to != who)
-                shift = _rescale(utility[w], ids, is_open, running)
+                shift = _rescale(utility[w], is_open, running)
                 stop, total = np.exp(-shift), running[reach - 1]
             mark = _turn_uniform(words[who], turn) * (total + stop)
             if mark >= total:
                 break
             k = _first_above(running, reach, mark)
             log[picks, 0], log[picks, 1], log[picks, 2] = who, turn, ids[k]
-            chance[picks] = (np.exp(utility[w, ids[k]] - shift) if shift else weight[w, k]) / (total + stop)
+            chance[picks] = (np.exp(utility[w, k] - shift) if shift else weight[w, k]) / (total + stop)
             picks += 1
             left -= effort[e, k]
             stock[p, k] -= cost[c, k]
@@ -131,15 +131,15 @@ def _first_above(running: Floats, length: int, mark: float) -> np.uint64:
 
 
 @_compiled
-def _rescale(utility: Floats, ids: Integers, is_open: NDArray[np.bool_], running: Floats) -> float:
+def _rescale(utility: Floats, is_open: NDArray[np.bool_], running: Floats) -> float:
     """Where weights overflow: the best open utility, and in `running` the sums of weights relative to it."""
     best, total = 0.0, 0.0
-    for j in range(len(ids)):
+    for j in range(len(utility)):
         if is_open[j]:
-            best = max(best, utility[ids[j]])
-    for j in range(len(ids)):
+            best = max(best, utility[j])
+    for j in range(len(utility)):
         if is_open[j]:
-            total += np.exp(utility[ids[j]] - best)
+            total += np.exp(utility[j] - best)
         running[j] = total
     return best
 

@@ -102,12 +102,19 @@ class Rows:
             return np.arange(first, first + self.size) - self._repeated(self.edges[:-1])
         return self._tiled(np.arange(first, first + self.counts))
 
+    @property
+    def owners(self) -> Index:
+        """Each row's parent."""
+        if self._owners is None:
+            self._owners = np.bincount(self.edges[1:], minlength=self.size)[: self.size].cumsum()
+        return self._owners
+
     def _repeated(self, by_parent: Array) -> Array:
+        if self.regular and self.counts == 1:
+            return by_parent
         if self.regular or self.size > _SHORT_RUN * self.parent.size:
             return by_parent.repeat(self.counts, axis=0)
-        if self._owners is None:
-            self._owners = np.arange(self.parent.size).repeat(self.counts)
-        return by_parent.take(self._owners, axis=0, mode="wrap")
+        return by_parent.take(self.owners, axis=0, mode="wrap")
 
     def _tiled(self, run: Array) -> Array:
         return run if self.parent.size == 1 else run[None].repeat(self.parent.size, axis=0).reshape(-1)

@@ -6,8 +6,8 @@ import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.model import Node
-from lyra_dsl.model.walk import unwrap
-from lyra_dsl.runtime.groups import Groups
+from lyra_dsl.model.walk import dependencies, postorder, unwrap
+from lyra_dsl.runtime.groups import Groups, sum_in_order
 from lyra_dsl.runtime.periods import lag
 from lyra_dsl.runtime.rows import look_up
 from lyra_dsl.sampler.builder import Builder, slots, widest
@@ -57,6 +57,30 @@ def aggregate_step(b: Builder, node: Node) -> Step:
     source = value.levels.union(of_rows.levels, *[each.levels for each in ids])
     target = closure(node.over)
     placed = _positions_of(b, zip(node.over, ids, strict=True))
+    periods = frozenset(level for level in source - target if level.data.ordered and not level.over)
+    if node.data.name not in ("sum", "count") or not _follows_a_queue(node):
+        return _aggregated(b, node, placed, source, target)
+    if placed or node.data.name == "count":
+        parts = _aggregated(b, node, placed, source, target | periods)
+    else:
+        parts = _added(b, b.spread(b[value], source), target | periods)
+    # The loop of a queue adds these up as it goes, and keeps none of its many rows.
+    return _added(b, parts, target, Role.TOTAL if target else Role.VALUE)
+
+
+def _added(b: Builder, parts: Step, target: Levels, role: Role = Role.VALUE) -> Step:
+    if parts.levels == target:
+        return parts
+    form = f"{b.name_of(sum_in_order)}({{0}}, {{1}}, {{2}})" + ("" if target else "[0]")
+    args = [parts, b.rows(parts.levels), b.rows(target)]
+    return b.step(form, args, float, target, role=role, crosses=parts.levels - target)
+
+
+def _follows_a_queue(node: Node) -> bool:
+    return any(each.op == "queue" for each in postorder([node], dependencies))
+
+
+def _aggregated(b: Builder, node: Node, placed: dict[Node, Step], source: Levels, target: Levels) -> Step:
     if placed:
         positions = _completed(b, placed, target, source)
         groups = f"{b.name_of(Groups)}.at({slots(len(positions) + 2, 1)})"
@@ -64,7 +88,7 @@ def aggregate_step(b: Builder, node: Node) -> Step:
     else:
         groups, args = f"{b.name_of(Groups)}.of({{1}}, {{2}})", [b.rows(source), b.rows(target)]
     form, dtype = _summary(node, groups)
-    summarised = b.number(0) if node.data.name == "count" else b.spread(b[value], source)
+    summarised = b.number(0) if node.data.name == "count" else b.spread(b[node.args[0]], source)
     crosses = source - target | frozenset(placed)
     return b.step(
         form if target else f"{form}[0]", [summarised, *args], dtype, target, crosses=crosses, span=node.data.span
@@ -132,7 +156,7 @@ def choice_step(b: Builder, node: Node) -> Step:
     weights, uniform, of_level = b[node.args[0]], b[node.args[1]], node.args[2].over[0]
     if not weights.levels and not of_level.over:
         place = b.call(np.floor, [b.arithmetic("*", uniform, b[of_level.args[0]])])
-        return _shifted(b, b.cast(place, int), of_level.data.first)
+        return shifted(b, b.cast(place, int), of_level.data.first)
     chosen = frozenset([of_level]) if _restarts(of_level) else of_level.levels
     options = weights.levels | of_level.levels
     given = options - chosen
@@ -141,7 +165,7 @@ def choice_step(b: Builder, node: Node) -> Step:
     group = "{4}.spread(np.arange({1}.size), {1})" if given else "0"
     form = f"{b.name_of(Groups)}.of({{0}}, {{1}}).choose({{2}}, {{3}}, {group})"
     place = b.step(form if levels else f"{form}[0]", args, int, levels, crosses=chosen)
-    return _shifted(b, place, of_level.data.first)
+    return shifted(b, place, of_level.data.first)
 
 
 def _restarts(level: Node) -> bool:
@@ -155,7 +179,7 @@ def _own_level(ids: Node) -> Node | None:
     return ids.over[0] if ids.op == "id" else None
 
 
-def _shifted(b: Builder, ids: Step, by: int) -> Step:
+def shifted(b: Builder, ids: Step, by: int) -> Step:
     if not by:
         return ids
     if ids.role is Role.LITERAL:
@@ -170,7 +194,7 @@ def _positions_of(b: Builder, pairs: Iterable[tuple[Node, Node]]) -> dict[Node, 
     for level, ids in pairs:
         if _own_level(ids) is level:
             continue
-        number = _shifted(b, b[ids], -level.data.first)
+        number = shifted(b, b[ids], -level.data.first)
         if _restarts(level):
             placed[level] = number
             continue
@@ -178,6 +202,13 @@ def _positions_of(b: Builder, pairs: Iterable[tuple[Node, Node]]) -> dict[Node, 
             args = [b.spread(b.positions(each), level.levels), number]
             placed[each] = b.step(f"{b.name_of(look_up)}({{0}}, {{1}})", args, int, number.levels, crosses=level.levels)
     return placed
+
+
+def row_numbers(b: Builder, placed: dict[Node, Step], target: Levels, source: Levels) -> Step:
+    """For each row of `source`, the number of the row of `target` that has its positions, or those `placed`."""
+    args = [b.rows(target), *_completed(b, placed, target, source)]
+    crosses = frozenset(level for level in target if not level.data.ordered)
+    return b.step(f"{{0}}.find({slots(len(args), 1)})", args, int, source, crosses=crosses)
 
 
 def _completed(b: Builder, placed: dict[Node, Step], target: Levels, source: Levels) -> list[Step]:

@@ -1,7 +1,7 @@
 """Finds the cycles among steps. Each becomes a loop over the periods of the ordered level."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.model import Node
@@ -12,17 +12,18 @@ from lyra_dsl.sampler.steps import Role, Step, walk
 class Loop:
     along: Node
     steps: list[Step]  # in the order in which one period computes them
+    totals: list[Step] = field(default_factory=list)  # the sums over the periods that it adds to as it goes
 
     @property
     def makes_rows(self) -> bool:
         """Whether a level's size feeds back, so that its rows only come to exist period by period."""
-        return any(step.role is Role.ROWS for step in self.steps)
+        return any(step.role in (Role.ROWS, Role.QUEUE) for step in self.steps)
 
 
 def find_loops(steps: Sequence[Step], users: Mapping[Step, list[Step]], outputs: Sequence[Step]) -> dict[Step, Loop]:
     """The loop of each step that has one. `steps` is in postorder, which makes this Kosaraju's algorithm."""
     loops: dict[Step, Loop] = {}
-    if not any(step.role is Role.LAG for step in steps):
+    if not any(step.role in (Role.LAG, Role.QUEUE) for step in steps):
         return loops
     seen: set[Step] = set()
     for step in reversed(steps):
@@ -30,10 +31,16 @@ def find_loops(steps: Sequence[Step], users: Mapping[Step, list[Step]], outputs:
         seen.update(cycle)
         if len(cycle) > 1 or step in step.args:
             loops |= dict.fromkeys(cycle, _loop_of(cycle))
+    queues = [step for step in steps if step.role is Role.QUEUE]
+    for queue in queues:
+        if queue not in loops and (along := next((it for it in queue.levels if it.data.ordered), None)):
+            loops[queue] = Loop(along, [queue])
     for step in steps:
         if step.unpacks and step not in loops and (loop := loops.get(step.args[0])):
             loops[step] = loop
             loop.steps.append(step)
+    for loop in dict.fromkeys(loops[queue] for queue in queues if queue in loops):
+        _raise(loop, steps, users, loops)
     _sink(steps, users, set(outputs), loops)
     for loop in set(loops.values()):
         _put_in_order(loop, loops)
@@ -57,6 +64,25 @@ def _fits_one_period(step: Step, along: Node) -> bool:
     if step.role is Role.LAG:
         return step.data[0] is along
     return along in step.levels and along not in step.crosses and along not in step.numbers
+
+
+def _raise(loop: Loop, steps: Sequence[Step], users: Mapping[Step, list[Step]], loops: dict[Step, Loop]) -> None:
+    """Move into a queue's loop what follows from it period by period, so that its picks need not be kept."""
+
+    def followers(step: Step) -> list[Step]:
+        return users[step] + (loops[step].steps if step in loops else [])
+
+    later = set(walk(loop.steps, followers)).difference(loop.steps)
+    for step in walk([it for it in steps if it in later], lambda it: [each for each in it.needs if each in later]):
+        if step in loops or step.is_bundle or step.role is Role.LAG or not later.isdisjoint(step.needs):
+            continue
+        if step.role is Role.TOTAL and step.args[0] in loop.steps:
+            loop.totals.append(step)
+        elif _fits_one_period(step, loop.along):
+            loops[step] = loop
+            loop.steps.append(step)
+            later.remove(step)
+    loops |= dict.fromkeys(loop.totals, loop)
 
 
 def _sink(steps: Sequence[Step], users: Mapping[Step, list[Step]], outputs: set[Step], loops: dict[Step, Loop]) -> None:

@@ -25,7 +25,7 @@ class Stage:
 def members(unit: Unit | Stage) -> list[Step]:
     if isinstance(unit, Stage):
         return [step for inner in unit.units for step in members(inner)]
-    return unit.steps if isinstance(unit, Loop) else [unit]
+    return unit.steps + unit.totals if isinstance(unit, Loop) else [unit]
 
 
 class Schedule:
@@ -54,7 +54,7 @@ class Schedule:
 
     def _splits(self, step: Step) -> bool:
         """Whether each block of the level can compute its own part of the step."""
-        if self.level not in step.levels or self.level in step.crosses or step.role is Role.ROWS:
+        if self.level not in step.levels or self.level in step.crosses or step.role in (Role.ROWS, Role.QUEUE):
             return False
         return all(self._leads(each.levels) for each in (step, *step.args))
 

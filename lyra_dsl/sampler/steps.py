@@ -38,6 +38,9 @@ class Role(Enum):
     DRAW = auto()
     LAG = auto()  # its arguments are the source, the default and the rows
     CHECK = auto()
+    QUEUE = auto()  # one period's round of choosing: `data` is the step of its menu
+    FORMULA = auto()  # a function of its own: `data` is a `formulas.Formula`
+    TOTAL = auto()  # its first argument, added up over the periods
     FEEDBACK = auto()  # stands in for a step that does not exist yet
 
 
@@ -72,7 +75,7 @@ class Step:
     @property
     def is_bundle(self) -> bool:
         """Whether it holds several arrays. It cannot be stored, so it stays together with the steps that unpack it."""
-        return self.dtype is None and self.role is Role.VALUE
+        return self.dtype is None and self.role in (Role.VALUE, Role.QUEUE)
 
     @property
     def unpacks(self) -> bool:

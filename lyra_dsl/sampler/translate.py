@@ -1,17 +1,21 @@
 """From the world's graph to steps."""
 
 from collections.abc import Callable, Container, Sequence
+from copy import copy
+from functools import partial
 
 import numpy as np
 
 from lyra_dsl.library import FUNCTIONS
 from lyra_dsl.library.evaluate import as_float
 from lyra_dsl.model import Kind, Node
+from lyra_dsl.model.queue import terms_of
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.runtime.arithmetic import mix
-from lyra_dsl.sampler import across, draws
+from lyra_dsl.sampler import across, draws, queues
 from lyra_dsl.sampler.builder import Builder, slots
 from lyra_dsl.sampler.checks import check_step, deferrable, finer_uses
+from lyra_dsl.sampler.formulas import Arguments, Formula, crossing
 from lyra_dsl.sampler.pointwise import decimals, pointwise_step, terms
 from lyra_dsl.sampler.steps import NO_LEVELS, Role, Step, sorted_levels, walk
 
@@ -58,6 +62,7 @@ EMITTERS: dict[str, Callable[[Builder, Node], Step]] = {
     "stratified": across.stratified_step,
     "lookup": across.lookup_step,
     "choice": across.choice_step,
+    "picked": queues.picked_step,
 }
 """How each operation that is not in `library.FUNCTIONS` becomes a step, once its arguments have."""
 
@@ -83,6 +88,10 @@ class Translation:
             b[node].args = (b.spread(b.cast(b[node.target], b[node].dtype), node.levels),)
 
     def _inputs(self, node: Node) -> Sequence[Node]:
+        if node.op == "queue":
+            options, stock = terms_of(node).options, terms_of(node).stock
+            inputs = [each for arg in node.args for each in crossing(arg, options, self._inputs)[1]]
+            return (*node.over, stock, *inputs)
         if node.op in ("add", "sub"):
             return [term for _, term in terms(node)]
         return (*node.over, *node.args, *sorted_levels(self._used_at.get(node, ())))
@@ -91,6 +100,8 @@ class Translation:
         b = self.builder
         if node.op in FUNCTIONS:
             return pointwise_step(b, node, self._exact)
+        if node.op == "queue":
+            return queues.queue_step(b, node, partial(self._formula, terms_of(node).options))
         if node.op != "check":
             return EMITTERS[node.op](b, node)
         value = b[node.args[0]]
@@ -99,6 +110,16 @@ class Translation:
         self.checks.append(check := check_step(b, node, self._used_at.get(node, NO_LEVELS)))
         # What uses the value waits for the check, unless a finer condition would then spread the value.
         return check if check.levels == value.levels and node not in self._deferred else value
+
+    def _formula(self, options: Node, root: Node) -> Formula:
+        inner = copy(self)
+        inner.builder, inner.checks, inner._used_at, inner._deferred = Builder(), [], {}, set()
+        inner.builder.imports = self.builder.imports
+        inner.builder.steps = steps = Arguments(self.builder.__getitem__)
+        for node in crossing(root, options, self._inputs)[0]:
+            steps[node] = inner._step(node)
+        result = steps[root]
+        return Formula([(argument, given) for given, argument in steps.made.items()], inner.checks, result)
 
     def closed(self, outputs: Sequence[Step]) -> list[Step]:
         """The outputs, once every feedback under them and the checks has given way to the step that it stood for."""

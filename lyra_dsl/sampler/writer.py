@@ -8,6 +8,7 @@ from lyra_dsl.runtime.blocks import Blocks
 from lyra_dsl.runtime.periods import Past, periods
 from lyra_dsl.runtime.rows import Rows
 from lyra_dsl.sampler.builder import Builder
+from lyra_dsl.sampler.formulas import write_formula
 from lyra_dsl.sampler.loops import Loop
 from lyra_dsl.sampler.names import Names
 from lyra_dsl.sampler.schedule import Schedule, Stage, Unit, members
@@ -57,7 +58,7 @@ class Writer:
 
     def _can_inline(self, step: Step) -> bool:
         users = self._schedule.users[step]
-        if step.name or step.role is Role.CHECK or step in self._outputs or step in self._stored:
+        if step.name or step.role in (Role.CHECK, Role.TOTAL) or step in self._outputs or step in self._stored:
             return False
         return len(users) == 1 and self._home(users[0]) is self._home(step)
 
@@ -88,6 +89,8 @@ class Writer:
     def _unit(self, unit: Unit, scope: Scope) -> None:
         if isinstance(unit, Loop):
             self._loop(unit, scope)
+        elif unit.role is Role.FORMULA:
+            write_formula(unit, scope)
         elif unit.role is Role.ROWS and unit.levels and self._held[unit]:
             scope.assign(unit, f"{scope.expression(unit).code}.reserve({self._held[unit]})")
         else:
@@ -124,7 +127,7 @@ class Writer:
 
     def _leaving_loop(self, loop: Loop) -> list[Step]:
         """The steps that are needed over all periods once the loop is done, with what it takes to make their rows."""
-        inside, users = set(loop.steps), self._schedule.users
+        inside, users = set(members(loop)), self._schedule.users
 
         def makings(step: Step) -> list[Step]:
             return [each for each in (step.args if step.role is Role.ROWS else step.needs[:1]) if each in inside]
@@ -134,6 +137,8 @@ class Writer:
     def _loop(self, loop: Loop, outer: Scope) -> None:
         level, leaving = repr(loop.along.data.name), self._leaving[loop]
         pasts = self._start_pasts(loop, outer)
+        for total in loop.totals:
+            outer.assign(total, f"np.zeros({outer.code(_rows_of(total))}.size)")
         scope = Scope(self._page, loop.steps, outer, "_t")
         rows, given = _from_outside(loop.steps, [], loop.along)
         parts = ", ".join([scope.declare(step) for step in rows + given])
@@ -144,8 +149,12 @@ class Writer:
                 scope.write(step, Text(f"{pasts[source]}.lag({step.data[1]}, {scope.codes([default, lag_rows])})"))
             else:
                 scope.write(step)
+        for total in loop.totals:
+            scope.line(f"{outer.code(total)} += {scope.code(total.args[0])}")
         for step, past in pasts.items():
             scope.line(f"{past}.record({scope.code(step)})")
+        for menu in (step.data for step in loop.steps if step.role is Role.QUEUE):
+            outer.line(f"{scope.code(menu)} = None  # it is large, and a twin may be about to make its own")
         for step in leaving:
             if step.role is Role.ROWS:
                 self._unit(step, outer)

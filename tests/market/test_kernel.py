@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from scipy import stats
+from support.plain_market import in_queue_order, take_turns
 
 from lyra_dsl.runtime.queue import choose_in_turn, make_menu
-from support.plain_market import in_queue_order, take_turns
 
 
 def random_words(rng, count):
@@ -11,8 +11,8 @@ def random_words(rng, count):
 
 
 def one_round(bits, utility, effort=0.0, when=True, turns=1, allowance=np.inf, cost=1.0, stock=np.inf, pool=0, more=()):
-    menu = make_menu(utility, effort, np.shape(utility)[-1])
-    return choose_in_turn(bits, menu, when, turns, allowance, cost, stock, pool, *more)
+    menu = make_menu(np.shape(utility)[-1], utility, cost, effort, *[other for other, _ in more])
+    return choose_in_turn(bits, menu, stock, when, turns, pool, allowance, *[room for _, room in more])
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -7,7 +7,7 @@ from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend import limits
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.document import Definition
-from lyra_dsl.frontend.lowering import aggregates, draws, joint_draws, levels, matrices, truths, twins, vectors
+from lyra_dsl.frontend.lowering import aggregates, draws, joint_draws, levels, matrices, queues, truths, twins, vectors
 from lyra_dsl.frontend.lowering.arguments import bind
 from lyra_dsl.frontend.lowering.overflow import finite
 from lyra_dsl.frontend.lowering.scope import Scope
@@ -110,4 +110,6 @@ BUILTINS: dict[str, Builtin] = {
     "dot": matrices.dot,
     "lag": levels.lag,
     "quantile": joint_draws.quantile_or_cdf,
+    s.QUEUE: queues.count_of_picks,
+    s.PICKED: queues.result,
 }

@@ -7,10 +7,12 @@ from lyra_dsl.diagnostics import Span, WorldError, did_you_mean
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.document import LevelEntry
 from lyra_dsl.frontend.lowering.arguments import bind
+from lyra_dsl.frontend.lowering.at_picks import at_picks
 from lyra_dsl.frontend.lowering.scope import ACTUAL, Scope
 from lyra_dsl.frontend.lowering.trees import written
 from lyra_dsl.frontend.lowering.values import ZERO, Scalar, Value, elementwise, node_of, number, one_of, with_node
 from lyra_dsl.model import Kind, Node, build, const, make
+from lyra_dsl.model.queue import picked_level
 from lyra_dsl.model.walk import postorder, unwrap
 
 
@@ -134,11 +136,17 @@ def held_level(node: Node, scope: Scope) -> str | None:
         return None
     held = set()
     for part in postorder([node], _id_sources):
-        if part.op in ("id", "choice"):
-            held.add((part if part.op == "id" else part.args[2]).over[0].data.name)
+        if own := _level_of_ids(part):
+            held.add(own.data.name)
         elif not _id_sources(part) and part.varies and part.op != "feedback":
             held.add(scope.world.holders.get(part))
     return held.pop() if len(held) == 1 else None
+
+
+def _level_of_ids(node: Node) -> Node | None:
+    if node.op in ("id", "choice"):
+        return (node if node.op == "id" else node.args[2]).over[0]
+    return picked_level(node)
 
 
 def _id_sources(node: Node) -> Sequence[Node]:
@@ -151,7 +159,7 @@ def checked_ids(ids: Node, of: Node, span: Span, scope: Scope) -> Node:
     source = unwrap(ids)
     while source.op == "lookup":
         source = unwrap(source.args[0])
-    if source.op in ("id", "choice") and (source if source.op == "id" else source.args[2]).over[0] is of:
+    if _level_of_ids(source) is of:
         return ids
     first, name = of.data.first, of.data.name
     return scope.within(ids, const(first), id_count(of) + (first - 1), "an id", f"one of those of `{name}`", span)
@@ -176,7 +184,8 @@ def lookup(value: Scalar, expr: s.Subscript, scope: Scope) -> Value:
         if not of.levels & node.levels or any(of in each.levels and each is not of for each in candidates):
             raise WorldError(f"`{target}` is per {listing(candidates)}, but this is an id of `{held}`", span)
         refuse_restarting(of, span)
-        return with_node(value, build.lookup(node, checked_ids(ids, of, span, scope), of))
+        look_up = at_picks if picked_level(unwrap(ids)) else build.lookup
+        return with_node(value, look_up(node, checked_ids(ids, of, span, scope), of))
 
     return elementwise(at, [scope.lower(expr.indices[0])], span)
 

@@ -10,7 +10,7 @@ from lyra_dsl.model import Kind, Node, make
 from lyra_dsl.model.walk import postorder
 
 _BOUNDED = frozenset({"draw", "quantile", "sigmoid", "Phi", "tanh", "sin", "cos", "mean", "quantile_of"})
-_ALREADY_FINITE = _BOUNDED - {"quantile"} | {"var", "feedback"}
+_ALREADY_FINITE = _BOUNDED - {"quantile"} | {"var", "feedback", "picked"}
 
 
 def finite(scope: Scope, node: Node, what: str, span: Span) -> Node:

@@ -2,7 +2,7 @@
 
 from lyra_dsl.diagnostics import WorldError, did_you_mean
 from lyra_dsl.frontend.document import Definition, Equation, LevelEntry, ParamEntry, TableEntry
-from lyra_dsl.frontend.reading import values
+from lyra_dsl.frontend.reading import queues, values
 from lyra_dsl.frontend.reading.nodes import Items, Scalar
 from lyra_dsl.frontend.reading.parser import parse_head
 from lyra_dsl.frontend.reading.schema import LevelSpec, ParamSpec, TableSpec
@@ -48,9 +48,14 @@ def read_truth(key: Scalar, body: Scalar | Items) -> Definition:
 
 
 def read_level(key: Scalar, spec: Scalar | LevelSpec) -> LevelEntry:
-    name = _declared(_head(key, "a level"), "school")
+    name = plain_name(key, "a level", "school")
     if not isinstance(spec, LevelSpec):
         return LevelEntry(name, values.expression(spec))
+    if spec.choose is not None:
+        return queues.level_of_picks(name, key, spec)
+    queues.refuse_terms(spec)
+    if spec.size is None:
+        raise WorldError(f"`{key}` needs `size`", key.span)
     within = () if spec.within is None else values.names(spec.within)
     ordered = spec.ordered is not None and values.flag(spec.ordered, "ordered")
     return LevelEntry(name, values.expression(spec.size), within, ordered, _optional(spec.first))
@@ -75,14 +80,18 @@ def read_equation(section: str, key: Scalar, value: Scalar | Items) -> Equation:
 
 
 def read_table(key: Scalar, spec: TableSpec) -> TableEntry:
-    name = _declared(_head(key, "a table"), "daily")
+    name = plain_name(key, "a table", "daily")
     columns: list[tuple[Name, Expr]] = []
     if isinstance(spec.columns, dict):
         for column, value in spec.columns.items():
-            columns.append((_declared(_head(column, "a column"), "margin"), values.expression(value)))
+            columns.append((plain_name(column, "a column", "margin"), values.expression(value)))
     elif spec.columns is not None:
         columns += [(variable, variable) for variable in values.names(spec.columns)]
     return TableEntry(name, values.names(spec.rows), _optional(spec.keep), tuple(columns))
+
+
+def plain_name(key: Scalar, what: str, example: str) -> Name:
+    return _declared(_head(key, what), example)
 
 
 def _optional(scalar: Scalar | None) -> Expr | None:

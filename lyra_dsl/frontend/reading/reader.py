@@ -8,6 +8,7 @@ from pathlib import Path
 from lyra_dsl.diagnostics import Diagnostic, Source, Span, WorldError
 from lyra_dsl.frontend.document import Document
 from lyra_dsl.frontend.limits import MAX_EXTENDS_DEPTH, MAX_FILE_BYTES
+from lyra_dsl.frontend.reading.components import read_instances
 from lyra_dsl.frontend.reading.composer import compose
 from lyra_dsl.frontend.reading.files import Location, locate, read_source, source_of, too_large
 from lyra_dsl.frontend.reading.inheritance import inherit
@@ -16,9 +17,10 @@ from lyra_dsl.frontend.reading.problems import Problems
 from lyra_dsl.frontend.reading.schema import WorldFile
 from lyra_dsl.frontend.reading.sections import check_version, read_world_sections
 from lyra_dsl.frontend.reading.shapes import conform
+from lyra_dsl.frontend.reading.wiring import expand
 
 _TELLTALE_SECTION = re.compile(
-    r"^(?:covariates|assignment|outcomes|latent|truth|lyra) *:", re.MULTILINE | re.IGNORECASE
+    r"^(?:covariates|assignment|outcomes|latent|truth|components|lyra) *:", re.MULTILINE | re.IGNORECASE
 )
 
 
@@ -27,7 +29,7 @@ def read_world(world: str | os.PathLike[str]) -> Document:
     if not isinstance(world, str | os.PathLike):
         raise WorldError(f"a world is a path or a built-in name, not {type(world).__name__}")
     location = locate(world)
-    return _read(read_source(location), location.path.stem, location.path.parent, (location,))
+    return expand(_read(read_source(location), location.path.stem, location.path.parent, (location,)))
 
 
 def read_text(text: str, name: str = "<text>") -> Document:
@@ -36,7 +38,7 @@ def read_text(text: str, name: str = "<text>") -> Document:
         raise WorldError(f"a world's text must be a str, not {type(text).__name__}")
     if len(text) > MAX_FILE_BYTES:
         raise too_large(name)
-    return _read(source_of(text, name), "world" if name == "<text>" else Path(name).stem, Path(), ())
+    return expand(_read(source_of(text, name), "world" if name == "<text>" else Path(name).stem, Path(), ()))
 
 
 def read_root(source: Source, problems: Problems) -> YamlNode:
@@ -59,6 +61,8 @@ def _read(source: Source, stem: str, folder: Path, lineage: tuple[Location, ...]
         if parent is None:
             raise WorldError.of(problems.in_order())
         document, inherited = inherit(parent, document, file, problems), parent.problems
+        document = replace(document, components=parent.components)
+    document = replace(document, components=read_instances(file.components, document.components, folder, problems))
     return replace(document, problems=(*inherited, *problems.in_order()), broken=frozenset(problems.broken))
 
 

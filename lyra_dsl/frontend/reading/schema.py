@@ -67,10 +67,19 @@ class ParamSpec(Record):
 class LevelSpec(Record):
     """A level in its long form."""
 
-    size: Formula = Field(description="The number of ids, in each parent if nested. It may be a parent's variable.")
+    size: Formula | None = optional("The number of ids, in each parent if nested. It may be a parent's variable.")
     within: Names | None = optional("The levels that this one is nested in.")
     ordered: Flag | None = optional("Whether `lag` looks back along this level.")
     first: Formula | None = optional("The first id; 0 if absent.")
+    choose: Names | None = optional("In place of `size`: the level from which each row of `within` picks, in turn.")
+    utility: Formula | None = optional("With `choose`: an option's utility, where that of stopping is 0.")
+    when: Formula | None = optional("With `choose`: whether a chooser takes part; true if absent.")
+    turns: Formula | None = optional("With `choose`: the most picks that a chooser makes; 1 if absent.")
+    effort: Value | None = optional("With `choose`: what a pick takes from the allowance, or a list of such limits.")
+    allowance: Value | None = optional("With `choose`: what a chooser can spend, or a list like that of `effort`.")
+    cost: Formula | None = optional("With `choose`: what a pick takes from the option's stock; 1 if absent.")
+    stock: Formula | None = optional("With `choose`: what an option has at the start; unlimited if absent.")
+    pool: Formula | None = optional("With `choose`: the id of the part of the stock that a chooser draws on.")
 
 
 class TableSpec(Record):
@@ -118,12 +127,31 @@ class Sections(Record):
     links: dict[Key, Value] = section("Hidden variables given through a link, such as `logit(p): a + b*x`.")
 
 
+class InputSpec(Record):
+    """A component's input in its long form. The short form is its `doc`."""
+
+    default: Value | None = optional("The value, where an instance doesn't wire it.")
+    doc: Words | None = optional("What the input means.")
+
+
+class ComponentFile(Sections):
+    """A reusable part of a world."""
+
+    inputs: dict[Key, Annotated[Scalar | InputSpec, short_or_long(Words, InputSpec)]] = section(
+        "The levels and values that an instance wires in."
+    )
+    outputs: dict[Key, Words] = section("The names that the world may read, each with what it means.")
+
+
 class WorldFile(Sections):
     """A causal world in the Lyra language."""
 
     n: Whole | None = optional("The default size; 1000 if absent.")
     seed: Whole | None = optional("Seeds the params that draw; 0 if absent.")
     extends: Words | None = optional("The world to start from: a path relative to this file, or a built-in name.")
+    components: dict[Key, dict[Key, Value]] = section(
+        "Instances of reusable parts: each has `use`, a shipped name or a path, and a wire for each input."
+    )
     rows: Names | None = optional("The levels of the sample's rows.")
     keep: Formula | None = optional("A condition that a row must meet to be shown.")
     tables: dict[Key, TableSpec] = section("Other views of the same draw.")

@@ -46,6 +46,7 @@ def read_sections(file: Sections, source: Source, stem: str, problems: Problems)
         for section in VARIABLE_SECTIONS
         for equation in read_each(section, getattr(file, section), partial(entries.read_equation, section), problems)
     ]
+    equations += [equation for level in levels for equation in level.equations]
     equations.sort(key=lambda equation: equation.head.start)
     repeats = _repeats([*params, *functions, *levels, *equations], problems)
     return Document(
