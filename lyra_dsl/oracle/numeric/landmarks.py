@@ -27,7 +27,7 @@ class Landmark:
 
 
 def is_step(node: Node) -> bool:
-    return node.op in _STEPS or (node.op == "at_score" and LAWS[node.data.law].discrete)
+    return node.op in _STEPS or (node.op in ("at_score", "quantile") and LAWS[node.data.law].discrete)
 
 
 def landmarks_of(node: Node, feeds_sharp: bool) -> Iterator[Landmark]:

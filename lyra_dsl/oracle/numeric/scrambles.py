@@ -1,4 +1,8 @@
-"""Scrambled Sobol' points."""
+"""Sobol' points under one linear scramble, and an independent digital shift for each replicate.
+
+Given the linear scramble, the shifted sets are independent and each point is uniform, which is all that a standard
+error needs. One set of points then serves every replicate, at the cost of an exclusive or.
+"""
 
 import numpy as np
 
@@ -7,21 +11,35 @@ from lyra_dsl.library.kernels import Array
 _BITS = 30
 
 
-class Scrambled:
-    """One scramble. Dimensions beyond those that SciPy has direction numbers for are plain random."""
+class Scrambles:
+    """Dimensions beyond those that SciPy has direction numbers for are plain random."""
 
-    def __init__(self, dimensions: int, seed: tuple[int, int]) -> None:
+    def __init__(self, dimensions: int, count: int, block: int, seed: int) -> None:
         from scipy.stats import qmc
 
-        self._random = np.random.default_rng(seed)
-        self._extra = max(0, dimensions - qmc.Sobol.MAXDIM)
-        self._engine = qmc.Sobol(dimensions - self._extra, bits=_BITS, rng=self._random)
+        self._extra, self._block, self._seed = max(0, dimensions - qmc.Sobol.MAXDIM), block, seed
+        random = np.random.default_rng(seed)
+        self._engine = qmc.Sobol(dimensions - self._extra, bits=_BITS, rng=random)
+        self._first_block = self._next(block)
+        self._offsets = [np.zeros_like(self._first_block[:, :1])]
+        self._shifts = random.integers(1 << _BITS, size=(self._engine.d, count, 1), dtype=np.int32)
 
-    def points(self, start: int, count: int) -> Array:
-        """By dimension and point, each in the middle of its cell, so never 0 or 1."""
-        if start != self._engine.num_generated:
-            self._engine.reset()
-            if start:
-                self._engine.fast_forward(start)
-        points = np.add(self._engine.random(count).T, 0.5 ** (_BITS + 1), order="C")
-        return np.vstack([points, self._random.random((self._extra, count))]) if self._extra else points
+    def _next(self, count: int) -> Array:
+        return (self._engine.random(count).T * 2.0**_BITS).astype(np.int32, order="C")
+
+    def prepare(self, stop: int) -> None:
+        """Makes the points before `stop` available. Each block is the first one under a digital shift."""
+        while len(self._offsets) * self._block < stop:
+            self._offsets.append(self._next(1) ^ self._first_block[:, :1])
+            self._engine.fast_forward(self._block - 1)
+
+    def points(self, replicates: slice, start: int, count: int) -> Array:
+        """By dimension, then replicate and point. Each lies in the middle of its cell, so it is never 0 or 1."""
+        block, first = divmod(start, self._block)
+        shifts = self._shifts[:, replicates] ^ self._offsets[block][:, None]
+        points = (self._first_block[:, None, first : first + count] ^ shifts).reshape(len(shifts), -1) + 0.5
+        points *= 0.5**_BITS
+        if not self._extra:
+            return points
+        random = np.random.default_rng((self._seed, replicates.start, start))
+        return np.vstack([points, random.random((self._extra, points.shape[1]))])

@@ -10,8 +10,9 @@ from lyra_dsl.model import Node, make
 from lyra_dsl.model.walk import with_args
 from lyra_dsl.oracle.algebra.noise import random_nodes
 from lyra_dsl.oracle.numeric import replicates
+from lyra_dsl.oracle.numeric.landmarks import is_step
 from lyra_dsl.oracle.numeric.program import Constants, Program, is_leaf, take
-from lyra_dsl.oracle.numeric.scrambles import Scrambled
+from lyra_dsl.oracle.numeric.scrambles import Scrambles
 from lyra_dsl.runtime.threads import run_tasks
 
 _SCRAMBLES = 16
@@ -42,8 +43,10 @@ class SobolReplicates:
         laws = [node.data.law for node in random_nodes(integrands) if node.op in ("draw", "quantile", "at_score")]
         cost = len(self._program) * self._rows + sum(_COSTS.get(law, _SLOW_INVERSION) for law in laws)
         self._most_points = min(patience * _WORK_BUDGET / (_SCRAMBLES * cost), _MOST_POINTS)
-        self._scrambles = [Scrambled(len(self._uniforms), (seed, number)) for number in range(_SCRAMBLES)]
-        self._centre = np.median(self._values(self._scrambles[0].points(0, 64)), axis=2, keepdims=True)
+        self._block = _BLOCK if len(self._uniforms) < 500 else _BLOCK // 8
+        self._scrambles = Scrambles(len(self._uniforms), _SCRAMBLES, self._block, seed)
+        self._centre = np.median(self._values(self._scrambles.points(np.s_[0:1], 0, 64)), axis=2, keepdims=True)
+        self._has_jumps = np.array([[any(map(is_step, random_nodes([node])))] for node in self._program.outputs])
         self._sums = np.zeros((_SCRAMBLES, 3, len(leaves), self._rows))
         self._points = 0
         self._extend(_FIRST_POINTS // 2)
@@ -59,20 +62,21 @@ class SobolReplicates:
 
     def _extend(self, count: int) -> None:
         self._coarser = self.estimates() if self._points else None
-        block = min(count, _BLOCK if len(self._uniforms) < 500 else _BLOCK // 8)
-        row_step = max(1, _BLOCK // block)
+        self._scrambles.prepare(self._points + count)
+        size = min(count, self._block)
+        together = min(self._block // size, _SCRAMBLES // 2)
 
-        def run(number: int) -> None:
-            for start in range(self._points, self._points + count, block):
-                points = self._scrambles[number].points(start, block)
-                for first in range(0, self._rows, row_step):
-                    rows = np.s_[first : first + row_step]
-                    with np.errstate(all="ignore"):
-                        offsets = self._values(points, rows) - self._centre[:, rows]
-                        squares = offsets * offsets
-                        self._sums[number, :, :, rows] += [part.sum(axis=2) for part in (offsets, squares, squares**2)]
+        def run(task: int) -> None:
+            scrambles = np.s_[task * together : (task + 1) * together]
+            for start in range(self._points, self._points + count, size):
+                points = self._scrambles.points(scrambles, start, size)
+                step = max(1, 2 * _BLOCK // points.shape[1])
+                for rows in (np.s_[first : first + step] for first in range(0, self._rows, step)):
+                    self._sums[scrambles, :, :, rows] += _power_sums(
+                        self._values(points, rows) - self._centre[:, rows], size
+                    )
 
-        run_tasks(run, _SCRAMBLES)
+        run_tasks(run, _SCRAMBLES // together)
         self._points += count
 
     def estimates(self) -> Array:
@@ -88,6 +92,9 @@ class SobolReplicates:
         thin, is_bounded = self._is_thin() & (slopes != 0), np.isfinite(self._spans)
         # What no point has hit may still have a probability of about 3 in their number.
         unseen = (np.where(thin & is_bounded, self._spans, 0) * np.abs(slopes)).sum(axis=0) * 1.5
+        # At a jump, every scramble may happen to put the one point that straddles it on the same side.
+        _, squares, fourths = self._sums.sum(axis=0)
+        unseen += 1.5 * (self._has_jumps * np.sqrt(fourths / np.maximum(squares, 1e-300)) * np.abs(slopes)).sum(axis=0)
         widening = np.where((thin & ~is_bounded).any(axis=0), 2, 1)
         return widening * np.maximum(now, before / 2.5) + unseen / (_SCRAMBLES * self._points)
 
@@ -99,7 +106,9 @@ class SobolReplicates:
 
     def doubt(self) -> str | None:
         for leaf, row in np.argwhere(self._is_thin() & ~np.isfinite(self._spans))[:8]:
-            blocks = [scramble.points(0, min(self._points, _BLOCK)) for scramble in self._scrambles]
+            blocks = (
+                self._scrambles.points(np.s_[k : k + 1], 0, min(self._points, self._block)) for k in range(_SCRAMBLES)
+            )
             sample = np.concatenate([self._values(points, np.s_[row : row + 1])[leaf, 0] for points in blocks])
             if (shape := replicates.tail_shape(sample)) is None:
                 return replicates.TOO_RARE
@@ -109,6 +118,14 @@ class SobolReplicates:
 
     def describe(self) -> str:
         return f"{_SCRAMBLES} scrambles of {self._points:,} Sobol' points in {len(self._uniforms)} dimensions"
+
+
+def _power_sums(offsets: Array, size: int) -> Array:
+    """The sums of the first, second and fourth powers, by scramble, power, leaf and row."""
+    with np.errstate(all="ignore"):
+        offsets = offsets.reshape(*offsets.shape[:2], -1, size)
+        squares = offsets * offsets
+        return np.moveaxis(np.array([part.sum(axis=3) for part in (offsets, squares, squares * squares)]), 3, 0)
 
 
 def _in_uniforms(roots: Sequence[Node]) -> list[Node]:

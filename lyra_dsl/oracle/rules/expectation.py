@@ -27,6 +27,7 @@ _RULES: list[tuple[Rule, str, bool]] = [
 ]
 # Nodes that the rules may visit in one derivation. After that, only products of few sources are worked on.
 _WORK_BUDGET = 60_000
+_VISITS = 8  # what each node of the question adds to the budget
 _FEW_DIMENSIONS = 3
 
 _Task = Generator[Node, Node, Node]
@@ -62,6 +63,7 @@ class Integrator:
         self.steps: dict[str, None] = {}
 
     def expect(self, root: Node) -> Node:
+        self._work -= _VISITS * len(random_nodes([root]))
         # Tasks yield the nodes whose means they need, since a long chain of variables would overflow Python's stack.
         stack, answer = [(root, self._sum(root))], None
         while stack:
