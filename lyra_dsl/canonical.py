@@ -14,7 +14,7 @@ def canonical(part: object) -> str:
         inside = [canonical(getattr(part, field.name)) for field in fields(part) if field.name != "doc"]
         return f"{type(part).__name__}({','.join(inside)})"
     if isinstance(part, Mapping):
-        return canonical(sorted(part.items()))
+        return canonical(sorted(part.items(), key=lambda item: item[0]))
     if isinstance(part, tuple | list | frozenset):
         return f"[{','.join(map(canonical, sorted(part) if isinstance(part, frozenset) else part))}]"
     return repr(part)

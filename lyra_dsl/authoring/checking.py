@@ -79,6 +79,8 @@ def _simulate(oracle: Oracle, entry: Estimand) -> Estimate | None:
 def _compare(entry: Estimand, truth: wording.Measured, simulated: Estimate | None, how: str) -> Finding:
     if simulated is None:
         return Finding(entry.name, "untested", "out of reach of plain simulation")
+    if simulated.error and (simulated.value, simulated.error) == (truth.value, truth.error):
+        return Finding(entry.name, "untested", "is itself a plain simulation")
     detail = f"{how} {wording.measured(simulated)}"
     gap = abs(truth.value - simulated.value)
     if gap <= _STANDARD_ERRORS * math.hypot(truth.error, simulated.error) + 1e-9 * abs(truth.value) + 1e-12:

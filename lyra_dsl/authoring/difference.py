@@ -10,7 +10,7 @@ import numpy as np
 from lyra_dsl.authoring import typical, wording
 from lyra_dsl.authoring.answers import Answer, answer_all
 from lyra_dsl.canonical import canonical
-from lyra_dsl.frontend.document import Definition, Document, ParamEntry
+from lyra_dsl.frontend.document import Definition, Document, Instance, ParamEntry
 from lyra_dsl.world import World
 
 _MOST_UNITS = 20_000
@@ -67,6 +67,7 @@ def _described(world: World) -> dict[str, Described]:
         "Params": {entry.name.name: _param(world, entry, values[entry.name.name]) for entry in document.params},
         "Functions": {entry.name.name: _definition(entry) for entry in document.functions},
         "Levels": {entry.name.name: (canonical(entry), wording.level(entry)) for entry in document.levels},
+        "Components": {each.name.name: _component(each) for each in document.components},
         "Equations": variables,
         "Estimands": {entry.name.name: _definition(entry) for entry in document.truths},
     }
@@ -102,6 +103,11 @@ def _param(world: World, entry: ParamEntry, value: Any) -> tuple[str, str]:
     shown += [f"one of {' '.join(choices)}"] if choices else []
     numbers = value if isinstance(value, str) else [f"{number:.10g}" for number in np.ravel(value).astype(float)]
     return canonical((numbers, source, param.low, param.high, choices)), wording.one_line(", ".join(shown))
+
+
+def _component(instance: Instance) -> tuple[str, str]:
+    wires = ", ".join(f"{name} ← {source}" for name, source in sorted(wording.wires(instance)))
+    return canonical({name: value for name, (_, value) in instance.wires.items()}), f"{instance.use}: {wires}"
 
 
 def _definition(entry: Definition) -> tuple[str, str]:

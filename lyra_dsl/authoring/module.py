@@ -14,14 +14,13 @@ from lyra_dsl.world import World
 
 _WIDTH = 100
 
-_IMPORTS = "import operator\nimport secrets\nimport numpy as np\nimport pandas as pd\n"
+_IMPORTS = "import operator\nimport secrets\nimport numpy as np\nfrom pandas import DataFrame\n"
 
 _SAMPLE = '''\
-def sample({size}seed: int | None = None) -> pd.DataFrame:
+def sample({size}seed: int | None = None) -> DataFrame:
     """The observed variables. Without a seed, each call draws a new sample."""
 {check}    seed = secrets.randbits(48) if seed is None else operator.index(seed)
-    with np.errstate(all="ignore"):
-        return LAYOUT.frame(simulate({params}, seed))'''
+    return LAYOUT.frame(simulate({params}, seed))'''
 
 _SIZE_CHECK = """\
     if n != {n}:

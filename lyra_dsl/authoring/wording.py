@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from lyra_dsl.frontend.document import Definition, Equation, LevelEntry, ParamEntry
+from lyra_dsl.frontend.document import Definition, Equation, Instance, LevelEntry, ParamEntry
 from lyra_dsl.frontend.syntax import Call, Expr, Name
 from lyra_dsl.library import DISTRIBUTIONS
 from lyra_dsl.library.multivariate import MULTIVARIATE
@@ -69,9 +69,20 @@ def is_draw(expression: Expr) -> bool:
     return isinstance(callee, Name) and (callee.name in DISTRIBUTIONS or callee.name in MULTIVARIATE)
 
 
+def component_of(world: World, name: str) -> str | None:
+    """The instance that a param, level or variable belongs to."""
+    prefix = name.partition(".")[0]
+    return prefix if any(each.name.name == prefix for each in world.compiled.program.document.components) else None
+
+
 def sections(world: World) -> dict[str, list[Equation]]:
-    equations = world.compiled.program.document.equations
-    grouped = {section: [each for each in equations if each.section == section] for section in SECTION_TITLES}
+    """The world's own equations by section, and then each component's, under `in` and its name."""
+    grouped: dict[str, list[Equation]] = {section: [] for section in SECTION_TITLES}
+    for equation in world.compiled.program.document.equations:
+        instance = component_of(world, equation.name.name)
+        # The compiler's own entries, such as the fields of a queue, were never written as equations.
+        if equation.head != equation.value.span:
+            grouped.setdefault(f"in {instance}" if instance else equation.section, []).append(equation)
     return {section: found for section, found in grouped.items() if found}
 
 
@@ -86,6 +97,10 @@ def params(world: World) -> Iterator[tuple[str, str, str]]:
         yield name, measured(rough) if rough else value(given), "; ".join(one_line(text) for text in remarks if text)
 
 
+def wires(instance: Instance) -> list[tuple[str, str]]:
+    return [(name, one_line(value.span.text)) for name, (_, value) in instance.wires.items()]
+
+
 def definition(entry: Definition) -> str:
     arguments = f"({', '.join(argument.name for argument in entry.arguments)})" if entry.arguments else ""
     return one_line(f"{entry.name.name}{arguments}: {entry.body.span.text}")
@@ -98,7 +113,10 @@ def levels(world: World) -> Iterator[tuple[str, str]]:
 def level(entry: LevelEntry) -> str:
     within = f" in each {' and '.join(parent.name for parent in entry.within)}" if entry.within else ""
     first = f", from {entry.first.span.text}" if entry.first else ""
-    return one_line(f"{entry.size.span.text}{within}{', ordered' if entry.ordered else ''}{first}")
+    is_queue = isinstance(entry.size, Name) and entry.size.name == f"{entry.name.name}.count"
+    return one_line(
+        f"{'the picks made' if is_queue else entry.size.span.text}{within}{', ordered' if entry.ordered else ''}{first}"
+    )
 
 
 def _origin(world: World, entry: ParamEntry) -> str:

@@ -61,7 +61,8 @@ class Checker:
             findings += [Finding(truth, "holds", "newly pinned") for truth in written]
         elif self.overrides:
             as_written = load(name)
-            findings += against_pins(as_written, answer_all(as_written))
+            pinned = [as_written.compiled.model.truths[truth] for truth in as_written.compiled.model.expect]
+            findings += against_pins(as_written, answer_all(as_written, entries=pinned))
         else:
             findings += against_pins(world, answers)
         return self._report(name, world, answers, findings)

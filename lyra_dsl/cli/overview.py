@@ -1,6 +1,8 @@
 """A world on the screen."""
 
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 from rich.text import Text
@@ -34,6 +36,7 @@ def print_world(world: World) -> None:
         out().print(styled(" ".join(world.description.split())))
     print_section("Params", _at_most(list(_params(world))))
     print_section("Levels", [(styled((name, "bold")), size) for name, size in wording.levels(world)])
+    print_section("Components", _components(world))
     print_section("Variables", _at_most(list(_variables(world))))
 
 
@@ -52,15 +55,16 @@ def print_truths(answers: Sequence[Answer]) -> None:
 
 def print_rows(world: World, columns: Mapping[str, list[Any]]) -> None:
     cells = [[name, *map(_cell, values)] for name, values in columns.items()]
-    widths = [max(map(len, column)) + 2 for column in cells]
-    while sum(widths) + 4 > out().width and len(cells) > 2:
+    widths, room = [max(map(len, column)) + 2 for column in cells], out().width - 4
+    hidden = 0
+    if sum(widths) > room and len(cells) > 2:
         # The last columns, the treatment and outcomes, matter most.
-        drop = (len(cells) - 1) // 3
-        del cells[drop], widths[drop]
-    if hidden := len(columns) - len(cells):
-        cells.insert((len(cells)) // 3, ["…"] * len(cells[0]))
+        head = max(1, bisect(list(accumulate(widths)), room // 3))
+        tail = max(1, bisect(list(accumulate(reversed(widths))), room - sum(widths[:head])))
+        hidden = len(cells) - head - tail
+        cells[head:-tail] = [["…"] * len(cells[0])] if hidden else []
     header, *body = zip(*cells, strict=True)
-    note = "the first rows at seed 0" + (f", less {hidden} of {len(columns)} columns" if hidden else "")
+    note = "the first rows at seed 0" + (f", {len(columns) - hidden} of {len(columns):,} columns" if hidden else "")
     print_section("Sample", [[styled((name, "bold")) for name in header], *body], note, range(len(cells)))
     for remark in _table_remarks(world):
         out().print(styled((f"  {remark}", "dim")))
@@ -69,13 +73,21 @@ def print_rows(world: World, columns: Mapping[str, list[Any]]) -> None:
 def _params(world: World) -> Iterator[Sequence[Text]]:
     for name, value, remark in wording.params(world):
         changed = name in world.compiled.program.overrides
-        yield styled((name, "bold")), styled((value, "yellow" if changed else "")), styled((remark, "dim"))
+        if changed or not wording.component_of(world, name):
+            yield styled((name, "bold")), styled((value, "yellow" if changed else "")), styled((remark, "dim"))
 
 
 def _variables(world: World) -> Iterator[Sequence[Text]]:
-    for section, equations in wording.sections(world).items():
-        for number, equation in enumerate(equations):
-            yield styled(("" if number else wording.SECTION_TITLES[section], "dim")), *_equation(equation)
+    sections = wording.sections(world)
+    for section, title in wording.SECTION_TITLES.items():
+        for number, equation in enumerate(sections.get(section, ())):
+            yield styled(("" if number else title, "dim")), *_equation(equation)
+
+
+def _components(world: World) -> Iterator[Sequence[Text]]:
+    for instance in world.compiled.program.document.components:
+        wires = [styled((f"{name} ← ", "dim"), source) for name, source in wording.wires(instance)]
+        yield styled((instance.name.name, "bold")), styled((instance.use, "blue")), Text("\n").join(wires)
 
 
 def _equation(equation: Equation) -> tuple[Text, Text, Text]:
@@ -118,7 +130,7 @@ def _table_remarks(world: World) -> Iterator[str]:
                 f"but has one under --rows {','.join(parents)}."
             )
     if document.keep:
-        yield f"Only rows where {wording.one_line(document.keep.span.text)} are shown. Truths cover all rows."
+        yield f"Only rows that meet `{wording.one_line(document.keep.span.text)}` are shown."
     if document.tables:
         yield f"Other tables, for --rows: {', '.join(table.name.name for table in document.tables)}."
 

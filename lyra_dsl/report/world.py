@@ -25,6 +25,7 @@ def world_page(world: World) -> str:
         tag("p", world.description),
         tag("p", f"{size}spec {world.fingerprint[:12]} · lyra-dsl {__version__}", class_="muted"),
         _section("Causal graph", _graph(world.compiled.model)),
+        _section("Components", _components(world)),
         _section("Equations", [as_html(world)]),
         _section("Levels", _table(["level", "size"], wording.levels(world))),
         _section("Params", _params(world)),
@@ -55,6 +56,14 @@ def _params(world: World) -> list[Html]:
     return _table(["param", "value", ""], [(tag("code", name), *rest) for name, *rest in wording.params(world)])
 
 
+def _components(world: World) -> list[Html]:
+    rows = [
+        (tag("code", each.name.name), each.use, ", ".join(f"{name} ← {source}" for name, source in wording.wires(each)))
+        for each in world.compiled.program.document.components
+    ]
+    return _table(["instance", "of", "wires"], rows)
+
+
 def _truths(answers: Sequence[Answer]) -> list[Html]:
     return _table(["entry", "value", "method", "formula and notes"], map(_truth_row, answers))
 
@@ -80,9 +89,11 @@ def _graph(model: Model) -> Iterator[Html]:
         yield tag("p", f"Its {len(boxes):,} variables are too many to draw.", class_="muted")
         return
     legend = "Blue is the treatment and orange the outcome. Dashed boxes are hidden from the sample."
-    legend += " A green arrow acts through a lag." if any(box.earlier for box in boxes.values()) else ""
-    legend += " A box with dots is a component." if any(name not in model.variables for name in boxes) else ""
-    yield tag("figure", graph_svg(boxes), tag("figcaption", legend))
+    svg, components = graph_svg(boxes), any(box.kind == "component" for box in boxes.values())
+    legend += " Grey ones are components." if components else ""
+    if 'class="edge lagged"' in svg:
+        legend += f" A green arrow acts through a lag{', or closes a loop through a component' if components else ''}."
+    yield tag("figure", svg, tag("figcaption", legend))
 
 
 def _boxes(model: Model) -> dict[str, Box]:
@@ -97,10 +108,8 @@ def _boxes(model: Model) -> dict[str, Box]:
             for across_lags in (False, True)
         )
         is_own = title in model.variables
-        kind = roles.get(title, "observed" if members[0].observed else "hidden")
+        kind = roles.get(title, "observed" if members[0].observed else "hidden") if is_own else "component"
         tip = "\n".join(f"{left}: {wording.one_line(right)}" for member in members for left, right in member.equations)
         earlier = [parent for parent in ever if parent not in now and (is_own or parent != title)]
-        boxes[title] = Box(
-            title if is_own else f"{title}…", kind, [name for name in now if name != title], earlier, tip
-        )
+        boxes[title] = Box(kind, [name for name in now if name != title], earlier, tip)
     return boxes

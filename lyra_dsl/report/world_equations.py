@@ -63,7 +63,7 @@ def _lines(world: World, setter: Typesetter) -> Iterator[Line]:
     document = world.compiled.program.document
     yield from (_definition("functions", entry, setter) for entry in document.functions)
     for section, equations in wording.sections(world).items():
-        yield from (_equation(wording.SECTION_TITLES[section], equation, setter) for equation in equations)
+        yield from (_equation(wording.SECTION_TITLES.get(section, section), equation, setter) for equation in equations)
     yield from (_definition("truth", entry, setter) for entry in document.truths)
 
 

@@ -14,6 +14,8 @@ GRAPH_STYLE = f"""
 .graph text {{ fill: {INK}; text-anchor: middle; dominant-baseline: central }}
 .graph .hidden rect {{ stroke: {MUTED}; stroke-dasharray: 4 3 }}
 .graph .hidden text {{ fill: {MUTED} }}
+.graph .component rect {{ fill: #e4e7ec }}
+.graph .component text {{ font-weight: bold }}
 .graph .treatment rect {{ stroke: {PALETTE[0]}; fill: #e3f1f9; stroke-width: 2 }}
 .graph .outcome rect {{ stroke: {PALETTE[1]}; fill: #fceee3; stroke-width: 2 }}
 .graph .edge {{ fill: none; stroke: {MUTED}; marker-end: url(#arrow) }}
@@ -26,8 +28,7 @@ Slot = str | tuple[str, str, int]  # a box, or the place where a long edge cross
 
 @dataclass(frozen=True)
 class Box:
-    label: str
-    kind: str  # observed, hidden, treatment or outcome
+    kind: str  # observed, hidden, component, treatment or outcome
     parents: Sequence[str]
     earlier: Sequence[str] = ()  # parents only through a lag
     tip: str = ""
@@ -42,7 +43,7 @@ def graph_svg(boxes: Mapping[str, Box]) -> Html:
         if layer_of[parent] < layer_of[name]
     ]
     layers = _untangled(layer_of, routes)
-    widths = [max(_width(boxes, slot) for slot in layer) for layer in layers]
+    widths = [max(_width(slot) for slot in layer) for layer in layers]
     tallest = max(map(len, layers))
     places = {
         slot: (
@@ -52,7 +53,7 @@ def graph_svg(boxes: Mapping[str, Box]) -> Html:
         for k, layer in enumerate(layers)
         for row, slot in enumerate(layer)
     }
-    reach = {slot: (_width(boxes, slot) or widths[k]) / 2 for k, layer in enumerate(layers) for slot in layer}
+    reach = {slot: (_width(slot) or widths[k]) / 2 for k, layer in enumerate(layers) for slot in layer}
     edges = [_edge(route, places, reach) for route in routes]
     for name, box in boxes.items():
         backwards = [parent for parent in box.parents if layer_of[parent] >= layer_of[name]]
@@ -60,7 +61,7 @@ def graph_svg(boxes: Mapping[str, Box]) -> Html:
     head = tag("path", d="M0 0L8 4L0 8z", fill=MUTED)
     arrow = tag("marker", head, id="arrow", refX=8, refY=4, markerWidth=8, markerHeight=8, orient="auto")
     width, height = round(sum(widths) + _GAP * (len(layers) - 1) + 2 * _MARGIN), _ROW * tallest + 2 * _MARGIN
-    drawn = [_box(box, *places[name], 2 * reach[name]) for name, box in boxes.items()]
+    drawn = [_box(name, box, *places[name], 2 * reach[name]) for name, box in boxes.items()]
     return tag("svg", arrow, *edges, *drawn, class_="graph", role="img", width=width, viewBox=f"0 0 {width} {height}")
 
 
@@ -99,8 +100,8 @@ def _untangled(layer_of: Mapping[str, int], routes: Sequence[Sequence[Slot]]) ->
     return layers
 
 
-def _width(boxes: Mapping[str, Box], slot: Slot) -> float:
-    return 20 + _LETTER * len(boxes[slot].label) if isinstance(slot, str) else 0
+def _width(slot: Slot) -> float:
+    return 20 + _LETTER * len(slot) if isinstance(slot, str) else 0
 
 
 def _edge(route: Sequence[Slot], places: Mapping[Slot, tuple[float, float]], reach: Mapping[Slot, float]) -> Html:
@@ -125,8 +126,8 @@ def _arc(start: tuple[float, float], end: tuple[float, float]) -> Html:
     )
 
 
-def _box(box: Box, x: float, y: float, width: float) -> Html:
+def _box(name: str, box: Box, x: float, y: float, width: float) -> Html:
     frame = tag(
         "rect", x=f"{x - width / 2:.0f}", y=f"{y - _HEIGHT / 2:.0f}", width=f"{width:.0f}", height=_HEIGHT, rx=7
     )
-    return tag("g", tag("title", box.tip), frame, tag("text", box.label, x=f"{x:.0f}", y=f"{y:.0f}"), class_=box.kind)
+    return tag("g", tag("title", box.tip), frame, tag("text", name, x=f"{x:.0f}", y=f"{y:.0f}"), class_=box.kind)

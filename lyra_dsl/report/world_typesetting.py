@@ -60,7 +60,7 @@ class Typesetter:
     def lines(self, expr: Expr) -> list[str]:
         """The expression, broken before a sign wherever a sum grows too long for a line."""
         if not isinstance(expr, syntax.Chain) or _precedence(expr) != _SUM:
-            return [self.expression(expr)]
+            return [self._operand(expr, _CASES)]
         terms, length = self._terms(expr), len(expr.operands[0].span.text)
         lines = [terms[:1]]
         for operand, sign, term in zip(expr.operands[1:], terms[1::2], terms[2::2], strict=True):
