@@ -1,6 +1,6 @@
 """The oracle: a number for a truth, with its method and error, or a refusal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,13 +14,15 @@ from lyra_dsl.model.rewrite import rewritten
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.oracle import quantiles
 from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.by_row import calls_by_row, written_out
 from lyra_dsl.oracle.estimate import Curve, Estimate, Method, Progress, weakest
 from lyra_dsl.oracle.memory import Memory
 from lyra_dsl.oracle.numeric.program import Constants
 from lyra_dsl.oracle.plan import Approach, discrete_condition
 from lyra_dsl.oracle.question import QUESTIONS, Question, down_to_questions
 from lyra_dsl.oracle.settle import Effort, NeedsSimulationError
-from lyra_dsl.oracle.solver import Solution, Solver, checks_under, closed_form
+from lyra_dsl.oracle.solver import Solution, Solver, closed_form
+from lyra_dsl.oracle.validity import checks_under
 
 # How many default budgets an explicit `precision` may spend.
 _PATIENCE = 25
@@ -94,12 +96,24 @@ class Oracle:
             return None
         return plain.value(node)
 
+    def without_questions(self, nodes: Sequence[Node]) -> list[Node]:
+        """The nodes with a number for each truth in them, so that they can be sampled."""
+        roots = [self._written_out(node, {}, None) for node in nodes]
+        asked = [node for node in down_to_questions(roots) if node.op in QUESTIONS]
+        return rewritten(roots, {node: const(self.value(node).value) for node in asked})
+
+    def _written_out(self, node: Node, arguments: Mapping[Node, Array], span: Span | None) -> Node:
+        if not self._memory.recall(calls_by_row, node):
+            return node
+        exact = Oracle(self._model, self._values, check_world=False)
+        return written_out(node, Constants(self._values, arguments), lambda truth, at: exact._answer(truth, at, span))
+
     def _answer(self, node: Node, arguments: Mapping[Node, Array], span: Span | None) -> Solution:
         if self._world_steps is None:
             variables = [part for variable in self._model.variables.values() for part in variable.nodes]
             solver = Solver(Constants(self._values, {}), Approach.BEST, Effort(), self._memory)
             self._world_steps = solver.require_valid(self._memory.recall(checks_under, *variables))
-        solution = self._solve(node, arguments, span, self._effort)
+        solution = self._solve(self._written_out(node, arguments, span), arguments, span, self._effort)
         return replace(solution, curve=replace(solution.curve, steps=(*self._world_steps, *solution.curve.steps)))
 
     def _solve(self, root: Node, arguments: Mapping[Node, Array], span: Span | None, effort: Effort) -> Solution:

@@ -23,6 +23,9 @@ from lyra_dsl.oracle.rules.expectation import holding_integrals, integrals_in
 from lyra_dsl.oracle.rules.gaussian import collapse
 
 _MOST_COLLAPSED_DIMENSIONS = 32
+_FEW_SOURCES = 3
+# Once one integral needs simulation, the others are worth little of quadrature's work.
+_PATIENCE_ONCE_SIMULATING = 0.03
 
 
 class NeedsSimulationError(Exception):
@@ -48,10 +51,11 @@ class Settlement:
         self._integrated: dict[Node, tuple[Array, Array]] = {}
         self._dimensions: dict[Node, int] = {}
         leaves = integrals_in(*roots)
-        sampled = [leaf for leaf in leaves if not is_replayed(leaf) and not self._integrate(leaf)]
+        self._patience = 1.0
         replayed = list(filter(is_replayed, leaves))
-        if (sampled or replayed) and not effort.simulation:
+        if replayed and not effort.simulation:
             raise NeedsSimulationError
+        sampled = self._left_by_quadrature([leaf for leaf in leaves if not is_replayed(leaf)])
         self._simulations: list[Replicates] = []
         self.depends_on_n = False
         if sampled:
@@ -60,11 +64,24 @@ class Settlement:
             self._simulations.append(replay := ReplayReplicates(replayed, constants, effort.patience, effort.progress))
             self.depends_on_n = replay.depends_on_n
 
-    def _integrate(self, leaf: Node) -> bool:
-        if self._effort.quadrature and noise_of(leaf.args[0]).bit_count() <= quadrature.MOST_SOURCES:
+    def _left_by_quadrature(self, leaves: Sequence[Node]) -> list[Node]:
+        """The widest goes first. Once one needs simulation, only the narrow ones are worth integrating."""
+        most = quadrature.MOST_SOURCES
+        for leaf in sorted(leaves, key=lambda leaf: -noise_of(leaf.args[0]).bit_count()):
+            if not self._integrate(leaf, most):
+                if not self._effort.simulation:
+                    raise NeedsSimulationError
+                most = _FEW_SOURCES
+        return [leaf for leaf in leaves if leaf not in self._integrated]
+
+    def _integrate(self, leaf: Node, most_sources: int) -> bool:
+        is_small = noise_of(leaf.args[0]).bit_count() <= most_sources and quadrature.has_few_dimensions(leaf.args[0])
+        if self._effort.quadrature and is_small:
             layout = self._memory.recall(Layout, leaf.args[0])
-            if result := quadrature.integrate(layout, self._constants):
+            if result := quadrature.integrate(layout, self._constants, self._patience):
                 self._integrated[leaf], self._dimensions[leaf] = result, layout.dimensions
+        if leaf not in self._integrated:
+            self._patience = _PATIENCE_ONCE_SIMULATING
         return leaf in self._integrated
 
     def _collapsed(self, leaves: Sequence[Node]) -> list[Node]:
@@ -116,7 +133,17 @@ class Settlement:
                 simulation.error(np.array([slopes.get(leaf, np.zeros(rows)) for leaf in simulation.leaves])) ** 2
                 for simulation in self._simulations
             )
+            if self._simulations and not np.all(variance):
+                variance = np.where(variance, variance, self._shift(program, known) ** 2)
             return value, bound_error + np.sqrt(variance) + 2e-16 * np.abs(value)
+
+    def _shift(self, program: Program, known: dict[Node, Array]) -> Array:
+        """The change when each simulated integral moves by its error. A product of two zeros has no slope."""
+        moved = dict(known)
+        for simulation in self._simulations:
+            for leaf, slopes in zip(simulation.leaves, np.eye(len(simulation.leaves)), strict=True):
+                moved[leaf] = known[leaf] + simulation.error(slopes[:, None] * np.ones(self._constants.rows))
+        return np.nan_to_num(program(moved)[0] - program(known)[0])
 
     def method(self, root: Node) -> Method:
         leaves = integrals_in(root)

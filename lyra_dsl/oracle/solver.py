@@ -9,7 +9,7 @@ from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import ONE, ZERO
 from lyra_dsl.model import Node, make
-from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle import coupling, existence, validity
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.rewrite import canonical
@@ -95,9 +95,9 @@ class Solver:
     def _require_valid(self, mean: Node) -> list[str]:
         question = Question.of(mean)
         validity.require_in_support(question, self._constants)
-        return self.require_valid(self._memory.recall(checks_under, *mean.args), question.given)
+        return self.require_valid(self._memory.recall(validity.checks_under, *mean.args), question.given)
 
-    def require_valid(self, checks: Sequence[Node], given: Sequence[tuple[Node, Node]] = ()) -> list[str]:
+    def require_valid(self, checks: validity.Checks, given: Sequence[tuple[Node, Node]] = ()) -> list[str]:
         return validity.require_valid(checks, given, self._constants, self._probability)
 
     def _probability(self, question: Question) -> Array | None:
@@ -128,10 +128,6 @@ def closed_form(root: Node, facts: Facts) -> Node | None:
     derived = [derive(Question.of(mean), facts, Approach.BEST).mean for mean in _means_in(root)]
     expression = _assemble(root, *derived).expression
     return None if holding_integrals(expression) else expression
-
-
-def checks_under(*roots: Node) -> list[Node]:
-    return [node for node in postorder(roots, dependencies) if node.op == "check"]
 
 
 def _means_in(root: Node) -> list[Node]:

@@ -1,6 +1,6 @@
 """Refuses a truth about a world that can't be sampled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from lyra_dsl.library.intervals import NEVER, Interval, absolute
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import ONE
 from lyra_dsl.model import Kind, Node, build, make
-from lyra_dsl.model.walk import postorder
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.oracle.algebra.rewrite import is_pointwise
 from lyra_dsl.oracle.numeric.program import Constants
-from lyra_dsl.oracle.numeric.runs import ROWS_IN_A_RUN, Runs, summed
+from lyra_dsl.oracle.numeric.runs import ROWS_IN_A_RUN, Runs, each_row, summed
 from lyra_dsl.oracle.question import Question
 
 _IGNORED_PROBABILITY = 1e-9
@@ -24,6 +25,9 @@ _SMOOTH = frozenset(
 )
 _PILOT_ROWS = 1_000_000
 _PILOT_WORK = 3e8
+
+Checks = Mapping[Node, frozenset[Node]]
+"""Each check, and the levels of the variable that it stands in: a group without such rows can't fail it."""
 
 Probability = Callable[[Question], Array | None]
 """A mean, if it can be had without simulation."""
@@ -45,8 +49,21 @@ def failure(check: Node, value: float, addition: str = "") -> WorldError:
     return WorldError(hazard.message.replace("{value}", f"{value:.6g}") + addition, hazard.span, hazard.hint)
 
 
+def checks_under(*roots: Node) -> Checks:
+    checks, owners = {}, dict[Node, frozenset[Node]]()
+    for node in reversed(postorder(roots, dependencies)):
+        levels = node.levels if node.op == "var" else owners.get(node, node.levels)
+        if node.op == "check":
+            checks[node] = levels if any(level.args[0].varies for level in levels) else node.levels
+        for arg in node.args:
+            # A part that is shared must hold for the coarsest of its users.
+            mine = levels if is_pointwise(node) else arg.levels
+            owners[arg] = owners.get(arg, mine) & mine
+    return dict(reversed(checks.items()))
+
+
 def require_valid(
-    checks: Sequence[Node], given: Sequence[tuple[Node, Node]], constants: Constants, probability: Probability
+    checks: Checks, given: Sequence[tuple[Node, Node]], constants: Constants, probability: Probability
 ) -> list[str]:
     """Ranges settle most checks, integrals most others, and a pilot sample the rest. Gives lines of a derivation."""
     fixed = Ranges(constants.values, known=constants.ranges())
@@ -56,11 +73,11 @@ def require_valid(
     all_or_nothing = list(filter(_is_all_or_nothing, doubtful))
     doubtful = [check for check in doubtful if check not in all_or_nothing]
     if all_or_nothing:
-        _pilot(all_or_nothing, constants, 1)
+        _pilot({check: checks[check] for check in all_or_nothing}, constants, 1)
     unsettled = doubtful[_MOST_INTEGRATED:]
     for check in doubtful[:_MOST_INTEGRATED]:
         _, holds, guard = check.args
-        rows = build.rows(check.levels.union(*[variable.levels for variable, _ in given]))
+        rows = build.rows(checks[check].union(*[variable.levels for variable, _ in given]))
         chance = probability(Question(make("and", guard, make("not", holds)), ONE, rows, given, check.data.span))
         if chance is None:
             unsettled.append(check)
@@ -71,7 +88,7 @@ def require_valid(
             )
     if not unsettled:
         return []
-    rows_sampled = _pilot(unsettled, constants, _PILOT_ROWS)
+    rows_sampled = _pilot({check: checks[check] for check in unsettled}, constants, _PILOT_ROWS)
     return [
         f"ranges can't rule out every impossible value, so a pilot sample of {rows_sampled:,} rows was searched for one"
     ]
@@ -96,11 +113,12 @@ def _offending_value(check: Node, ranges: Ranges, constants: Constants) -> float
     return next(fails, low)
 
 
-def _pilot(checks: Sequence[Node], constants: Constants, rows: int) -> int:
+def _pilot(checks: Checks, constants: Constants, rows: int) -> int:
     """The sampler raises where it meets an impossible value."""
     sampled = 0
+    pairs = [(each_row(check, build.rows(levels)), build.rows(levels)) for check, levels in checks.items()]
     for row in constants.extreme_rows():
-        runs = Runs([(check, build.rows(check.levels)) for check in checks], row, summed, min(rows, ROWS_IN_A_RUN))
+        runs = Runs(pairs, row, summed, min(rows, ROWS_IN_A_RUN))
         count = max(1, int(min(rows / runs.rows, _PILOT_WORK / runs.work)))
         runs.run(range(count))
         sampled += int(count * runs.rows)

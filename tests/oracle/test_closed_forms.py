@@ -65,6 +65,7 @@ EXACT = [
     (COINS, "P[a == 1 | b == 1]", 0.21 / 0.35),
     (COINS, "P[a or b]", 0.3 + 0.14),
     (COINS, "E[1/(a + b) if a + b > 0 else 0]", 0.09 + 0.14 + 0.105),
+    ("p: Categorical([0.25, 0.75])/2; d: Bernoulli(p)", "E[1/p if d else 0]", 0.75),
     ("x[1..300]: Uniform(0, 1)", "Var[sum(x)]", 25),
     ("a: Bernoulli(0.5); y: a + StudentT(1)", "E[y(a=1) - y(a=0)]", 1),
 ]

@@ -6,6 +6,7 @@ from scipy.stats import binom, norm
 from support.asking import ask, normal_mean, world_of
 
 FIVES = "n: 30\nlevels: {g: n, u: {within: g, size: 5}}"
+MANY_FIVES = "n: 100\nlevels: {g: n, u: {within: g, size: 5}}"
 CROWDS = "n: 30\nlevels: {g: n, u: {within: g, size: 300}}"
 RAGGED = "n: 30\nlevels: {g: n, u: {within: g, size: m}}"
 PANEL = "n: 30\nlevels: {i: n, t: {size: 6, ordered: true}}"
@@ -50,6 +51,10 @@ LEVELLED = [
         "exact",
     ),
     (FRIENDS, "x per i: Normal(0, 1); f per i: Choice(i)", "E[x*x[f]]", 1 / 4, "monte_carlo"),
+    (FRIENDS, "x per i: i*rank(Normal(0, 1), by=all)", "E[x]", 1.5 * 2.5, "monte_carlo"),
+    (MANY_FIVES, "x per u: g*rank(Normal(0, 1), by=g)", "E[x]", 49.5 * 3, "monte_carlo"),
+    (RAGGED, "m per g: Poisson(1); x per u: Uniform(1, 2); y: x/sum(x, by=g)", "E[y]", 1 - exp(-1), "monte_carlo"),
+    (RAGGED, "m per g: Poisson(1); y per u: Normal(1/m, 1)", "E[y]", 1 - exp(-1), "exact"),
     ("n: 8", "x: Normal(0, 1)", "E[(x - mean(x, by=all))^2]", 7 / 8, "exact"),
     ("n: 100", "x: Normal(0, 1)", "E[exp(10*mean(x, by=all))]", normal_mean(np.exp), "monte_carlo"),
     ("n: 99", "x: Uniform(0, 1)", "E[percentile(x, 0.5, by=all)]", 0.5, "monte_carlo"),

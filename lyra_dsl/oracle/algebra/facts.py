@@ -4,6 +4,7 @@ Rules keep params as symbols, and learn about values only by asking here. Every 
 reused for any other values that give the same answers.
 """
 
+import functools
 import math
 from collections.abc import Mapping
 
@@ -13,6 +14,7 @@ from lyra_dsl.library.law import ONE, ZERO
 from lyra_dsl.model import Node, Values
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.forms import is_positive, negate, subtract
+from lyra_dsl.oracle.algebra.linear import linear
 from lyra_dsl.oracle.algebra.precise import Precise, is_closed
 from lyra_dsl.oracle.algebra.rewrite import transform
 
@@ -29,6 +31,7 @@ class Facts:
         self.ranges = Ranges(values, FARTHEST_SCORE, arguments)
         self.precise = Precise(values)
         self.answers: Answers = {}
+        self.linear = functools.cache(linear)
         self._pruned: dict[Node, Node] = {}
 
     def agree_with(self, answers: Answers) -> bool:
@@ -79,6 +82,8 @@ class Facts:
             case "eq", (gap, _):
                 sign = self.sign(gap)
                 return node if sign is None else ZERO if sign else ONE
+            case "chance", (_, p) if not p.varies and self.sign(p) == 0:
+                return ZERO
             case "abs", (value,):
                 low, high = self.signs(value)
                 return value if low >= 0 else negate(value) if high <= 0 else node

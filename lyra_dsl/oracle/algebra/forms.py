@@ -117,7 +117,16 @@ def mul(*factors: Node) -> Node:
 def _merge(base: Node | None, alike: list[Node]) -> Node:
     if base is None:
         return exp(add(*[part.args[0] for part in alike]))
-    return power(base, add(*[split_power(part)[1] for part in alike]))
+    if base.kind == Kind.FLAG and base in alike:
+        return base  # it may be the guard of its own other powers, as in `y/b if b else 0`
+    exponents = [split_power(part)[1] for part in alike]
+    total = add(*exponents)
+    merged = power(base, total)
+    may_vanish = total.op != "const" or (total.data <= 0 and any(e.op != "const" or e.data > 0 for e in exponents))
+    if base.varies and may_vanish and not is_positive(base):
+        # Where p is 0, p * (1/p) is zero times something, and not 1.
+        return mul(merged, make("not", make("eq", base, ZERO)))
+    return merged
 
 
 def power(base: Node, exponent: Node) -> Node:

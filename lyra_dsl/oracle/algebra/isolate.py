@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from lyra_dsl.library import FUNCTIONS
 from lyra_dsl.library.intervals import ANYTHING
 from lyra_dsl.library.law import ONE, ZERO, exp
@@ -56,7 +58,8 @@ def isolate(expression: Node, target: Node, draw: Node, facts: Facts) -> Solutio
             rising ^= direction < 0
         elif atom.op in _INVERSE_SLOPES:
             function = FUNCTIONS[atom.op]
-            low, high = map(const, function.bounds(ANYTHING))
+            with np.errstate(divide="ignore"):
+                low, high = map(const, function.bounds(ANYTHING))
             slope = make("gt", target, low) * make("lt", target, high) * slope * _INVERSE_SLOPES[atom.op](target)
             solved = canonical(make(str(function.inverse), facts.least(facts.greatest(target, low), high)))
         else:

@@ -3,12 +3,13 @@
 import functools
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
 import mpmath
 import numpy as np
+from scipy import special
 
 from lyra_dsl.library import FUNCTIONS
 from lyra_dsl.library.evaluate import apply
@@ -50,8 +51,24 @@ _FUNCTIONS = SimpleNamespace(
     Phi=_mp.ncdf,
     phi=_mp.npdf,
 )
-# A float is enough for the rest. mpmath's series for them can take minutes at large arguments.
-_IN_FLOATS = frozenset({"probit", "gamma_below", "gamma_above", "beta_below"})
+
+
+def _gamma_tails(shape: Any, x: Any) -> tuple[float, float]:
+    return special.gammainc(float(shape), float(x)), special.gammaincc(float(shape), float(x))
+
+
+def _beta_tails(a: Any, b: Any, x: Any) -> tuple[float, float]:
+    if x > 0.5:
+        return _beta_tails(b, a, 1 - x)[::-1]
+    return special.betainc(float(a), float(b), float(x)), special.betaincc(float(a), float(b), float(x))
+
+
+# mpmath's series for these can take minutes at large arguments. Floats do, from the end that keeps their digits.
+_TAILS: dict[str, Callable[..., tuple[float, float]]] = {
+    "gamma_below": _gamma_tails,
+    "gamma_above": lambda shape, x: _gamma_tails(shape, x)[::-1],
+    "beta_below": _beta_tails,
+}
 
 
 def is_closed(node: Node) -> bool:
@@ -89,7 +106,12 @@ class Precise:
             return _mp.mpf(node.data) if isinstance(node.data, int | float) else _mp.convert(node.data)
         if node.op == "param":
             return _decimal(float(self._values[node.data.name]))
-        symbolic = FUNCTIONS[node.op].symbolic if node.op in FUNCTIONS and node.op not in _IN_FLOATS else None
+        if node.op in _TAILS:
+            below, above = _TAILS[node.op](*args)
+            return _mp.mpf(below) if below <= above else 1 - _mp.mpf(above)
+        if node.op == "probit" and args[0] > 0.5:
+            return -_mp.mpf(special.ndtri(float(1 - args[0])))
+        symbolic = FUNCTIONS[node.op].symbolic if node.op in FUNCTIONS and node.op != "probit" else None
         if symbolic and (node.op in ("add", "mul", "where") or all(abs(arg) < 1e18 for arg in args)):
             try:
                 value = symbolic(_FUNCTIONS, *args)

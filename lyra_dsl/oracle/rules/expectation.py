@@ -29,6 +29,8 @@ _RULES: list[tuple[Rule, str, bool]] = [
 _WORK_BUDGET = 60_000
 _VISITS = 8  # what each node of the question adds to the budget
 _FEW_DIMENSIONS = 3
+_MANY_DIMENSIONS = 22
+_MOST_WIDE_INTEGRALS = 8
 
 _Task = Generator[Node, Node, Node]
 
@@ -102,17 +104,17 @@ class Integrator:
             for group in groups:
                 means.append((yield mul(*group)))
             return mul(*means)
+        if self._work > _WORK_BUDGET and _dimensions(product) > _FEW_DIMENSIONS:
+            return integral(product)
         self._work += len(random_nodes([product]))
         for rule, step, is_trial in _RULES:
-            if is_trial and not self._expands:
-                break
-            if self._work > _WORK_BUDGET and (is_trial or _dimensions(product) > _FEW_DIMENSIONS):
+            if is_trial and (not self._expands or self._work > _WORK_BUDGET):
                 break
             if (simpler := rule(product, self._facts)) is None or simpler is product:
                 continue
             before = dict(self.steps)
             self.steps[step] = None
-            mean = yield simpler
+            mean = yield self._facts.prune(simpler)
             if not is_trial or _pays(product, integrals_in(mean)):
                 return mean
             self.steps = before
@@ -141,12 +143,19 @@ def _pays(product: Node, left: Sequence[Node]) -> bool:
 
 
 def merge_integrals(mean: Node) -> Node:
-    """Joins small integrals over the same noise, so that a contrast keeps its relative accuracy."""
+    """Joins small integrals over the same noise, so that a contrast keeps its relative accuracy.
+
+    Many wide ones are joined too, since they will be sampled on the same points.
+    """
     form = linear(mean, holding_integrals(mean).__contains__)
     by_noise: dict[int, list[Node]] = {}
     others = [form.constant]
+    plain = {atom for atom in form.weights if atom.op == "integral" and atom.data is None}
+    wide = {atom for atom in plain if _dimensions(atom.args[0]) > _MANY_DIMENSIONS}
     for atom, weight in form.weights.items():
-        if atom.op == "integral" and atom.data is None and _can_merge(atom.args[0]):
+        if atom in wide and len(wide) > _MOST_WIDE_INTEGRALS:
+            by_noise.setdefault(0, []).append(atom)
+        elif atom in plain and _can_merge(atom.args[0]):
             by_noise.setdefault(noise_of(atom.args[0]), []).append(atom)
         else:
             others.append(mul(weight, atom))

@@ -8,7 +8,7 @@ from lyra_dsl.library.law import ZERO
 from lyra_dsl.model import Node, make
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import HALF, add, divide, factors_of, is_whole, mul, power, split_power, subtract
-from lyra_dsl.oracle.algebra.linear import Linear, linear
+from lyra_dsl.oracle.algebra.linear import Linear
 from lyra_dsl.oracle.algebra.noise import bit, digest, keys_in, noise_of
 from lyra_dsl.oracle.algebra.rewrite import rebuilt
 
@@ -29,7 +29,7 @@ def collapse_normals(product: Node, facts: Facts) -> Node | None:
 
 def collapse(roots: Sequence[Node], facts: Facts, most_dimensions: int) -> list[Node] | None:
     """The roots, with the same joint distribution, in fewer normals or in ones that follow the nonlinear parts."""
-    if noise_of(*roots).bit_count() < 2 or not (survey := _Survey(roots)).is_complete:
+    if noise_of(*roots).bit_count() < 2 or not (survey := _Survey(roots, facts)).is_complete:
         return None
     forms = survey.forms()
     replaced = {draw for form in forms for draw, _ in form}
@@ -49,23 +49,24 @@ def collapse(roots: Sequence[Node], facts: Facts, most_dimensions: int) -> list[
 class _Survey:
     """Finds the linear form of each argument of each nonlinear operation."""
 
-    def __init__(self, roots: Sequence[Node]) -> None:
-        self._roots = roots
+    def __init__(self, roots: Sequence[Node], facts: Facts) -> None:
+        self._roots, self._facts = roots, facts
         self._linears: dict[Node, Linear] = {}
         self._nonlinear: set[Node] = set()  # arguments that are more than factors of a polynomial
         self._kept = 0  # normals that stay as they are
         self.is_complete = self._explore()
 
     def _explore(self) -> bool:
-        pending, mixtures = [(root, False) for root in self._roots], 0
+        pending = [(root, False) for root in self._roots]
+        mixtures: set[Node] = set()
         while pending:
             node, nonlinear = pending.pop()
             if not node.varies or (node in self._linears and (node in self._nonlinear or not nonlinear)):
                 continue
-            form = self._linears[node] = self._linears.get(node) or linear(node)
+            form = self._linears[node] = self._facts.linear(node)
             normals = [atom for atom in form.weights if _is_normal(atom)]
-            mixtures += len(normals) > 1
-            if mixtures > 2 * _MOST_FORMS:
+            mixtures |= {node} if len(normals) > 1 else set()
+            if len(mixtures) > 2 * _MOST_FORMS:
                 return False
             if nonlinear:
                 self._nonlinear.add(node)
@@ -114,7 +115,7 @@ def _is_count(node: Node) -> bool:
 
 def _cholesky(forms: Sequence[Form], facts: Facts, most_dimensions: int) -> list[list[Node]] | None:
     """The lower Cholesky factor of the forms' covariance, without the columns that are zero."""
-    if len(forms) > _MOST_FORMS:
+    if len(forms) > _MOST_FORMS or _least_rank(forms) > most_dimensions:
         return None
     rows: list[list[Node]] = []
     pivots: list[tuple[dict[Node, Node], list[Node]]] = []
@@ -134,6 +135,14 @@ def _cholesky(forms: Sequence[Form], facts: Facts, most_dimensions: int) -> list
             return None
         rows.append(row)
     return rows
+
+
+def _least_rank(forms: Sequence[Form]) -> int:
+    """A form that brings in a new draw needs a new dimension."""
+    seen, rank = 0, 0
+    for mask in sorted((noise_of(*[draw for draw, _ in form]) for form in forms), key=int.bit_count):
+        seen, rank = seen | mask, rank + bool(mask & ~seen)
+    return rank
 
 
 def _square(node: Node) -> Node:

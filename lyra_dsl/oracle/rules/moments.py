@@ -15,6 +15,7 @@ from lyra_dsl.oracle.algebra.rewrite import canonical
 
 # Past this many draws in one product, trying each in turn costs more than it is likely to gain.
 _MOST_CANDIDATES = 24
+_READABLE = frozenset({"draw", "pow", "exp", "Phi", "not", "lt", "eq", "chance"})
 
 
 def integrate_moments(product: Node, facts: Facts) -> Node | None:
@@ -30,7 +31,8 @@ def _integrate_one(product: Node, facts: Facts, thresholds: bool) -> Node | None
     candidates = [draw for factor in factors if (draw := _in_plain_sight(factor))]
     if noise_of(product).bit_count() <= _MOST_CANDIDATES:
         candidates += [draws[0] for draws in reversed(draws_by_key([product]).values())]
-    for draw in dict.fromkeys(candidates):
+    blocked = noise_of(*[factor for factor in factors if factor.op not in _READABLE])
+    for draw in dict.fromkeys(draw for draw in candidates if not bit(draw.data.key) & blocked):
         reader = _Reader(draw, facts, thresholds)
         if all(map(reader.read, factors)) and (integral := reader.integral()) is not None:
             return forms.mul(facts.prune(canonical(integral, reader.canonical_parts())), *reader.others)
