@@ -2,24 +2,18 @@
 
 import math
 import secrets
-from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
-
-import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
 
 MOST_ROWS = 10**12
 
-Request = tuple[tuple[str, ...] | None, tuple[tuple[str, Any], ...], tuple[str, ...]]
-"""The `rows`, `do` and `include` of a sample, in a form that can key a cache."""
 
-
-def size(n: object) -> int:
-    if not _is_whole(n) or not 1 <= (whole := int(n)) <= MOST_ROWS:  # type: ignore[call-overload]
+def size(n: Any) -> int:
+    if isinstance(n, bool) or not isinstance(n, Real) or n < 1 or not n <= MOST_ROWS or n % 1:
         raise WorldError(f"n must be a whole number from 1 to {MOST_ROWS:,}, not {n!r}")
-    return int(whole)
+    return int(float(n))
 
 
 def seed(given: Any) -> int:
@@ -46,41 +40,8 @@ def method(given: Any) -> Any:
     return given
 
 
-def request(rows: Any, do: Any, include: Any) -> Request:
-    if do is not None and not isinstance(do, Mapping):
-        raise WorldError(f'`do` must map variables to values, as in {{"treat": 1}}, not be {do!r}')
-    settings = tuple((name, _setting(name, value)) for name, value in (do or {}).items())
-    return (
-        None if rows is None else _texts("rows", rows),
-        settings,
-        () if include is None else _texts("include", include),
-    )
-
-
 def plain(value: Any) -> Any:
     """A param's value without NumPy's or pandas' types."""
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _is_whole(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0
-
-
-def _setting(name: object, value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
-    if not isinstance(name, str) or not (
-        isinstance(value, str | int) or (isinstance(value, float) and value - value == 0)
-    ):
-        raise WorldError(
-            f"`do` sets a variable to a finite number or to an expression in text, not {name!r} to {value!r}"
-        )
-    return int(value) if isinstance(value, bool) else value
-
-
-def _texts(option: str, given: Any) -> tuple[str, ...]:
-    texts = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
-    if not all(isinstance(text, str) for text in texts):
-        raise WorldError(f"`{option}` must be text or a list of texts, not {given!r}")
-    return tuple(dict.fromkeys(texts))

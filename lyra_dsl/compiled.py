@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -10,8 +11,12 @@ from lyra_dsl import arguments
 from lyra_dsl.binding import Binding, bind, rebinds_with_size
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend import Program
+from lyra_dsl.frontend.lowering.requests import Spelled
 from lyra_dsl.model import Node, Table
+from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.sampler import Sampler
+
+PLAIN: Spelled = ((), (), ())  # no `rows`, `do` or `include`
 
 
 class Compiled:
@@ -29,17 +34,30 @@ class Compiled:
         kept = Binding({**self.binding.values, "n": n}, self.binding.uncertain)
         return Compiled(self.program, n, None if self._rebinds else kept)
 
-    def table(self, request: arguments.Request = (None, (), ())) -> Table:
+    def table(self, request: Spelled = PLAIN) -> Table:
         rows, do, include = request
-        return self.program.table(rows, dict(do), include)
+        table = self.program.table(rows, dict(do), include)
+        return self._with_truths(table) if do or include else table
 
-    def sampler(self, request: arguments.Request = (None, (), ())) -> Sampler:
+    def sampler(self, request: Spelled = PLAIN) -> Sampler:
         # Under `do`, the hidden variables of the world with nothing set play no part.
         hidden = [] if request[1] else [variable for variable in self.model.variables.values() if not variable.observed]
         return _sampler(self.table(request), tuple(node for variable in hidden for node in variable.nodes))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.program, self.n, self.binding)
+
+    def _with_truths(self, table: Table) -> Table:
+        """A caller's expressions may use truths, as `include=["y - E[y]"]` does. Those become numbers."""
+        parts = [*table.levels, table.keep, *[node for c in table.columns for node in (c.node, c.present)]]
+        nodes = [node for node in parts if node is not None]
+        if not any(node.op in ("mean", "at_rows") for node in postorder(nodes, dependencies)):
+            return table
+        from lyra_dsl.oracle import Oracle
+
+        new = dict(zip(nodes, Oracle(self.model, self.binding.values).without_questions(nodes), strict=True))
+        columns = [replace(c, node=new[c.node], present=c.present and new[c.present]) for c in table.columns]
+        return Table(tuple(new[level] for level in table.levels), tuple(columns), table.keep and new[table.keep])
 
     @cached_property
     def _rebinds(self) -> bool:

@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from lyra_dsl import arguments
 from lyra_dsl.binding import value_of
 from lyra_dsl.canonical import canonical
-from lyra_dsl.compiled import Compiled
+from lyra_dsl.compiled import PLAIN, Compiled
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend import Program
 from lyra_dsl.frontend.document import Document
+from lyra_dsl.frontend.lowering.requests import Spelled, spelled
 from lyra_dsl.frontend.reading import read_text, read_world
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class World:
 
     def __init__(self, compiled: Compiled) -> None:
         self.compiled = compiled
-        self._samplers: dict[arguments.Request | None, Sampler] = {}
+        self._samplers: dict[Spelled, Sampler] = {}
         self._sizes: dict[int | None, Compiled] = {None: compiled, compiled.n: compiled}
         self._truths: dict[tuple[object, ...], GroundTruth] = {}
 
@@ -108,7 +109,7 @@ class World:
         n: int | None = None,
         seed: int | None = None,
         *,
-        do: Mapping[str, float | str] | None = None,
+        do: Mapping[str, object] | None = None,
         include: Sequence[str] | None = None,
         rows: str | Sequence[str] | None = None,
     ) -> Any:
@@ -125,7 +126,7 @@ class World:
         n: int | None = None,
         seed: int | None = None,
         *,
-        do: Mapping[str, float | str] | None = None,
+        do: Mapping[str, object] | None = None,
         include: Sequence[str] | None = None,
         rows: str | Sequence[str] | None = None,
     ) -> dict[str, NDArray[Any]]:
@@ -169,9 +170,9 @@ class World:
         )
 
     def _sampler(self, rows: Any, do: Any, include: Any) -> Sampler:
-        request = None if rows is None and do is None and include is None else arguments.request(rows, do, include)
+        request = PLAIN if rows is None and do is None and include is None else spelled(rows, do, include)
         return self._samplers.get(request) or _remembered(
-            self._samplers, request, lambda: self.compiled.sampler(request or (None, (), ()))
+            self._samplers, request, lambda: self.compiled.sampler(request)
         )
 
 

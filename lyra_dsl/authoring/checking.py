@@ -96,13 +96,7 @@ def _function(world: World, oracle: Oracle, entry: Estimand) -> Finding:
     columns = [column for columns in entry.arguments.values() for column in columns]
     if _is_conditional_mean(entry.node, columns):
         return _residuals(world, entry, columns)
-    values = typical.argument_values(world, entry)
-    point = [[float(f"{typical.middle(values[column]):.4g}") for column in own] for own in entry.arguments.values()]
-    written = [
-        str(own if (name,) != entry.arguments[name] else own[0])
-        for name, own in zip(entry.arguments, point, strict=True)
-    ]
-    call = f"{entry.name}({', '.join(written)})"
+    call = _typical_call(world, entry)
     truth = world.ground_truth().eval(call)
     return _compare(
         entry,
@@ -110,6 +104,21 @@ def _function(world: World, oracle: Oracle, entry: Estimand) -> Finding:
         _simulate(oracle, world.compiled.program.estimand(call)),
         f"at {call} = {wording.number(truth)}, simulated",
     )
+
+
+def _typical_call(world: World, entry: Estimand) -> str:
+    middles = {column: typical.middle(own) for column, own in typical.argument_values(world, entry).items()}
+    texts = {
+        column: repr(entry.labels[column][int(at)])
+        if column in entry.labels
+        else f"{at:.{15 if at.is_integer() else 4}g}"
+        for column, at in middles.items()
+    }
+    written = [
+        texts[name] if columns == (name,) else f"[{', '.join(texts[column] for column in columns)}]"
+        for name, columns in entry.arguments.items()
+    ]
+    return f"{entry.name}({', '.join(written)})"
 
 
 def _is_conditional_mean(node: Node, columns: Sequence[str]) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lyra_dsl.cli.options import Params, Size, WorldName, open_world, parse_pairs, parse_value
+from lyra_dsl.cli.options import Params, Size, WorldName, open_world, parse_pairs
 from lyra_dsl.cli.terminal import progress
 from lyra_dsl.diagnostics import WorldError
 
@@ -33,13 +33,14 @@ def sample(
     from lyra_dsl import arguments
     from lyra_dsl.cli import records, tables
     from lyra_dsl.files import replacing
+    from lyra_dsl.frontend.lowering.requests import spelled
 
     suffix = Path(output).suffix.lower() if output else ".csv"
     if suffix not in (".csv", ".parquet"):
         raise WorldError(f"-o must name a .csv or .parquet file, not `{output}`")
     loaded, chosen = open_world(world, params, n), arguments.seed(seed)
-    settings = {name: parse_value(value) for name, value in parse_pairs(do, "--do").items()}
-    request = arguments.request(rows and [level.strip() for level in rows.split(",")], settings, include)
+    settings = parse_pairs(do, "--do")
+    request = spelled(rows, settings, include or ())
     with progress("Sampling") as advance:
         batches = tables.batches(loaded.compiled, request, chosen, advance)
         if not output:

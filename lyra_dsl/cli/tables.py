@@ -13,8 +13,8 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from lyra_dsl import arguments
 from lyra_dsl.compiled import Compiled
+from lyra_dsl.frontend.lowering.requests import Spelled
 from lyra_dsl.model import Column, Kind
 from lyra_dsl.runtime.threads import thread_count
 from lyra_dsl.sampler.table import Report
@@ -23,7 +23,7 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 
 
-def batches(compiled: Compiled, request: arguments.Request, seed: int, progress: Report) -> Iterator[Any]:
+def batches(compiled: Compiled, request: Spelled, seed: int, progress: Report) -> Iterator[Any]:
     """Arrow tables that make up the sample. There is at least one."""
     columns = compiled.table(request).columns
     for batch in compiled.sampler(request).batches(compiled.binding.values, seed, progress):
