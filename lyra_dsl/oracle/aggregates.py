@@ -9,7 +9,7 @@ from lyra_dsl.model.build import Summary
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import HALF, add, divide, mul, power, subtract
-from lyra_dsl.oracle.algebra.noise import digest, keys_in, noise_of, random_nodes, random_operands
+from lyra_dsl.oracle.algebra.noise import digest, random_nodes, random_operands
 from lyra_dsl.oracle.algebra.rewrite import canonical, substitute, transform
 from lyra_dsl.oracle.typical_row import OTHER, OWN, Address, Addresser, EntangledError
 
@@ -90,7 +90,7 @@ class Flattener(Addresser):
         if name in self.positions:
             return add(*map(term, self._labels(level, address)))
         size, other = self.at(level.args[0], address), term(OTHER)
-        private = [key for key in keys_in(noise_of(other)) if f"{name}={OTHER}" in key]
+        private = [key for key in self.keys_behind(other) if f"{name}={OTHER}" in key]
         if not private:
             return mul(size, other)
         self.needed_others = True
@@ -111,7 +111,7 @@ class Flattener(Addresser):
         if len(coins) == 1 and not self.is_stand_in(coins[0].args[0]):
             (coin,) = coins
             heads, tails = substitute(other, {coin: ONE}), substitute(other, {coin: ZERO})
-            if not set(private) & set(keys_in(noise_of(heads, tails, coin.args[1]))):
+            if not set(private) & set().union(*map(self.keys_behind, (heads, tails, coin.args[1]))):
                 hits = self.stand_in(coin.args[0], f"count {digest(coin)}", "binomial", [count, coin.args[1]], True)
                 return add(mul(count, tails), mul(hits, subtract(heads, tails)))
         raise EntangledError("rows act on each other through more than a count")

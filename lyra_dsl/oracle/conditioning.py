@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library import LAWS
+from lyra_dsl.library.law import ZERO
 from lyra_dsl.model import Kind, Node, make
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import factors_of, mul
 from lyra_dsl.oracle.algebra.isolate import isolate
-from lyra_dsl.oracle.algebra.noise import draws_by_key, noise_of, random_operands
+from lyra_dsl.oracle.algebra.noise import draws_by_key, noise_of, random_nodes, random_operands
 from lyra_dsl.oracle.algebra.rewrite import canonical, substitute
+
+_MOST_BRANCHES = 16
 
 
 @dataclass(frozen=True)
@@ -29,22 +33,78 @@ def cannot_condition(name: str, why: str, span: Span | None) -> WorldError:
     return WorldError(f"can't condition on an exact value of `{name}`: {why}", span, hint)
 
 
-def condition(
-    value: Node, weight: Node, evidence: Sequence[Evidence], facts: Facts, weighs_rows: bool, span: Span | None
-) -> tuple[Node, Node]:
-    """The value and its weight, given the evidence. `weighs_rows` where the evidence is likelier in some rows."""
-    pending = list(evidence) if weighs_rows else _connected(evidence, noise_of(value, weight))
+class Case(NamedTuple):
+    """A value and its weight in one kind of row, and the evidence still to be taken in."""
+
+    value: Node
+    weight: Node
+    evidence: Sequence[Evidence]
+    taken: tuple[Evidence, ...] = ()
+
+
+def condition(cases: Sequence[Case], facts: Facts, weighs_rows: bool, span: Span | None) -> list[tuple[Node, Node]]:
+    """The values and their weights, given the evidence. `weighs_rows` where the evidence is likelier in some rows."""
+    # Evidence that tells in one kind of row must weigh them all.
+    telling = {item.name for case in cases for item in _connected(case.evidence, noise_of(case.value, case.weight))}
+    pending = [
+        case._replace(evidence=[e for e in case.evidence if weighs_rows or e.name in telling or _may_have_gaps(e)])
+        for case in reversed(cases)
+    ]
+    done: list[Case] = []
     while pending:
-        item = pending.pop()
-        if is_discrete(item.equation):
-            weight = mul(weight, flags.equal(item.equation, item.value))
-            continue
-        draw, solution, density = _solve(item, noise_of(value, *[other.equation for other in pending]), facts, span)
-        if not weighs_rows:
+        if not (case := pending.pop()).evidence:
+            done.append(case)
+        elif case.weight is not ZERO:
+            is_alone = not pending and not done and not weighs_rows
+            has_room = len(pending) + len(done) < _MOST_BRANCHES * len(cases)
+            pending += _take_in(case, facts, is_alone, has_room, span)
+    return _atoms_first(done, span)
+
+
+def _take_in(case: Case, facts: Facts, is_alone: bool, may_branch: bool, span: Span | None) -> list[Case]:
+    """Takes in the last piece of evidence, or splits the case at a branch of its equation."""
+    value, weight, (*rest, item), taken = case
+    if is_discrete(item.equation):
+        return [Case(value, mul(weight, flags.equal(item.equation, item.value)), rest, (*taken, item))]
+    if solved := _solve(item, noise_of(value, *[other.equation for other in rest]), facts):
+        draw, solution, density = solved
+        if is_alone:
             density = mul(*[factor for factor in factors_of(density) if factor.varies or factor.kind == Kind.FLAG])
-        value, weight = substitute(value, {draw: solution}), mul(density, substitute(weight, {draw: solution}))
-        pending = [Evidence(e.name, substitute(e.equation, {draw: solution}), e.value) for e in pending]
-    return value, weight
+        return [_replaced(Case(value, weight, rest, (*taken, item)), {draw: solution}, density)]
+    branchings = [node for node in random_nodes([item.equation]) if node.op in flags.PIECEWISE]
+    if not branchings or not may_branch:
+        why = "it shares noise with the rest, and its equation can't be solved for a draw"
+        raise cannot_condition(item.name, why, span)
+    flag, then, otherwise = flags.branches(node := branchings[-1])
+    return [_replaced(case, {node: then}, flag), _replaced(case, {node: otherwise}, flags.complement(flag))]
+
+
+def _replaced(case: Case, new: dict[Node, Node], factor: Node) -> Case:
+    evidence = [Evidence(e.name, substitute(e.equation, new), e.value) for e in case.evidence]
+    return Case(substitute(case.value, new), mul(factor, substitute(case.weight, new)), evidence, case.taken)
+
+
+def _atoms_first(cases: Sequence[Case], span: Span | None) -> list[tuple[Node, Node]]:
+    """Where some rows have a value with positive probability, as at a lag's default, a density counts for nothing."""
+    taken = dict.fromkeys(item for case in cases for item in case.taken)
+    continuous = {item for item in taken if not is_discrete(item.equation)}
+    names = {item.name for item in continuous}
+    atoms = [item for item in taken if item.name in names and item not in continuous]
+    if scattered := [atom for atom in atoms if atom.equation.varies]:
+        raise cannot_condition(scattered[0].name, "it is a count in some rows, and continuous in others", span)
+    rows = []
+    for case in cases:
+        own = {item.name for item in case.taken if item in continuous}
+        misses = [flags.complement(flags.equal(atom.equation, atom.value)) for atom in atoms if atom.name in own]
+        rows.append((case.value, mul(case.weight, *misses)))
+    return rows
+
+
+def _may_have_gaps(item: Evidence) -> bool:
+    """A count of one draw, such as 2*k, is cheap to hold to the values that it can take."""
+    return (
+        item.equation.kind == Kind.INTEGER and item.equation.op != "draw" and noise_of(item.equation).bit_count() == 1
+    )
 
 
 def _connected(evidence: Sequence[Evidence], noise: int) -> list[Evidence]:
@@ -59,7 +119,7 @@ def is_discrete(node: Node) -> bool:
     return not any(part.op in ("draw", "stratified", "feedback") and part.kind == Kind.REAL for part in smooth)
 
 
-def _solve(item: Evidence, wanted: int, facts: Facts, span: Span | None) -> tuple[Node, Node, Node]:
+def _solve(item: Evidence, wanted: int, facts: Facts) -> tuple[Node, Node, Node] | None:
     """A draw that the evidence fixes, its value, and the evidence's density. A draw that nothing else wants is best."""
     draws = [alike[0] for alike in reversed(draws_by_key([item.equation]).values()) if len(alike) == 1]
     for draw in sorted(draws, key=lambda draw: bool(noise_of(draw) & wanted)):
@@ -69,6 +129,4 @@ def _solve(item: Evidence, wanted: int, facts: Facts, span: Span | None) -> tupl
             inside = make("ge", solved.value, low) * make("le", solved.value, high)
             density = law.density(solved.value, *draw.args) * solved.slope
             return draw, solved.value, facts.prune(canonical(inside * density))
-    raise cannot_condition(
-        item.name, "it shares noise with the rest, and its equation can't be solved for a draw", span
-    )
+    return None

@@ -15,11 +15,18 @@ from lyra_dsl.oracle.algebra.forms import add, divide, mul, subtract
 from lyra_dsl.oracle.algebra.linear import linear
 from lyra_dsl.oracle.algebra.noise import noise_of
 from lyra_dsl.oracle.algebra.rewrite import canonical, is_pointwise
-from lyra_dsl.oracle.conditioning import Evidence, cannot_condition, condition, is_discrete
+from lyra_dsl.oracle.conditioning import Case, Evidence, cannot_condition, condition, is_discrete
+from lyra_dsl.oracle.coupling import contrasts_twins
 from lyra_dsl.oracle.numeric.replay import replayed_sum
+from lyra_dsl.oracle.planted import planted
 from lyra_dsl.oracle.question import Question
-from lyra_dsl.oracle.rules.expectation import Integrator, integral, merge_integrals
+from lyra_dsl.oracle.rules import gaussian
+from lyra_dsl.oracle.rules.expectation import Integrator, integral, integrals_in, merge_integrals
 from lyra_dsl.oracle.typical_row import OWN, Address, EntangledError
+
+_FEW_TERMS = 8
+# In more dimensions Sobol' points gain nothing, and the sampler's loop is faster than the periods written out.
+_LONGEST_HISTORY = 400
 
 
 class Approach(Enum):
@@ -50,8 +57,19 @@ def derive(question: Question, facts: Facts, approach: Approach) -> Plan:
             if not any(node.op == "aggregate" for node in postorder(question.node().args, dependencies)):
                 break
         else:
-            return _integrate(rows, facts, approach, steps)
+            if approach is not Approach.SAMPLED and contrasts_twins(question.value):
+                steps.insert(0, "formed the twins' contrast, so that what they share cancels")
+            plan = _integrate(rows, facts, approach, steps)
+            return _replay(question, facts, "it has a long history") if _is_long_history(question, plan) else plan
     return _replay(question, facts, why)
+
+
+def _is_long_history(question: Question, plan: Plan) -> bool:
+    if question.given or all(
+        noise_of(leaf.args[0]).bit_count() <= _LONGEST_HISTORY for leaf in integrals_in(plan.mean)
+    ):
+        return False
+    return any(node.op == "feedback" for node in postorder([question.value, question.condition]))
 
 
 def _require_shared_rows(question: Question) -> None:
@@ -77,35 +95,52 @@ def _typical_rows(question: Question, facts: Facts, others: Others) -> tuple[lis
     sizes = [canonical(level.args[0], known) for level in question.rows.levels]
     is_flat = all(map(_is_pointwise_or_fixed, postorder(parts))) and not any(size.varies for size in sizes)
     flattener = None if is_flat else Flattener([*parts, *sizes], facts, others)
-    rows, steps = [], []
-    addresses: list[Address] = list(flattener.addresses(question.rows.levels, OWN)) if flattener else [{}]
+    addresses = list(flattener.addresses(question.rows.levels, OWN)) if flattener else []
     weighs_rows = len(addresses) > 1 and _depends_on_position([*parts[2:], *sizes])
-    for address in addresses:
-        value, weight, *equations = parts
-        if flattener:
-            weight, *equations = (flattener.resolved(flattener.flat(part, address), False) for part in parts[1:])
-            if weight is ZERO:
-                continue
-            value = flattener.resolved(flattener.flat(value, address), True)
-            count = flattener.resolved(flattener.weight(question.rows.levels, address, known), False)
-            if weighs_rows or noise_of(count) & noise_of(value, weight, *equations) or facts.signs(count)[1] <= 0:
-                weight = mul(as_flag(weight), count)
-            else:
-                weight = as_flag(weight)
-            flattener.require_independent(value, weight, *equations)
-        else:
-            weight = as_flag(weight)
-        evidence = [
-            Evidence(v.data.name, equation, known[v]) for (v, _), equation in zip(given, equations, strict=True)
-        ]
-        value, weight = condition(value, weight, evidence, facts, weighs_rows, question.span)
-        rows.append((facts.prune(value), facts.prune(weight)))
+    kinds = _kinds_of_row(flattener, addresses, question, parts, known, weighs_rows) if flattener else [parts]
+    cases = [
+        Case(
+            value,
+            weight if flattener else as_flag(weight),
+            [Evidence(v.data.name, e, known[v]) for (v, _), e in zip(given, equations, strict=True)],
+        )
+        for value, weight, *equations in kinds
+    ]
+    rows = [
+        (facts.prune(value), facts.prune(weight))
+        for value, weight in condition(cases, facts, weighs_rows, question.span)
+    ]
+    steps = []
     if flattener:
         steps.append("followed a typical row" + "".join(f", for each `{name}`" for name in flattener.positions))
         steps += [others.value] if flattener.needed_others else []
     if given:
         steps.append("conditioned on the arguments")
     return rows, steps
+
+
+def _kinds_of_row(
+    flattener: Flattener,
+    addresses: Sequence[Address],
+    question: Question,
+    parts: Sequence[Node],
+    known: dict[Node, Node],
+    weighs_rows: bool,
+) -> list[list[Node]]:
+    """`parts`, which are a value, a condition and some equations, at each address, with a weight for the condition."""
+    kinds = []
+    for address in addresses:
+        flag, *equations = (flattener.resolved(flattener.flat(part, address), False) for part in parts[1:])
+        if flag is not ZERO:
+            value = flattener.resolved(flattener.flat(parts[0], address), True)
+            count = flattener.resolved(flattener.weight(question.rows.levels, address, known), False)
+            kinds.append((count, [value, as_flag(flag), *equations]))
+    # A count that is independent of the rest cancels, but only if it does so at every address.
+    weighs_rows |= any(noise_of(n) & noise_of(*kind) or flattener.facts.signs(n)[1] <= 0 for n, kind in kinds)
+    for count, kind in kinds:
+        kind[1] = mul(kind[1], count if weighs_rows else ONE)
+        flattener.require_independent(*kind)
+    return [kind for _, kind in kinds]
 
 
 def _is_pointwise_or_fixed(node: Node) -> bool:
@@ -131,8 +166,7 @@ def _integrate(rows: Sequence[tuple[Node, Node]], facts: Facts, approach: Approa
         mean = divide(merge_integrals(integrator.expect(summand)), mass)
     else:
         mean = _weighted_mean(rows, mass, integrator)
-    steps = ["formed the twins' contrast, so that what they share cancels", *steps, *integrator.steps]
-    return Plan(mean, mass, summand, False, tuple(steps), facts.answers)
+    return Plan(mean, mass, summand, False, (*steps, *integrator.steps), facts.answers)
 
 
 def _weighted_mean(rows: Sequence[tuple[Node, Node]], mass: Node, integrator: Integrator) -> Node:
@@ -142,7 +176,7 @@ def _weighted_mean(rows: Sequence[tuple[Node, Node]], mass: Node, integrator: In
         form = linear(value)
         terms = [mul(factor, atom) for atom, factor in form.weights.items()]
         free.append(integrator.expect(add(form.constant, *[t for t in terms if not noise_of(t) & noise_of(weight)])))
-        tied += [mul(term, weight) for term in terms if noise_of(term) & noise_of(weight)]
+        tied += [mul(term, weight) for term in _normals_joined([t for t in terms if noise_of(t) & noise_of(weight)])]
     common = free[0]
     tied_mean = integrator.expect(add(*tied))
     rest = [
@@ -151,6 +185,13 @@ def _weighted_mean(rows: Sequence[tuple[Node, Node]], mass: Node, integrator: In
         if part is not common
     ]
     return add(merge_integrals(common), divide(merge_integrals(add(tied_mean, *rest)), mass))
+
+
+def _normals_joined(terms: Sequence[Node]) -> Sequence[Node]:
+    """Many normal draws that enter linearly are one dimension together, and one derivation each apart."""
+    is_normal = {term: all(map(gaussian.is_normal, linear(term).weights)) for term in terms}
+    normals = [term for term in terms if is_normal[term]]
+    return [add(*normals), *[term for term in terms if not is_normal[term]]] if len(normals) > _FEW_TERMS else terms
 
 
 def discrete_condition(question: Question, why: str) -> Node:
@@ -162,8 +203,9 @@ def discrete_condition(question: Question, why: str) -> Node:
 
 
 def _replay(question: Question, facts: Facts, why: str) -> Plan:
+    question, count = planted(question) or (question, ONE)
     flag = discrete_condition(question, why)
-    total = replayed_sum(question.value if flag is ONE else make("where", flag, question.value, 0), question.rows)
-    mass = replayed_sum(flag, question.rows)
+    value = question.value if flag is ONE else make("where", flag, question.value, 0)
+    total, mass = (replayed_sum(part if count is ONE else part * count, question.rows) for part in (value, flag))
     summand = linear(canonical(question.value)).node()
     return Plan(divide(total, mass), mass, summand, True, (f"replayed whole twin worlds: {why}",), facts.answers)

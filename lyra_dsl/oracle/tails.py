@@ -7,7 +7,7 @@ from lyra_dsl.library import LAWS, Ranges
 from lyra_dsl.library.intervals import INF, Interval, absolute
 from lyra_dsl.model import Kind, Node
 from lyra_dsl.model.walk import postorder
-from lyra_dsl.oracle.algebra.forms import is_positive
+from lyra_dsl.oracle.algebra.forms import factors_of, is_positive, mul, split_power
 from lyra_dsl.oracle.algebra.noise import independent_groups
 from lyra_dsl.oracle.algebra.rewrite import canonical, is_pointwise
 
@@ -62,7 +62,9 @@ class Tails:
         parts = [self._known.get(part, _BOUNDED) for part in self._parts(node)]
         is_bounded = (not parts and node.op != "draw") or (low > -INF and high < INF)
         moments, growth, _ = _BOUNDED if is_bounded else self._size(node, parts)
-        return Tail(moments, growth, 0 if absolute(span)[0] > 0 or not node.varies else self._decay(node, parts))
+        # A whole number that may be divided by is at least 1.
+        is_clear_of_zero = absolute(span)[0] > 0 or not node.varies or node.kind == Kind.INTEGER
+        return Tail(moments, growth, 0 if is_clear_of_zero else self._decay(node, parts))
 
     def _size(self, node: Node, parts: Sequence[Tail]) -> Tail:
         moments, growth = min([p.moments for p in parts], default=INF), max([p.growth for p in parts], default=0)
@@ -75,17 +77,46 @@ class Tails:
                 return Tail(min(moments, index), law.growth + growth)
             case "mul":
                 by_node = dict(zip(node.args, parts, strict=True))
-                groups = independent_groups(node.args) if self._is_flat else [list(node.args)]
+                factors = self._without_shares(node.args)
+                groups = independent_groups(factors) if self._is_flat else [factors]
                 orders = [_holder([by_node[arg] for arg in group]) for group in groups]
-                return Tail(min(orders), sum(part.growth for part in parts))
+                return Tail(min(orders, default=INF), sum(by_node[arg].growth for arg in factors))
             case "pow":
                 return self._power(parts[0], parts[1], self._ranges.of(node.args[1]))
+            case "exp" if self._is_flat and (order := self._pareto_index(node.args[0])):
+                return Tail(order, INF)
             case "exp" | "expm1" | "sinh" | "cosh":
                 return Tail(INF, INF) if growth < 2 else _UNKNOWN
             case "log" | "log1p":
                 below = parts[0].decay if node.op == "log" else 0 if self._ranges.of(node.args[0])[0] > -1 else INF
                 return Tail(INF, max(below, 0.1 if growth < INF else 2)) if moments > 0 and below < INF else _UNKNOWN
         return Tail(moments, growth) if node.op in _NO_LARGER else _UNKNOWN
+
+    def _without_shares(self, factors: Sequence[Node]) -> list[Node]:
+        """A part over its total, as in a Dirichlet or a softmax, is at most 1."""
+        left = list(factors)
+        for divisor in factors:
+            total, times = split_power(divisor)
+            if total.op == "add" and times.op == "const" and times.data < 0:
+                parts = [
+                    (factor, k.data)
+                    for factor in left
+                    for base, k in [split_power(factor)]
+                    if base in total.args and k.op == "const" and k.data > 0
+                ]
+                if sum(k for _, k in parts) == -times.data and all(
+                    self._ranges.of(term)[0] >= 0 for term in total.args
+                ):
+                    left = [factor for factor in left if factor is not divisor and factor not in dict(parts)]
+        return left
+
+    def _pareto_index(self, exponent: Node) -> float | None:
+        """exp(e/a), for a standard exponential e, has the moments below a."""
+        draws = [factor for factor in factors_of(exponent) if factor.varies]
+        if len(draws) != 1 or draws[0].op != "draw" or draws[0].data.law != "exponential":
+            return None
+        most = self._ranges.of(mul(*[factor for factor in factors_of(exponent) if not factor.varies]))[1]
+        return (1 - 1e-12) / most if most > 0 else None
 
     def _power(self, base: Tail, exponent: Tail, times: Interval) -> Tail:
         if times[0] >= 0 and times[1] < INF:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from lyra_dsl.library import LAWS
 from lyra_dsl.library.law import ONE, ZERO
 from lyra_dsl.model import Node, build, const, make
-from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.model.walk import dependencies, numbered_levels, postorder
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import add, divide, mul
@@ -48,14 +48,13 @@ class Addresser:
         self._origins: dict[str, _Origin] = {}
         self._looked_up: dict[str, Node] = {}
         self._work = 0
+        self._has_ties = False  # whether some draw is alone or a count
 
     def _positions(self, nodes: Sequence[Node]) -> dict[str, int]:
         """The size of each level whose rows are taken one by one."""
         lagged = {node.over[0] for node in nodes if node.op == "lag"}
-        as_values = [node.args[:1] if node.op in ("aggregate", "stratified") else node.args for node in nodes]
-        numbered = {arg.over[0] for args in as_values for arg in args if arg.op == "id"}
         positions = {}
-        for level in build.in_order(lagged | numbered):
+        for level in build.in_order(lagged | numbered_levels(nodes)):
             is_plain = level.data.ordered or not level.over
             size = canonical(level.args[0])
             count = (
@@ -93,10 +92,13 @@ class Addresser:
 
     def draw(self, law: str, key: str, shapes: Sequence[Node], levels: Iterable[Node], address: Address) -> Node:
         place = ",".join(f"{level.data.name}={address[level.data.name]}" for level in build.in_order(levels))
+        self._has_ties |= "?" in place
         self._origins.setdefault(f"{key}@{place}", _Origin(key, f"={OTHER}" not in place, "?" in place))
         return make("draw", *shapes, data=LAWS[law].noise(f"{key}@{place}"))
 
     def require_independent(self, *flat: Node) -> None:
+        if not self._has_ties:
+            return
         by_key: dict[str, list[_Origin]] = {}
         for source in keys_in(noise_of(*flat)):
             by_key.setdefault(self._origins[source].key, []).append(self._origins[source])
@@ -110,8 +112,18 @@ class Addresser:
     def stand_in(self, like: Node, variant: str, law: str, shapes: Sequence[Node], is_count: bool = False) -> Node:
         """A draw that sums up `like`'s key, and so is not independent of that key's other draws."""
         origin, source = self._origins[like.data.key], f"{like.data.key}/{variant}"
+        self._has_ties = True
         self._origins[source] = origin._replace(is_count=True) if is_count else origin._replace(is_alone=True)
         return make("draw", *shapes, data=LAWS[law].noise(source))
+
+    def keys_behind(self, flat: Node) -> set[str]:
+        """The keys of its draws, and of those that chose the rows that it looks up."""
+        keys = set(keys_in(noise_of(flat)))
+        # An id can only come from an earlier lookup.
+        for label, ids in reversed(self._looked_up.items()):
+            if any(label in key for key in keys):
+                keys.update(keys_in(noise_of(ids)))
+        return keys
 
     def is_stand_in(self, draw: Node) -> bool:
         return self._origins[draw.data.key].is_alone

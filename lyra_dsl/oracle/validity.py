@@ -13,7 +13,7 @@ from lyra_dsl.model import Kind, Node, build, make
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.oracle.algebra.rewrite import is_pointwise
 from lyra_dsl.oracle.numeric.program import Constants
-from lyra_dsl.oracle.numeric.runs import ROWS_IN_A_RUN, Runs, each_row, summed
+from lyra_dsl.oracle.numeric.runs import Runs, each_row, summed
 from lyra_dsl.oracle.question import Question
 
 _IGNORED_PROBABILITY = 1e-9
@@ -118,7 +118,7 @@ def _pilot(checks: Checks, constants: Constants, rows: int) -> int:
     sampled = 0
     pairs = [(each_row(check, build.rows(levels)), build.rows(levels)) for check, levels in checks.items()]
     for row in constants.extreme_rows():
-        runs = Runs(pairs, row, summed, min(rows, ROWS_IN_A_RUN))
+        runs = Runs(pairs, row, summed, rows)
         count = max(1, int(min(rows / runs.rows, _PILOT_WORK / runs.work)))
         runs.run(range(count))
         sampled += int(count * runs.rows)

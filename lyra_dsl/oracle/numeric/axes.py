@@ -8,7 +8,7 @@ from lyra_dsl.model.walk import postorder, with_args
 from lyra_dsl.oracle.algebra.forms import terms_of
 from lyra_dsl.oracle.algebra.noise import noise_of, random_nodes, random_operands
 from lyra_dsl.oracle.numeric.landmarks import LEVEL, Landmark, is_step, landmarks_of
-from lyra_dsl.oracle.numeric.program import Program, in_scores
+from lyra_dsl.oracle.numeric.program import SLOW_INVERSION, Program, cost_of, in_scores
 
 _SHARP = frozenset({"lt", "abs", "min", "max", "floor", "ceil", "round", "mod"})
 # Scores of inner axes at which a landmark is traced along an outer one: the middle, and the ends of a bounded law.
@@ -41,7 +41,9 @@ class Layout:
         self._found: list[list[Landmark]] = [[] for _ in self._scores]
         self._curved = set(self._smooth_in(self.integrand))
         self.has_slanted_edges = False
+        self.signals: dict[Node, tuple[bool, frozenset[int]]] = {}  # whether each is sharp, and the axes that move it
         nodes = random_nodes([self.integrand])
+        self.has_slow_inversions = any(cost_of(node) == SLOW_INVERSION and not is_step(node) for node in nodes)
         feed_sharp = set(random_nodes(node for node in nodes if node.op in _SHARP))
         for node in nodes:
             for landmark in landmarks_of(node, node in feed_sharp):
@@ -63,6 +65,8 @@ class Layout:
 
     def _place(self, landmark: Landmark) -> None:
         innermost = self._depth_of(landmark.signal)
+        if landmark.gap is landmark.signal or not landmark.is_sharp:
+            self.signals.setdefault(landmark.signal, (landmark.is_sharp, self._smooth_in(landmark.signal)))
         for depth in sorted(self._smooth_in(landmark.signal)):
             if depth == innermost:
                 self._found[depth].append(landmark)
@@ -97,7 +101,7 @@ class Layout:
                 Finder(
                     Program([mark.signal, mark.counter], is_input),
                     Program([mark.gap], is_input),
-                    _is_monotone(mark.signal, score),
+                    is_monotone(mark.signal, score),
                 )
                 for mark in dict.fromkeys(self._found[depth])
             ]
@@ -118,10 +122,13 @@ def _ordered_scores(integrand: Node) -> list[Node]:
     entangled = noise_of(*[n for n in order if n.op in ("chance", "at_score") and noise_of(*n.args[1:])])
     smooth = postorder([integrand], lambda node: () if is_step(node) else random_operands(node))
     later = entangled | noise_of(*[node for node in smooth if node.op == "draw"])
-    return sorted((node for node in order if node.op == "draw"), key=lambda score: bool(noise_of(score) & later))
+    # An outer axis has the fewest points.
+    slow = noise_of(*[n for n in order if cost_of(n) == SLOW_INVERSION and not noise_of(*n.args[1:])])
+    scores = [node for node in order if node.op == "draw"]
+    return sorted(scores, key=lambda score: (bool(noise_of(score) & later), not noise_of(score) & slow))
 
 
-def _is_monotone(signal: Node, score: Node) -> bool:
+def is_monotone(signal: Node, score: Node) -> bool:
     mask = noise_of(score)
     while signal is not score:
         moving = [arg for arg in signal.args if noise_of(arg) & mask]

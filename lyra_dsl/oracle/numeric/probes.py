@@ -2,14 +2,17 @@
 
 import numpy as np
 
+from lyra_dsl.library import Ranges
+from lyra_dsl.library.intervals import absolute
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Node, make
-from lyra_dsl.oracle.algebra.forms import is_positive
+from lyra_dsl.model import Kind, Node, make
+from lyra_dsl.oracle.algebra.forms import factors_of, is_positive
 from lyra_dsl.oracle.algebra.noise import random_nodes
 from lyra_dsl.oracle.numeric.program import Constants, Program, in_scores, is_leaf
 from lyra_dsl.oracle.numeric.replicates import tail_shape
 
-_RADII = np.array([4.0, 6, 8, 12, 18, 26])
+_RADII = np.geomspace(4, 36, 9)
+_VAST_HEIGHT = 33  # the log of 1/x, where x is a float's last digits
 # A pole further out has a probability below 1e-9 of being neared, and is ignored like any impossible value.
 _POLE_REACH = 6.0
 _MOST_AXES = 200
@@ -27,7 +30,7 @@ class Probe:
         with np.errstate(all="ignore"):
             if self._outgrows_density():
                 return "its tails are too heavy"
-            divisors = _divisors(self._integrand)
+            divisors = _divisors(self._integrand, Ranges(self._constants.values, known=self._constants.ranges()))
             if any(map(self._has_pole, divisors[:20])) or (divisors and len(self._scores) > 1 and self._is_heavy()):
                 return "it divides by a value that comes arbitrarily near zero"
         return None
@@ -50,13 +53,19 @@ class Probe:
     def _outgrows_density(self) -> bool:
         directions = self._directions(256)
         background = self._random.standard_normal(directions.shape) * (directions == 0)
-        heights = np.log(np.abs(self._at(self._integrand, background[..., None] + directions[..., None] * _RADII)))
+        points = background[..., None] + directions[..., None] * _RADII
+        exponents = [factor.args[0] for factor in factors_of(self._integrand) if factor.op == "exp"]
+        rest = make("mul", 1, *[factor for factor in factors_of(self._integrand) if factor.op != "exp"], 1)
+        exponent = self._at(make("add", 0, *exponents, 0), points)
+        heights = exponent + np.log(np.abs(self._at(rest, points)))
         rates = np.diff(heights) / np.diff(_RADII**2 / 2)
-        # The farthest stretch that floats can still represent tells.
-        is_known = np.isfinite(rates)
+        # The farthest stretch that floats can still represent tells. A vast value that stops growing has met their end.
+        is_known = np.isfinite(rates) & ((rates != 0) | (heights[:, 1:] < _VAST_HEIGHT))
+        is_known[:, :-1] &= (rates[:, 1:] != 0) | (heights[:, 2:] < _VAST_HEIGHT)
         last = rates.shape[1] - 1 - is_known[:, ::-1].argmax(axis=1)
-        vanishes = heights[:, -1] == -np.inf
-        return bool((is_known.any(axis=1) & ~vanishes & (rates[np.arange(len(last)), last] >= 0.998)).any())
+        outgrows = is_known.any(axis=1) & (rates[np.arange(len(last)), last] >= 0.998)
+        outgrows |= _will_outgrow(exponent) & (rates[:, -1] > 0)
+        return bool((outgrows & (heights[:, -1] != -np.inf)).any())
 
     def _has_pole(self, divisor: Node) -> bool:
         directions = self._directions(1024)
@@ -89,10 +98,19 @@ class Probe:
         return shape is not None and not shape < 0.88
 
 
-def _divisors(integrand: Node) -> list[Node]:
+def _will_outgrow(exponent: Array) -> Array:
+    """By direction, whether an exponent gains on the density ever faster, as 0.001*z^3 does."""
+    rates = (np.diff(exponent) / np.diff(_RADII**2 / 2))[:, -4:]
+    gains = np.diff(rates)
+    is_steady = (rates > 0).all(axis=1) & (gains > 0.05 * rates[:, :-1]).all(axis=1) & (np.diff(gains) > 0).all(axis=1)
+    return is_steady & (exponent[:, -1] - exponent[:, 0] > 10)
+
+
+def _divisors(integrand: Node, ranges: Ranges) -> list[Node]:
     """Whatever makes a divisor zero by changing its sign."""
     nodes = random_nodes([integrand])
     bases = [n.args[0] for n in nodes if n.op == "pow" and (n.args[1].op != "const" or n.args[1].data < 0)]
-    bases = [base for base in bases if base.varies and not is_positive(base)]
+    bases = [base for base in bases if base.varies and base.kind == Kind.REAL and not is_positive(base)]
+    bases = [base for base in bases if absolute(ranges.of(base))[0] == 0]
     folded = [node.args[0] for node in random_nodes(bases) if node.op in ("abs", "pow") and node.args[0].varies]
     return list(dict.fromkeys(bases + folded + [make("cos", n.args[0]) for n in nodes if n.op == "tan"]))

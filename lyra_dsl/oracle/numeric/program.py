@@ -8,9 +8,24 @@ from lyra_dsl.library.evaluate import apply
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node, Values, make
 from lyra_dsl.model.walk import postorder, with_args
+from lyra_dsl.oracle.algebra.forms import split_rational
 from lyra_dsl.oracle.algebra.noise import random_nodes
 from lyra_dsl.oracle.algebra.precise import Precise, is_closed
 from lyra_dsl.oracle.rules.gaussian import normal_axis
+
+# What a value of each law costs to invert, in additions.
+_INVERSION_COSTS = dict.fromkeys(("uniform", "exponential", "logistic", "gumbel", "laplace", "integers"), 30) | {
+    "normal": 15,
+    "truncnormal": 150,
+}
+SLOW_INVERSION = 1000
+_COSTS = {"gamma_below": 100, "gamma_above": 100, "beta_below": 200, "Phi": 12, "probit": 15, "pow": 5}
+
+
+def cost_of(node: Node) -> int:
+    if node.op in ("at_score", "quantile"):
+        return _INVERSION_COSTS.get(node.data.law, SLOW_INVERSION)
+    return _COSTS.get(node.op, len(node.args))
 
 
 class Program:
@@ -21,6 +36,7 @@ class Program:
         self.outputs = outputs
         self.inputs = [node for node in order if is_input(node)]
         steps = [node for node in order if not is_input(node)]
+        self.cost = sum(map(cost_of, steps)) + 1
         last_use = {arg: node for node in steps for arg in node.args} | dict.fromkeys(outputs)
         self._steps = [(node, {arg for arg in node.args if last_use[arg] is node}) for node in steps]
 
@@ -95,11 +111,24 @@ def in_scores(roots: Sequence[Node]) -> list[Node]:
         if node.op == "draw":
             axis = normal_axis(node.data.key)
             new[node] = axis if node.data.law == "normal" else make("at_score", axis, *args, data=node.data)
+        elif (flipped := _from_upper_end(node, new)) is not None:
+            new[node] = flipped
         elif node.op == "quantile":
             new[node] = make("at_score", make("probit", args[0]), *args[1:], data=node.data)
         else:
             new[node] = with_args(node, args)
     return [new.get(root, root) for root in roots]
+
+
+def _from_upper_end(node: Node, new: Mapping[Node, Node]) -> Node | None:
+    """c - c*u, for a proportion u, as c times its mirror image: near 1, a float has no digits left for 1 - u."""
+    if node.op != "add" or len(node.args) != 2 or node.args[0].op != "const":
+        return None
+    weight, draw = split_rational(node.args[1])
+    if draw.op != "draw" or draw.data.law not in ("uniform", "beta") or weight != -node.args[0].data:
+        return None
+    score, *shapes = new[draw].args
+    return node.args[0] * make("at_score", -score, *shapes[::-1], data=draw.data)
 
 
 def is_leaf(node: Node) -> bool:

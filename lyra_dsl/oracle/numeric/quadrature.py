@@ -1,7 +1,7 @@
 """Adaptive quadrature over normal scores, one axis inside another, with panels cut at the landmarks."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -10,10 +10,13 @@ from scipy import special
 from lyra_dsl.library import Ranges
 from lyra_dsl.library.intervals import absolute
 from lyra_dsl.library.kernels import Array, normal_density
-from lyra_dsl.model import Node
+from lyra_dsl.model import Kind, Node
+from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra.facts import FARTHEST_SCORE
+from lyra_dsl.oracle.algebra.noise import random_operands
 from lyra_dsl.oracle.numeric.axes import Axis, Layout
 from lyra_dsl.oracle.numeric.cuts import OverBudgetError, panel_edges
+from lyra_dsl.oracle.numeric.needles import needle_edges
 from lyra_dsl.oracle.numeric.program import Constants, Program, is_leaf, take
 
 MOST_SOURCES = 22
@@ -25,7 +28,11 @@ _IGNORED_PROBABILITY = 2e-9
 _NEAR = np.array([-8.6, -4.0, 0.0, 4.0, 8.6])
 _FAR = np.concatenate([[-FARTHEST_SCORE, -20, -13], _NEAR, [13, 20, FARTHEST_SCORE]])
 _MOST_POINTS = 25_000_000
-_MOST_OPERATIONS = 1_000_000_000
+# In additions. A point costs some besides its integrand, and so does each search of a line for a landmark.
+WORK_BUDGET = 1.5e9
+_POINT_COST, _SEARCH_POINTS, _SCAN_POINTS = 20, 30, 200
+_INVERSION_ERROR = 1e-11  # SciPy's, at extreme shapes
+_MOST_SEARCHED_ROWS = 50
 _MANY_PANELS = 200
 _BLOCK = 16_384
 
@@ -33,25 +40,46 @@ _BLOCK = 16_384
 _VALUE, _SIZE, _ERROR, _IMPOSSIBLE = range(4)
 
 
-def integrate(layout: Layout, constants: Constants) -> tuple[Array, Array] | None:
-    """The value and a bound on its error, for each row. None where that would miss the promised accuracy."""
+def has_few_dimensions(integrand: Node) -> bool:
+    """A quick look, before the work of a layout."""
+    smooth = postorder([integrand], lambda node: () if node.kind != Kind.REAL else random_operands(node))
+    continuous = {node.data.key for node in smooth if node.op == "draw" and node.kind == Kind.REAL}
+    return len(continuous) <= _MOST_DIMENSIONS
+
+
+def integrate(layout: Layout, constants: Constants, patience: float = 1) -> tuple[Array, Array] | None:
+    """The value and a bound on its error, for each row. None where that would miss the promised accuracy.
+
+    `patience` is the share of the work budget that it may spend.
+    """
     known = constants.of(layout.constants)
     rows = constants.rows if any(map(np.ndim, known.values())) else 1
     points = 100**layout.dimensions * 2 ** (len(layout.axes) - layout.dimensions)
     if layout.dimensions > _MOST_DIMENSIONS or points > _MOST_POINTS / 4 or rows * points > 20 * _MOST_POINTS:
         return None
+    budget = patience * WORK_BUDGET
+    if points * (layout.axes[-1].onward.cost + _POINT_COST) > budget:
+        return None
+    needles = needle_edges(layout, constants.row(0) if rows > 1 else constants)
+    if any(map(len, needles)) and layout.dimensions > 2 and layout.has_slanted_edges:
+        return None  # the tips of such a region would still be lost
+    if any(map(len, needles)) and rows > 1:
+        each = [integrate(layout, constants.row(row), patience) for row in range(rows) if rows <= _MOST_SEARCHED_ROWS]
+        return tuple(np.hstack(each)) if each and None not in each else None  # type: ignore[arg-type]
     batches = np.array_split(np.arange(rows), min(rows, -(-rows * points // 200_000)))
     beyond = _mass_beyond_near(layout, constants)
     try:
         with np.errstate(all="ignore"):
-            sums = np.hstack([_integrate_rows(layout, take(known, batch), len(batch), beyond) for batch in batches])
+            sums = np.hstack(
+                [_integrate_rows(_Run(layout, len(b), needles, budget), take(known, b), beyond) for b in batches]
+            )
     except OverBudgetError:
         return None
     value, size, error, impossible = sums
     is_accurate = (error <= _PROMISED * np.abs(value) + 10 * _ROUNDING * size) & (impossible < _IGNORED_PROBABILITY)
     if not is_accurate.all() or (layout.has_slanted_edges and not _agrees_with_sample(layout, constants, value[0])):
         return None
-    return value, error + 4e-16 * size
+    return value, error + 4e-16 * size + layout.has_slow_inversions * _INVERSION_ERROR * np.abs(value)
 
 
 def _mass_beyond_near(layout: Layout, constants: Constants) -> float:
@@ -63,13 +91,13 @@ def _mass_beyond_near(layout: Layout, constants: Constants) -> float:
     return float(2 * len(layout.axes) * sum(special.ndtr(-score) * bound for score, bound in shells))
 
 
-def _integrate_rows(layout: Layout, known: Mapping[Node, Array], rows: int, beyond: float) -> Array:
-    sums = _Run(layout, rows, _NEAR).integrate(known)
+def _integrate_rows(run: "_Run", known: Mapping[Node, Array], beyond: float) -> Array:
+    sums = run.integrate(known, _NEAR)
     if (beyond <= 1e-11 * np.abs(sums[_VALUE])).all():
         sums[_ERROR] += beyond
         return sums
     try:
-        return _Run(layout, rows, _FAR).integrate(known)
+        return run.integrate(known, _FAR)
     except OverBudgetError:
         # A count with a long tail has too many values to follow that far.
         sums[_ERROR] += beyond
@@ -104,20 +132,30 @@ def _lobatto(count: int) -> tuple[Array, Array, Array]:
 class _Run:
     """Integrates several rows at once. A line is one axis, at fixed values of a row and of the outer axes."""
 
-    def __init__(self, layout: Layout, rows: int, edges: Array) -> None:
-        self._axes, self._rows, self._edges = layout.axes, rows, edges
+    def __init__(self, layout: Layout, rows: int, needles: Sequence[Array], budget: float) -> None:
+        self._axes, self._rows, self._needles, self._work_left = layout.axes, rows, needles, budget
         is_small = layout.dimensions < 2
         self._nodes, self._weights, self._to_tail = _lobatto(33 if is_small else 25)
         self._tolerance = 1e-12 if is_small else 1e-10
-        self._allowed = np.zeros(rows)
-        self._points_left = min(_MOST_POINTS, _MOST_OPERATIONS // len(self._axes[-1].onward))
 
-    def integrate(self, known: Mapping[Node, Array]) -> Array:
+    def integrate(self, known: Mapping[Node, Array], edges: Array) -> Array:
+        self._edges = [np.union1d(edges, np.clip(more, edges[0], edges[-1])) for more in self._needles]
+        self._allowed = np.zeros(self._rows)
         return self._along(0, known, np.ones(self._rows), np.arange(self._rows))
+
+    def _spend(self, work: float) -> None:
+        self._work_left -= work
+        if self._work_left < 0:
+            raise OverBudgetError
 
     def _along(self, depth: int, outer: Mapping[Node, Array], weight: Array, row: Array) -> Array:
         axis = self._axes[depth]
-        edges = panel_edges(axis, outer, len(row), self._edges[[0, -1]] if axis.is_stepwise else self._edges)
+        searches = [
+            (_SEARCH_POINTS if f.is_monotone else _SCAN_POINTS) * (f.scan.cost + _POINT_COST) for f in axis.finders
+        ]
+        self._spend(len(row) * sum(searches))
+        start = self._edges[depth]
+        edges = panel_edges(axis, outer, len(row), start[[0, -1]] if axis.is_stepwise else start)
         line, cell = np.nonzero(np.diff(edges) > 0)
         low, high = edges[line, cell], edges[line, cell + 1]
         if axis.is_stepwise:
@@ -169,7 +207,7 @@ class _Run:
     def _panels(
         self, depth: int, outer: Mapping[Node, Array], weight: Array, row: Array, line: Array, low: Array, high: Array
     ) -> tuple[Array, Array]:
-        if len(line) * len(self._nodes) > self._points_left:
+        if len(line) * len(self._nodes) * _POINT_COST > self._work_left:
             raise OverBudgetError
         width = high - low
         scores = low[:, None] + width[:, None] * self._nodes
@@ -192,9 +230,7 @@ class _Run:
     ) -> Array:
         """The integral over the inner axes at the scores `z`, which has a row for each entry of `line`."""
         axis = self._axes[depth]
-        self._points_left -= z.size
-        if self._points_left < 0:
-            raise OverBudgetError
+        self._spend(z.size * (axis.onward.cost + _POINT_COST))
         if axis is self._axes[-1]:
             return _integrand(axis, outer, line, z)
         values = axis.onward({**take(outer, line[:, None]), axis.score: z})
@@ -216,6 +252,9 @@ def _integrand(axis: Axis, outer: Mapping[Node, Array], line: Array, scores: Arr
         )
     impossible = ~np.isfinite(parts[_SIZE])
     if impossible.any():
+        is_infinite = np.isinf(parts[_SIZE])
         parts[:, impossible] = 0
+        # An overflow or a pole is no smaller than the values beside it.
+        parts[_ERROR] = is_infinite * parts[_SIZE].max(axis=1, keepdims=True)
         parts[_IMPOSSIBLE, impossible] = 1
     return parts

@@ -8,6 +8,7 @@ import numpy as np
 from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node, make
+from lyra_dsl.model.build import ROW
 from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.oracle.numeric import replicates
 from lyra_dsl.oracle.numeric.program import Constants
@@ -17,9 +18,9 @@ _FEWEST_RUNS = 10
 _USUAL_RUNS = 24
 _MOST_RUNS = 200_000
 # In operations on rows.
-_WORK_BUDGET = 1.2e9
+WORK_BUDGET = 1.2e9
+_QUEUE_BUDGET = 2e10  # most rows of a market are pairs of a chooser and an option, which cost far less
 _FEWEST_TELLING_RUNS = 8
-_WIDEST_USEFUL_SPAN = 1e12
 
 
 def replayed_sum(value: Node, rows: Node) -> Node:
@@ -35,17 +36,19 @@ class ReplayReplicates:
     """Each replicate is one run on a seed of its own, and holds as many independent worlds or units as is efficient."""
 
     def __init__(
-        self, leaves: Sequence[Node], constants: Constants, patience: float, progress: Progress | None
+        self, leaves: Sequence[Node], constants: Constants, patience: float, progress: Progress | None, first_run: int
     ) -> None:
         self.leaves, self._progress = leaves, progress
-        self._runs = Runs([leaf.args for leaf in leaves], constants, summed)
+        self._runs = Runs([leaf.args for leaf in leaves], constants, summed, first_run=first_run)
         # A market's truths are dear, and are seldom wanted to more than two digits.
         self.relative_aim = 1e-2 if self._runs.has_queue else 1e-3
+        self._tolerable = replicates.tolerable(has_levels=all(ROW not in leaf.args[1].levels for leaf in leaves))
         self.depends_on_n = self._runs.depends_on_n
-        self._most_runs = int(min(patience * _WORK_BUDGET / self._runs.work, _MOST_RUNS))
+        budget = _QUEUE_BUDGET if self._runs.has_queue else WORK_BUDGET
+        self._most_runs = int(min(patience * budget / self._runs.work, _MOST_RUNS))
         ranges = Ranges(constants.values, known=constants.ranges())
         self._spans = np.array([np.diff(ranges.of(leaf.args[0])) for leaf in leaves])
-        self._spans[self._spans > _WIDEST_USEFUL_SPAN] = np.inf
+        self._spans[self._spans > replicates.WIDEST_USEFUL_SPAN] = np.inf
         self._totals = np.empty((0, len(leaves), constants.rows))
         self._extend(_FEWEST_RUNS if self._runs.has_queue else min(max(self._most_runs, _FEWEST_RUNS), _USUAL_RUNS))
 
@@ -66,7 +69,11 @@ class ReplayReplicates:
 
     def improve(self, shortfall: float) -> bool:
         done = len(self._totals)
-        wanted = min(math.ceil(done * min(1.1 * shortfall**2, 50)), self._most_runs)
+        most = self._most_runs
+        if done >= most and not self._runs.has_queue:
+            excess = shortfall * self.relative_aim / self._tolerable
+            most = int(min(most * replicates.allowance(excess), 1.1 * done * excess**2))
+        wanted = min(math.ceil(done * min(1.1 * shortfall**2, 50)), most)
         if wanted > done:
             self._extend(wanted)
         return wanted > done

@@ -9,6 +9,8 @@ from scipy import special
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
 
+_RESERVE = 5
+
 
 class Replicates(Protocol):
     leaves: Sequence[Node]
@@ -27,6 +29,16 @@ class Replicates(Protocol):
         """Why the error can't be trusted, if it can't."""
 
     def describe(self) -> str: ...
+
+
+def tolerable(*, has_levels: bool) -> float:
+    """The relative error past which an answer is too coarse to judge an estimator by."""
+    return 5e-3 if has_levels else 7e-4
+
+
+def allowance(excess: float) -> float:
+    """In work budgets. An error `excess` times the tolerable gets more, unless that is hopeless, as at a zero."""
+    return _RESERVE if 1 < excess < 12 else 1
 
 
 def standard_error(estimates: Array, slopes: Array) -> Array:
@@ -53,3 +65,5 @@ def tail_shape(sample: Array) -> float | None:
 TOO_RARE = "it rests on events too rare for simulation to find"
 TOO_HEAVY = "its tails are too heavy for an honest standard error, and its mean may not exist"
 HEAVIEST_TAIL = 0.65
+# A bound on a value that is wider than this says nothing.
+WIDEST_USEFUL_SPAN = 1e12

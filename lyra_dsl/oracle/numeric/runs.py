@@ -8,7 +8,7 @@ from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Kind, Node, build
 from lyra_dsl.model.rewrite import rewritten
-from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.model.walk import dependencies, numbered_levels, postorder
 from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.oracle.numeric.program import Constants
 from lyra_dsl.runtime.threads import run_tasks, single_threaded
@@ -17,11 +17,13 @@ from lyra_dsl.sampler import first_level_is_independent, totals
 N = build.param("n", Kind.INTEGER)
 _COPY = build.level(build.LevelInfo("#copy", -1), build.param("#copies", Kind.INTEGER))
 ROWS_IN_A_RUN = 30_000
+_ROWS_IN_A_PERIOD = 1_000
+_MOST_VALUES = 2e7
 _UNKNOWN_SIZE = 3
 # In operations on rows: what a call of NumPy costs, and a draw.
 _CALL, _DRAW = 2_000, 8
 # Far from the seeds that people type, so that a truth's error is independent of their samples.
-_FIRST_SEED = 0x5EED << 40
+FIRST_SEED = 0x5EED << 40
 
 
 class Runs:
@@ -32,8 +34,10 @@ class Runs:
         pairs: Sequence[Sequence[Node]],
         constants: Constants,
         read: Callable[[Node, Node], Node],
-        wanted_rows: int = ROWS_IN_A_RUN,
+        most_rows: float = math.inf,
+        first_run: int = 0,
     ) -> None:
+        self._first_seed = FIRST_SEED + first_run
         as_params = {node: build.param(f"#{node.data.name}") for node in constants.arguments}
         roots = rewritten([node for pair in pairs for node in pair], as_params)
         self._settings = [
@@ -45,7 +49,11 @@ class Runs:
         ranges = Ranges(self._settings[0], score=0)
         sizes = {node: _typical_size(ranges.of(node.args[0])) for node in nodes if node.op == "level"}
         rows = {node: math.prod([sizes[level] for level in node.levels]) for node in nodes}
-        scale = wanted_rows / max(*rows.values(), 1)
+        loops = max([sizes[node.over[0]] for node in nodes if node.op == "lag"], default=1)
+        loops = loops if any(node.op == "feedback" for node in nodes) else 1
+        # A loop calls NumPy anew in each period, so each needs enough rows.
+        enough = max(ROWS_IN_A_RUN, min(loops * _ROWS_IN_A_PERIOD, _MOST_VALUES / len(nodes)))
+        scale = min(most_rows, enough) / max(*rows.values(), 1)
         units = None if self.has_queue else first_level_is_independent(roots)
         self.depends_on_n = N in rows and units is None
         self.description = ""
@@ -59,8 +67,7 @@ class Runs:
         else:
             scale = 1
         self.rows = scale * max(rows.values())
-        loops = max([sizes[node.over[0]] for node in nodes if node.op == "lag"], default=1)
-        calls = _CALL * (loops if any(node.op == "feedback" for node in nodes) else 1)
+        calls = _CALL * loops
         work = [(_DRAW if n.op == "draw" else 1) * rows[n] * scale + calls for n in nodes if n.varies and n.op != "var"]
         self.work = (sum(work) + 20 * _CALL) * constants.rows
         self._sample = totals(list(map(read, roots[::2], roots[1::2])))
@@ -76,7 +83,7 @@ class Runs:
 
         def one(place: int) -> None:
             with single_threaded():
-                results[place] = [self._sample(values, _FIRST_SEED + numbers[place]) for values in self._settings]
+                results[place] = [self._sample(values, self._first_seed + numbers[place]) for values in self._settings]
             if progress:
                 with reporting:
                     progress(numbers.start + len(results), numbers.stop)
@@ -100,10 +107,8 @@ def _typical_size(size: tuple[float, float]) -> float:
 def _in_copies(roots: Sequence[Node], nodes: Sequence[Node]) -> list[Node] | None:
     """Many independent worlds as one, by crossing all that is random with one more level."""
     ragged = {node for node in nodes if node.op == "level" and any(level.args[0].varies for level in node.levels)}
-    for node in nodes:
-        as_values = node.args[:1] if node.op in ("aggregate", "stratified") else node.args
-        if any(arg.op == "id" and arg.over[0] in ragged for arg in as_values):
-            return None  # such ids would run on from one copy to the next
+    if not ragged.isdisjoint(numbered_levels(nodes)):
+        return None  # such ids would run on from one copy to the next
 
     def change(node: Node, args: list[Node], over: list[Node]) -> tuple[list[Node], list[Node]]:
         if node.op in ("aggregate", "group", "stratified"):

@@ -13,14 +13,16 @@ from lyra_dsl.oracle.numeric import replicates
 from lyra_dsl.oracle.numeric.landmarks import is_step
 from lyra_dsl.oracle.numeric.program import Constants, Program, is_leaf, take
 from lyra_dsl.oracle.numeric.scrambles import Scrambles
+from lyra_dsl.oracle.numeric.unseen import unseen_prizes
 from lyra_dsl.runtime.threads import run_tasks
 
+SEED = 0
 _SCRAMBLES = 16
 _FIRST_POINTS = 1 << 10
 _BLOCK = 1 << 13
 _MOST_POINTS = 1 << 26
 # In additions. An inversion counts as many.
-_WORK_BUDGET = 4e9
+WORK_BUDGET = 4e9
 _COSTS = {"normal": 15, "uniform": 3, "exponential": 8, "logistic": 8, "gumbel": 8, "laplace": 8, "integers": 8}
 _SLOW_INVERSION = 400
 # A variance that rests on fewer points than this is not to be believed.
@@ -31,21 +33,25 @@ class SobolReplicates:
     relative_aim = 1e-4
 
     def __init__(
-        self, leaves: Sequence[Node], integrands: Sequence[Node], constants: Constants, patience: float, seed: int = 0
+        self, leaves: Sequence[Node], integrands: Sequence[Node], constants: Constants, patience: float
     ) -> None:
         self.leaves = leaves
         self._program = Program(_in_uniforms(integrands), is_leaf)
         self._uniforms = [node for node in self._program.inputs if node.varies]
+        # Levels give each key an address.
+        self._tolerable = replicates.tolerable(has_levels=any("@" in node.data.key for node in self._uniforms))
         self._known = constants.of(node for node in self._program.inputs if not node.varies)
         self._rows = constants.rows if any(map(np.ndim, self._known.values())) else 1
         ranges = Ranges(constants.values, known=constants.ranges())
         self._spans = np.array([np.diff(ranges.of(integrand)) for integrand in integrands])
+        self._spans[self._spans > replicates.WIDEST_USEFUL_SPAN] = np.inf
         laws = [node.data.law for node in random_nodes(integrands) if node.op in ("draw", "quantile", "at_score")]
         cost = len(self._program) * self._rows + sum(_COSTS.get(law, _SLOW_INVERSION) for law in laws)
-        self._most_points = min(patience * _WORK_BUDGET / (_SCRAMBLES * cost), _MOST_POINTS)
+        self._most_points = min(patience * WORK_BUDGET / (_SCRAMBLES * cost), _MOST_POINTS)
         self._block = _BLOCK if len(self._uniforms) < 500 else _BLOCK // 8
-        self._scrambles = Scrambles(len(self._uniforms), _SCRAMBLES, self._block, seed)
+        self._scrambles = Scrambles(len(self._uniforms), _SCRAMBLES, self._block, SEED)
         self._centre = np.median(self._values(self._scrambles.points(np.s_[0:1], 0, 64)), axis=2, keepdims=True)
+        self._prizes = _unseen_prizes(self._program.outputs, self._uniforms, self._scrambles, constants)
         self._has_jumps = np.array([[any(map(is_step, random_nodes([node])))] for node in self._program.outputs])
         self._sums = np.zeros((_SCRAMBLES, 3, len(leaves), self._rows))
         self._points = 0
@@ -91,7 +97,7 @@ class SobolReplicates:
         now, before = (replicates.standard_error(means, slopes) for means in (self.estimates(), self._coarser))
         thin, is_bounded = self._is_thin() & (slopes != 0), np.isfinite(self._spans)
         # What no point has hit may still have a probability of about 3 in their number.
-        unseen = (np.where(thin & is_bounded, self._spans, 0) * np.abs(slopes)).sum(axis=0) * 1.5
+        unseen = (np.where(thin & is_bounded, self._spans, self._prizes) * np.abs(slopes)).sum(axis=0) * 1.5
         # At a jump, every scramble may happen to put the one point that straddles it on the same side.
         _, squares, fourths = self._sums.sum(axis=0)
         unseen += 1.5 * (self._has_jumps * np.sqrt(fourths / np.maximum(squares, 1e-300)) * np.abs(slopes)).sum(axis=0)
@@ -99,7 +105,7 @@ class SobolReplicates:
         return widening * np.maximum(now, before / 2.5) + unseen / (_SCRAMBLES * self._points)
 
     def improve(self, shortfall: float) -> bool:
-        if 2 * self._points > self._most_points:
+        if 2 * self._points > self._most_points * replicates.allowance(shortfall * self.relative_aim / self._tolerable):
             return False
         self._extend(self._points)
         return True
@@ -126,6 +132,15 @@ def _power_sums(offsets: Array, size: int) -> Array:
         offsets = offsets.reshape(*offsets.shape[:2], -1, size)
         squares = offsets * offsets
         return np.moveaxis(np.array([part.sum(axis=3) for part in (offsets, squares, squares * squares)]), 3, 0)
+
+
+def _unseen_prizes(
+    integrands: Sequence[Node], uniforms: Sequence[Node], scrambles: Scrambles, constants: Constants
+) -> Array:
+    fixed = [node for node in Program(integrands, is_leaf).inputs if not node.varies]
+    points = dict(zip(uniforms, scrambles.points(np.s_[0:2], 0, _FIRST_POINTS), strict=True))
+    prizes = [unseen_prizes(integrands, row.of(fixed) | points, row) for row in constants.extreme_rows()[:2]]
+    return np.max(prizes, axis=0)[:, None]
 
 
 def _in_uniforms(roots: Sequence[Node]) -> list[Node]:

@@ -27,6 +27,7 @@ _RULES: list[tuple[Rule, str, bool]] = [
 ]
 # Nodes that the rules may visit in one derivation. After that, only products of few sources are worked on.
 _WORK_BUDGET = 60_000
+_MOST_WASTED = 2_500  # in trials that are undone
 _VISITS = 8  # what each node of the question adds to the budget
 _FEW_DIMENSIONS = 3
 _MANY_DIMENSIONS = 22
@@ -61,7 +62,7 @@ class Integrator:
     def __init__(self, facts: Facts, expands: bool = True) -> None:
         self._facts, self._expands = facts, expands
         self._means: dict[Node, Node] = {}
-        self._work = 0
+        self._work = self._wasted = 0
         self.steps: dict[str, None] = {}
 
     def expect(self, root: Node) -> Node:
@@ -108,17 +109,27 @@ class Integrator:
             return integral(product)
         self._work += len(random_nodes([product]))
         for rule, step, is_trial in _RULES:
-            if is_trial and (not self._expands or self._work > _WORK_BUDGET):
+            if is_trial and (not self._expands or self._work > _WORK_BUDGET or self._wasted > _MOST_WASTED):
                 break
             if (simpler := rule(product, self._facts)) is None or simpler is product:
                 continue
-            before = dict(self.steps)
+            before, work, wasted = dict(self.steps), self._work, self._wasted
             self.steps[step] = None
-            mean = yield self._facts.prune(simpler)
-            if not is_trial or _pays(product, integrals_in(mean)):
-                return mean
-            self.steps = before
+            simpler = self._facts.prune(simpler)
+            if not is_trial or (yield from self._narrows(simpler, _dimensions(product))):
+                mean = yield simpler
+                if not is_trial or _pays(product, integrals_in(mean)):
+                    return mean
+            self.steps, self._wasted = before, wasted + self._work - work
         return integral(product)
+
+    def _narrows(self, cases: Node, dimensions: int) -> Generator[Node, Node, bool]:
+        """Whether each term comes to fewer dimensions. The first that doesn't ends the trial."""
+        for atom, weight in linear(cases).weights.items():
+            left = integrals_in((yield atom))
+            if any(_dimensions(node.args[0]) >= dimensions for node in left) and self._facts.sign(weight) != 0:
+                return False
+        return True
 
 
 def _separate_factors(product: Node) -> list[Node]:

@@ -1,0 +1,51 @@
+"""Holds the oracle to plain simulation in random worlds. Each world is known by its number."""
+
+import argparse
+import sys
+import time
+import traceback
+from collections import Counter
+from random import Random
+
+from benchmarks.trust.knobs import budgets, short_runs
+from benchmarks.trust.trial import Trial, random_world
+
+_SLOW_SECONDS = 3
+
+
+def hunt(numbers: range, budget: float) -> int:
+    tally, faulty = Counter[str](), 0
+    for number in numbers:
+        trial, start = Trial(random_world(Random(number))), time.process_time()
+        try:
+            with budgets(budget), short_runs():
+                faults = trial.faults()
+        except Exception:  # Whatever a valid world raises is a fault, and the hunt goes on.
+            faults = [traceback.format_exc(-3)]
+        if (seconds := time.process_time() - start) > _SLOW_SECONDS:
+            print(f"world {number} took {seconds:.1f} s, and its slowest truth {trial.slowest:.1f} s", flush=True)
+        for fault in faults:
+            print(f"world {number}: {fault}", flush=True)
+        tally += trial.tally
+        faulty += bool(faults)
+    print(*[f"{count:7,} {what}" for what, count in sorted(tally.items())], sep="\n")
+    print(f"{faulty} of {len(numbers):,} worlds showed a fault")
+    return faulty
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.trust", description=__doc__)
+    parser.add_argument("--worlds", type=int, default=200, help="how many worlds to try")
+    parser.add_argument("--first", type=int, default=0, help="the number of the first")
+    parser.add_argument("--budget", type=float, default=0.02, help="the share of the oracle's work budgets to allow")
+    parser.add_argument("--show", type=int, metavar="NUMBER", help="print that world in both spellings, and stop")
+    options = parser.parse_args()
+    if options.show is not None:
+        sketch = random_world(Random(options.show))
+        print(f"# with {sketch.overrides}", sketch.text(), "---", sketch.respelled(), sep="\n")
+        return 0
+    return int(hunt(range(options.first, options.first + options.worlds), options.budget) > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,61 @@
+"""A random call of each scalar distribution, and another way to write the same draw with the same coupling."""
+
+from dataclasses import replace
+
+from benchmarks.trust.terms import HEAVIEST, Term, Terms, written
+
+# The call, its respelling, and the weight of its tails. {0} is any number, {1} and {2} are positive, {3} a probability.
+CONTINUOUS = [
+    ("Normal({0}, {1})", "{0} + {1}*Normal(0, 1)", 1),
+    ("LogNormal(0.3*{2}, 0.4)", "exp(Normal(0.3*{2}, 0.4))", HEAVIEST),
+    ("Uniform({0}, {0} + {1})", "{0} + {1}*Beta(1, 1)", 0),
+    ("Exponential(rate={1})", "Gamma(1, scale=1/{1})", 2),
+    ("Gamma({1}, scale={2})", "Gamma({1}, rate=1)*{2}", 2),
+    ("Beta({1}, {2})", "quantile(Beta({1}, {2}), Uniform(0, 1))", 0),
+    ("StudentT(8 + {1})", "quantile(StudentT(8 + {1}), Phi(Normal(0, 1)))", HEAVIEST),
+    ("Weibull(1 + {1}, {2})", "{2}*Exponential(mean=1)^(1/(1 + {1}))", 2),
+    ("Logistic({0}, {1})", "{0} + {1}*logit(Uniform(0, 1))", 2),
+    ("Gumbel({0}, {1})", "{0} - {1}*log(-log(Uniform(0, 1)))", 2),
+    ("Laplace({0}, {1})", "quantile(Laplace({0}, {1}), Uniform(0, 1))", 2),
+    ("Pareto(9 + {1}, {2})", "{2}*exp(Exponential(rate=9 + {1}))", HEAVIEST),
+    ("TruncNormal({1}, {2}, 0, inf)", "quantile(TruncNormal({1}, {2}, 0, inf), Uniform(0, 1))", 1),
+    ("TruncNormal({3}, {1}, -1, 2)", "{3} + {1}*TruncNormal(0, 1, (-1 - {3})/{1}, (2 - {3})/{1})", 0),
+]
+COUNTS = [
+    ("Binomial(4, {3})", "quantile(Binomial(4, {3}), Uniform(0, 1))", 0),
+    ("Poisson({1})", "quantile(Poisson({1}), Phi(Normal(0, 1)))", 2),
+    ("NegBinomial({1}, 1 + {2})", "quantile(NegBinomial({1}, 1 + {2}), Uniform(0, 1))", 2),
+    ("DiscreteUniform(0, 3)", "floor(Uniform(0, 4))", 0),
+    ("Categorical([{3}/2, 0.5, (1 - {3})/2])", None, 0),
+]
+
+
+def continuous(terms: Terms) -> Term:
+    return replace(_call(terms, CONTINUOUS[:1] * 8 + CONTINUOUS), is_continuous=True)
+
+
+def count(terms: Terms) -> Term:
+    return replace(_call(terms, COUNTS), is_count=True)
+
+
+def coin(terms: Terms) -> Term:
+    return written("Bernoulli({0})", "(Uniform(0, 1) < {0})", terms.probability(), is_flag=True, is_count=True)
+
+
+def variable(terms: Terms) -> Term:
+    pick = terms.random.randrange(12)
+    if pick < 6:
+        return (continuous, continuous, continuous, count, coin, coin)[pick](terms)
+    if pick < 8:
+        return written("{0} + {1}", "{1} + {0}", terms.real(), continuous(terms), is_continuous=True)
+    if pick == 8:
+        parts = coin(terms), continuous(terms), terms.random.choice([continuous(terms), written("0")])
+        return written("({1}) if {0} else ({2})", "({2}) if not {0} else ({1})", *parts)
+    return terms.flag() if pick == 9 else terms.real()
+
+
+def _call(terms: Terms, table: list) -> Term:
+    text, respelled, weight = terms.random.choice(table)
+    location = terms.real(1) if "{0}" in text else written("0")
+    parts = location, terms.positive(), terms.positive(), terms.probability()
+    return written(text, respelled, *parts, weight=max(weight, location.weight))

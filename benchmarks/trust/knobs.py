@@ -1,0 +1,28 @@
+"""The oracle is deterministic and patient. To try it thousands of times, these vary its seeds and cut its budgets."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
+from lyra_dsl.oracle.numeric import quadrature, replay, runs, sobol
+
+
+@contextmanager
+def budgets(share: float, simulation: float | None = None) -> Iterator[None]:
+    """Allows that share of each work budget, or another for the two kinds of simulation."""
+    with ExitStack() as stack:
+        for method, part in ((quadrature, share), (sobol, simulation or share), (replay, simulation or share)):
+            stack.enter_context(mock.patch.object(method, "WORK_BUDGET", part * method.WORK_BUDGET))
+        yield
+
+
+@contextmanager
+def short_runs() -> Iterator[None]:
+    with mock.patch.object(runs, "ROWS_IN_A_RUN", runs.ROWS_IN_A_RUN // 15):
+        yield
+
+
+@contextmanager
+def reseeded(seed: int) -> Iterator[None]:
+    with mock.patch.object(sobol, "SEED", seed), mock.patch.object(runs, "FIRST_SEED", runs.FIRST_SEED + (seed << 20)):
+        yield

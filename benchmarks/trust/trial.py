@@ -1,0 +1,140 @@
+"""Puts one random world through every comparison."""
+
+import math
+import re
+import time
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from random import Random
+
+import numpy as np
+import pandas as pd
+from hypothesis import strategies
+
+import lyra_dsl
+from benchmarks.trust import plain
+from benchmarks.trust.levels import world_with_levels
+from benchmarks.trust.one_level import one_level_world
+from benchmarks.trust.sketch import Question, Sketch
+from lyra_dsl import World, WorldError
+from lyra_dsl.authoring.module import write_module
+from lyra_dsl.ground_truth import Truth
+from lyra_dsl.oracle import Oracle
+from lyra_dsl.oracle.numeric.replicates import TOO_RARE
+
+# A first simulation that is this far off is repeated at greater length, and must then come nearer than the second.
+_SUSPECT, _WRONG = 3.5, 5.5
+_GREATER_EFFORT = 30
+_POINTS = 300
+_NOT_IN_THE_LANGUAGE = re.compile(r"_below|_above|probit|gamma|Gamma|_quantile|_at_score")
+
+
+def random_world(random: Random) -> Sketch:
+    return (world_with_levels if random.random() < 0.35 else one_level_world)(random)
+
+
+worlds = strategies.randoms(use_true_random=True).map(random_world)
+
+
+class Trial:
+    """`tally` counts what was compared, and `slowest` is the most processor time that one truth took."""
+
+    def __init__(self, sketch: Sketch) -> None:
+        self.sketch, self.tally, self.slowest = sketch, Counter[str](), 0.0
+
+    def faults(self) -> list[str]:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            self._first = lyra_dsl.loads(self.sketch.text())
+            self._world = self._first.with_params(**self.sketch.overrides)
+            self._compare_module()
+            return [
+                f"q{number}: {fault}"
+                for number, question in enumerate(self.sketch.questions)
+                for fault in self._question(f"q{number}", question)
+            ]
+
+    def _compare_module(self) -> None:
+        module: dict = {"__name__": "written"}
+        exec(compile(write_module(self._world, []), "written.py", "exec"), module)
+        pd.testing.assert_frame_equal(module["sample"](50, seed=3), self._world.sample(50, seed=3), check_exact=True)
+        self.tally["written modules"] += 1
+
+    def _question(self, name: str, question: Question) -> Iterator[str]:
+        rows = plain.simulate(self._world, question)
+        if rows is None:
+            self.tally["conditions too rare to simulate"] += 1
+            return
+        try:
+            yield from (self._function if question.given else self._number)(name, question, rows)
+        except WorldError as error:
+            if question.given and "can't condition on an exact value" in str(error):
+                self.tally["conditionings declined"] += 1
+            elif TOO_RARE in str(error) and np.mean(rows.values != np.median(rows.values)) < 1e-3:
+                self.tally["events too rare to simulate"] += 1
+            else:
+                yield f"refused: {error.diagnostics[0].message}"
+
+    def _timed(self, world: World, name: str, **options: object) -> Truth:
+        start = time.process_time()
+        truth = world.ground_truth(**options)[name]
+        self.slowest = max(self.slowest, time.process_time() - start)
+        return truth
+
+    def _number(self, name: str, question: Question, rows: plain.Rows) -> Iterator[str]:
+        spread = rows.values.std()
+        precision = (
+            0.01 * (spread if question.kind != "Var" else np.std((rows.values - rows.values.mean()) ** 2)) + 1e-3
+        )
+        rival = self.sketch.random.choice(["respelled", "by Monte Carlo", "after other params"])
+        if rival == "after other params":
+            self._leave_a_plan(name)
+        truth = self._timed(self._world, name, precision=precision)
+        self.tally[f"{truth.method} truths"] += 1
+        if plain.distance(rows, question, truth.value, truth.error) > _SUSPECT:
+            rows = plain.simulate(self._world, question, _GREATER_EFFORT) or rows
+            if (distance := plain.distance(rows, question, truth.value, truth.error)) > _WRONG:
+                yield f"{truth!r} is {distance:.1f} errors from plain simulation (mean {rows.values.mean():.6g})"
+        self.tally[f"truths {rival}"] += 1
+        if rival != "after other params":
+            world, method = (self._world, "monte_carlo")
+            if rival == "respelled":
+                world, method = lyra_dsl.loads(self.sketch.respelled()), None
+            if not _agree(truth, other := self._timed(world, name, precision=precision, method=method)):
+                yield f"{truth!r}, but {rival} {other!r}"
+        if truth.formula and not _NOT_IN_THE_LANGUAGE.search(truth.formula):
+            self.tally["formulas"] += 1
+            if not math.isclose(
+                value := self._world.ground_truth().eval(truth.formula), truth, rel_tol=1e-7, abs_tol=1e-9
+            ):
+                yield f"{truth!r}, but its formula {truth.formula} gives {value}"
+
+    def _leave_a_plan(self, name: str) -> None:
+        """A derivation at the first params is kept, and must not be reused where it no longer holds."""
+        compiled = self._first.compiled
+        try:
+            Oracle(compiled.model, compiled.binding.values, precision=1e9).value(compiled.model.truths[name].node)
+        except WorldError:
+            self.tally["refusals at the first params"] += 1
+
+    def _function(self, name: str, question: Question, rows: plain.Rows) -> Iterator[str]:
+        """Around a conditional mean, the rows' values average 0 on either side of the argument's median."""
+        for effort in (1, _GREATER_EFFORT):
+            rows = plain.simulate(self._world, question, effort) or rows if effort > 1 else rows
+            chosen = np.random.default_rng(0).permutation(len(rows.values))[: _POINTS * min(effort, 5)]
+            few = plain.Rows(rows.values[chosen], rows.given[chosen], rows.sample[chosen], rows.samples)
+            curve = self._world.ground_truth(precision=0.03 * rows.values.std() + 1e-3)[name].curve(few.given)
+            sides = [1.0, np.where(few.given > np.median(few.given), 1, -1)]
+            gaps = [few.mean(side * (few.values - curve.values)) for side in sides]
+            slack = curve.errors.mean() + (1 + np.abs(curve.values).mean()) / len(chosen)
+            if (distance := max(abs(gap) / (error + slack) for gap, error in gaps)) < _SUSPECT:
+                break
+        self.tally["truth functions"] += 1
+        if distance > _WRONG:
+            yield f"rows lie {distance:.1f} errors from the function"
+
+
+def _agree(first: Truth, second: Truth) -> bool:
+    allowed = sum(truth.error * (_WRONG if truth.method == "monte_carlo" else 1) for truth in (first, second))
+    return abs(first - second) <= allowed + 1e-11 * (1 + abs(first))

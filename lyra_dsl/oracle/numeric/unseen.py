@@ -1,0 +1,57 @@
+"""What rare events could add to a mean, where no point of a sample would show it."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from lyra_dsl.library import Ranges
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Kind, Node, make
+from lyra_dsl.oracle.algebra.noise import random_nodes
+from lyra_dsl.oracle.numeric.program import Constants, Program, is_leaf
+
+_SWITCHES = frozenset({"lt", "eq", "chance", "exp", "pow", "min", "max"})
+_MOST_SWITCHES = 40
+_PRACTICAL_SCORE = 8.0
+# A prize of fewer standard deviations than this, won once, is lost in the ordinary error.
+_LARGE = 30
+
+
+def unseen_prizes(integrands: Sequence[Node], pilot: Mapping[Node, Array], constants: Constants) -> Array:
+    """By integrand, how far it would move if the parts that lay still in the pilot went to the far end of their range.
+
+    `pilot` has the values of the leaves, for the one row of `constants`.
+    """
+    prizes, widest = np.zeros(len(integrands)), Ranges(constants.values, known=constants.ranges())
+    switches = {n: parts for n, parts in _switches(integrands).items() if np.isfinite(widest.of(n)).all()}
+    far_ends = {}
+    for node, values in zip(switches, Program(list(switches), is_leaf)(pilot), strict=True):
+        low, high = widest.of(node)
+        for near, far in ((low, high), (high, low))[: 2 if len(switches[node]) == 1 else 1]:
+            if np.mean(np.abs(values - near) > 1e-3 * (high - low)) < 1e-3 and low < high:
+                far_ends[node] = far
+    if not far_ends:
+        return prizes
+    usual, practical = (
+        Program(integrands, is_leaf)(pilot),
+        Ranges(constants.values, _PRACTICAL_SCORE, constants.ranges()),
+    )
+    for node in [node for node, far in far_ends.items() if far in practical.of(node)][:_MOST_SWITCHES]:
+        thrown = dict.fromkeys(switches[node], np.float64(far_ends[node]))
+        moved = Program(integrands, lambda part, thrown=thrown: part in thrown or is_leaf(part))({**pilot, **thrown})  # type: ignore[misc]
+        with np.errstate(all="ignore"):
+            for place, (before, after) in enumerate(zip(usual, moved, strict=True)):
+                prize = np.abs(after - before).mean()
+                prizes[place] += prize if _LARGE * np.std(before) < prize < np.inf else 0
+    return prizes
+
+
+def _switches(integrands: Sequence[Node]) -> dict[Node, list[Node]]:
+    """Each part that may lie still, and the nodes to set to move it. Common flags may have a rare product."""
+    nodes = random_nodes(integrands)
+    switches = {node: [node] for node in nodes if node.op in _SWITCHES}
+    for node in nodes:
+        flags = [arg for arg in node.args if arg.kind == Kind.FLAG and arg.varies] if node.op == "mul" else []
+        if len(flags) > 1:
+            switches[make("mul", *flags)] = flags
+    return switches

@@ -1,0 +1,75 @@
+"""Each of these once gave a wrong number, or none."""
+
+import math
+
+import pytest
+from scipy import special, stats
+from support.asking import ask
+
+from benchmarks.trust.knobs import budgets
+from lyra_dsl import WorldError
+
+NORMALS = "x: Normal(0, 1); w: Normal(0, 1); v: Normal(0, 1)"
+GIVEN_W = "truth:\n  f(w): E[y]"
+PANEL = "levels: {g: n, p: {size: 2, ordered: true}}\n" + GIVEN_W
+ORDERS = "levels: {g: n, p: {size: 2, ordered: true}, i: {within: [g, p], size: k}}"
+HOMES = "e per h: Normal(0, 1); home per g: Choice(h); y per g: e[home]"
+LAGGED = "x per g, p: Normal(0, 1); w per g, p: lag(x, default=0); y per g, p: p"
+
+RIGHT = [
+    ("b: Bernoulli(0.3); y: Normal(2, 1)", "E[y/b | b == 1]", "", 2),
+    (HOMES, "E[sum(y, by=all)^2]", "n: 5\nlevels: {g: n, h: 20}", 5 + 5 * 4 / 20),
+    ("k per g, p: 1 + Poisson(2); y per i: k*(p > 0)", "E[y]", ORDERS, 11 / 6),
+    ("x per g, p: Normal(0, 1); w per g, p: x + Normal(0, 1); y per g, p: x*(p > 0)", "f(2)", PANEL, 0.5),
+    (LAGGED, "f(0)", PANEL, 0),
+    (LAGGED, "f(1)", PANEL, 1),
+    ("y: Bernoulli(0.5); w: Normal(2, 1) if y else Normal(0, 1)", "f(2)", GIVEN_W, special.expit(2)),
+    ("y: Normal(1, 1); w: abs(y)", "f(2)", GIVEN_W, 2 * math.tanh(2)),
+    ("y: Normal(0, 1); w: max(y, 0)", "f(0)", GIVEN_W, -math.sqrt(2 / math.pi)),
+    (NORMALS, "P[log(abs(x)) > 0]", "", 2 * special.ndtr(-1)),
+    ("y: Pareto(1.001, 1)", "E[y]", "", 1001),
+    ("u: Uniform(0, 1)", "E[1/sqrt(1 - u)]", "", 2),
+    ("k: Binomial(1000000000, 1e-12)", "P[k == 0]", "", math.exp(1e9 * math.log1p(-1e-12))),
+    ("y: StudentT(3)", "P[abs(y) < 1e-7]", "", 2e-7 * stats.t.pdf(0, 3)),
+    ("y: Gamma(2, rate=1)", "P[1e-9 < y < 2e-9]", "", special.gammainc(2, 2e-9) - special.gammainc(2, 1e-9)),
+    (NORMALS, "P[(x - 0.3)^2 + (w + 0.7)^2 < 0.01^2]", "", stats.ncx2.cdf(1e-4, 2, 0.58)),
+    (NORMALS, "P[x^2 - 0.6*x + w^2 + 1.4*w + 0.58 < 0.01^2]", "", stats.ncx2.cdf(1e-4, 2, 0.58)),
+]
+
+NO_NUMBER = [
+    (NORMALS, "E[exp(exp(0.1*x))]", ""),
+    (NORMALS, "E[exp(0.001*x^3)]", ""),
+    ("y: StudentT(30)", "E[exp(0.01*y)]", ""),
+    ("k: Poisson(3)", "E[exp(0.01*k^2)]", ""),
+    ("u: Uniform(0, 1)", "E[tan(pi*u/2)]", ""),
+    ("u: Beta(2, 0.5)", "E[u/(1 - u)]", ""),
+    ("k: Poisson(2); w: 2*k; y: w + Normal(0, 1)", "f(1)", GIVEN_W),
+]
+
+
+@pytest.mark.parametrize(("equations", "question", "head", "answer"), RIGHT)
+def test_right_within_its_error(equations, question, head, answer):
+    with budgets(1, simulation=0.01):
+        truth = ask(equations, question, head)
+    assert truth.error <= 0.01 * abs(answer) + 1e-12
+    assert abs(truth - answer) <= truth.error * (4 if truth.method == "monte_carlo" else 1) + 1e-12 * abs(answer)
+
+
+@pytest.mark.parametrize(("equations", "question", "head"), NO_NUMBER)
+def test_no_number(equations, question, head):
+    with budgets(0.01), pytest.raises(WorldError, match=r"does not exist|too heavy|probability zero"):
+        ask(equations, question, head)
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("E[x + 1e9*(w > 6)]", 1e9 * special.ndtr(-6)),
+        ("E[x + 1e9*(3 < w < 3.000001)]", 1e3 * stats.norm.pdf(3)),
+        ("P[x > 6]*P[w > 6]", special.ndtr(-6) ** 2),
+    ],
+)
+def test_an_event_that_no_point_hits_widens_the_error(question, answer):
+    with budgets(0.001):
+        truth = ask(NORMALS, question, method="monte_carlo")
+    assert abs(truth - answer) <= 2 * truth.error

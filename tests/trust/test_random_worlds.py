@@ -1,0 +1,38 @@
+"""A quick slice of the hunt. `python -m benchmarks.trust` runs more."""
+
+from dataclasses import replace
+from random import Random
+
+from hypothesis import HealthCheck, Phase, given, note, seed, settings
+
+from benchmarks.trust.knobs import budgets, short_runs
+from benchmarks.trust.sketch import Question, Sketch
+from benchmarks.trust.terms import written
+from benchmarks.trust.trial import Trial, random_world, worlds
+from lyra_dsl.library import DISTRIBUTIONS
+from lyra_dsl.library.multivariate import MULTIVARIATE
+from lyra_dsl.oracle import Oracle
+
+
+@seed(1)
+@settings(
+    max_examples=20, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+)
+@given(worlds)
+def test_a_random_world_shows_no_fault(sketch):
+    note(sketch.text())
+    with budgets(0.02), short_runs():
+        assert Trial(sketch).faults() == []
+
+
+def test_the_worlds_use_every_distribution():
+    texts = "".join(random_world(Random(number)).text() for number in range(200))
+    assert [name for name in [*DISTRIBUTIONS, *MULTIVARIATE] if f"{name}(" not in texts] == []
+
+
+def test_a_trial_notices_a_wrong_truth(monkeypatch):
+    sketch = Sketch(Random(0), 1000)
+    sketch.questions.append(Question("E", sketch.define("y", written("Normal(1, 1)"))))
+    value = Oracle.value
+    monkeypatch.setattr(Oracle, "value", lambda *args: replace(value(*args), value=1.03))
+    assert any("from plain simulation" in fault for fault in Trial(sketch).faults())
