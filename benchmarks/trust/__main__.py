@@ -13,10 +13,11 @@ from benchmarks.trust.trial import Trial, random_world
 _SLOW_SECONDS = 3
 
 
-def hunt(numbers: range, budget: float) -> int:
+def hunt(numbers: range, budget: float, questions: int) -> int:
     tally, faulty = Counter[str](), 0
     for number in numbers:
-        trial, start = Trial(random_world(Random(number))), time.process_time()
+        sketch = random_world(Random(number))
+        trial, start = Trial(sketch, questions), time.process_time()
         try:
             with budgets(budget), short_runs():
                 faults = trial.faults()
@@ -26,6 +27,8 @@ def hunt(numbers: range, budget: float) -> int:
             print(f"world {number} took {seconds:.1f} s, and its slowest truth {trial.slowest:.1f} s", flush=True)
         for fault in faults:
             print(f"world {number}: {fault}", flush=True)
+        if number % 100 == 99:
+            print(f"[{number + 1}/{numbers.stop}]", file=sys.stderr)
         tally += trial.tally
         faulty += bool(faults)
     print(*[f"{count:7,} {what}" for what, count in sorted(tally.items())], sep="\n")
@@ -38,13 +41,14 @@ def main() -> int:
     parser.add_argument("--worlds", type=int, default=200, help="how many worlds to try")
     parser.add_argument("--first", type=int, default=0, help="the number of the first")
     parser.add_argument("--budget", type=float, default=0.02, help="the share of the oracle's work budgets to allow")
+    parser.add_argument("--questions", type=int, default=3, help="the most truths to try in each world")
     parser.add_argument("--show", type=int, metavar="NUMBER", help="print that world in both spellings, and stop")
     options = parser.parse_args()
     if options.show is not None:
         sketch = random_world(Random(options.show))
         print(f"# with {sketch.overrides}", sketch.text(), "---", sketch.respelled(), sep="\n")
         return 0
-    return int(hunt(range(options.first, options.first + options.worlds), options.budget) > 0)
+    return int(hunt(range(options.first, options.first + options.worlds), options.budget, options.questions) > 0)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,9 @@ worlds = strategies.randoms(use_true_random=True).map(random_world)
 class Trial:
     """`tally` counts what was compared, and `slowest` is the most processor time that one truth took."""
 
-    def __init__(self, sketch: Sketch) -> None:
+    def __init__(self, sketch: Sketch, most_questions: int = 3) -> None:
+        questions = list(enumerate(sketch.questions))
+        self._questions = sketch.random.sample(questions, min(most_questions, len(questions)))
         self.sketch, self.tally, self.slowest = sketch, Counter[str](), 0.0
 
     def faults(self) -> list[str]:
@@ -51,7 +53,7 @@ class Trial:
             self._compare_module()
             return [
                 f"q{number}: {fault}"
-                for number, question in enumerate(self.sketch.questions)
+                for number, question in self._questions
                 for fault in self._question(f"q{number}", question)
             ]
 
@@ -103,6 +105,8 @@ class Trial:
                 world, method = lyra_dsl.loads(self.sketch.respelled()), None
             if not _agree(truth, other := self._timed(world, name, precision=precision, method=method)):
                 yield f"{truth!r}, but {rival} {other!r}"
+            if other.method == "monte_carlo" != truth.method and other.error > 1e-9:
+                self.tally[f"estimates {'within' if abs(truth - other) <= 2 * other.error else 'beyond'} 2 errors"] += 1
         if truth.formula and not _NOT_IN_THE_LANGUAGE.search(truth.formula):
             self.tally["formulas"] += 1
             if not math.isclose(

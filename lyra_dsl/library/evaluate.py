@@ -29,7 +29,9 @@ def apply(node: Node, args: Sequence[Array]) -> Array:
         case "var" | "check":
             return args[0]
         case "quantile":
-            return np.asarray(LAWS[node.data.law].quantile(*args), np.float64)[()]
+            law = LAWS[node.data.law]
+            is_by_row = np.ndim(args[0]) == 1 and all(np.shape(arg) in ((), args[0].shape) for arg in args)
+            return np.asarray((law.invert if law.invert and is_by_row else law.quantile)(*args), np.float64)[()]
         case "at_score":
             return LAWS[node.data.law].at_score(*args)
         case "mix":

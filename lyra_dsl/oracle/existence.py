@@ -6,9 +6,10 @@ from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library import Ranges
 from lyra_dsl.model import Kind, Node
 from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.flags import complement
 from lyra_dsl.oracle.algebra.forms import add, factors_of, mul, terms_of
 from lyra_dsl.oracle.algebra.linear import linear
-from lyra_dsl.oracle.algebra.noise import independent_groups
+from lyra_dsl.oracle.algebra.noise import independent_groups, noise_of
 from lyra_dsl.oracle.numeric.probes import Probe
 from lyra_dsl.oracle.numeric.program import Constants
 from lyra_dsl.oracle.numeric.replicates import HEAVIEST_TAIL, TOO_HEAVY, tail_shape
@@ -24,19 +25,32 @@ def terms_have_means(summand: Node, question: Question, constants: Constants) ->
     """Raises where the summand has no mean. False where it has one only because its terms' tails cancel."""
     if all(atom.kind == Kind.FLAG for term in terms_of(summand) for atom in factors_of(term) if atom.varies):
         return True
-    tails = Tails(Ranges(constants.values, known=constants.ranges()), is_flat=True)
+    ranges = Ranges(constants.values, known=constants.ranges())
+    tails = Tails(ranges, is_flat=True)
     if tails.of(summand).moments > 1:
         return True
     faults: dict[Node, str] = {}
-    for atom, weight in linear(summand).weights.items():
+    for atom, weight in _by_branch(summand):
         groups = [mul(*group) for group in independent_groups(factors_of(atom))]
-        if np.any(constants.at(weight)):
+        if np.any(constants.at(weight)) and all(ranges.of(group) != (0, 0) for group in groups):
             for group in groups:
                 if tails.of(group).moments <= 1 and (fault := _fault(group, constants)):
                     faults[mul(weight, atom)] = fault
     if faults and (fault := next(iter(faults.values())) if len(faults) == 1 else _fault(add(*faults), constants)):
         raise WorldError(f"this mean does not exist: {fault}", question.span, _HINT)
     return not faults
+
+
+def _by_branch(summand: Node) -> list[tuple[Node, Node]]:
+    """The terms and their weights, with a choice by independent noise as two terms: a probe would miss a rare one."""
+    terms = []
+    for atom, weight in linear(summand).weights.items():
+        if atom.op == "where" and not noise_of(atom.args[0]) & noise_of(*atom.args[1:]):
+            flag, then, otherwise = atom.args
+            terms += [(mul(flag, then), weight), (mul(complement(flag), otherwise), weight)]
+        else:
+            terms.append((atom, weight))
+    return terms
 
 
 def _fault(integrand: Node, constants: Constants) -> str | None:

@@ -26,6 +26,9 @@ from lyra_dsl.oracle.validity import checks_under
 
 # How many default budgets an explicit `precision` may spend.
 _PATIENCE = 25
+# Inverting a distribution function takes a dozen rounds or so.
+_EACH_ROUND = Effort(simulation=False, patience=0.2)
+_FIRST_PLAIN_RUN = 1 << 32  # past the runs of any truth, so that plain simulation tests a replayed one too
 
 
 class Oracle:
@@ -87,7 +90,8 @@ class Oracle:
     def simulate(self, node: Node) -> Estimate | None:
         """The truth by plain simulation of twins, with nothing rewritten. None where it is given an exact value."""
         plain = Oracle(self._model, self._values, "monte_carlo", check_world=False)
-        plain._approach, plain._effort = Approach.REPLAYED, Effort(quadrature=False, patience=0.1)
+        plain._approach = Approach.REPLAYED
+        plain._effort = Effort(quadrature=False, patience=0.1, first_run=_FIRST_PLAIN_RUN)
         questions = [Question.of(part) for part in postorder([node], dependencies) if part.op == "mean"]
         try:
             for question in questions:
@@ -176,9 +180,7 @@ class Oracle:
 
         def below(points: Array) -> tuple[Array, Array]:
             arguments = {node: np.repeat(column, len(points)) for node, column in constants.arguments.items()}
-            curves.append(
-                self._solve(event, {**arguments, point: points}, question.span, Effort(simulation=False)).curve
-            )
+            curves.append(self._solve(event, {**arguments, point: points}, question.span, _EACH_ROUND).curve)
             return curves[-1].values, curves[-1].errors
 
         try:

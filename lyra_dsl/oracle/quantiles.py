@@ -26,16 +26,19 @@ DistributionFunction = Callable[[Array], tuple[Array, Array]]
 def invert(below: DistributionFunction, share: float, typical: tuple[float, float]) -> tuple[float, float]:
     """The least t at which `below` reaches the share, and a bound on its error."""
     low, high = typical if np.isfinite(typical).all() else (-1.0, 1.0)
-    target, reach = share * (1 - _TIE), max(high - low, 1e-3 * abs(high), 1e-300)
+    target, reach = share * (1 - _TIE), max(high - low, 1e-3 * abs(high)) or 1.0
     while not (ends := below(np.array([low, high]))[0])[0] < target <= ends[1]:
         low, high, reach = low - reach * (ends[0] >= target), high + reach * (ends[1] < target), 8 * reach
         if not np.isfinite(high - low):
             return np.nan, np.nan
     spread, slope = high - low, 0.0
     while high - low > max(2e-15 * max(abs(low), abs(high)), 1e-40 * spread):
-        points = np.linspace(low, high, _PROBES + 2)
+        # A discrete value's quantile is often a plain number, and two probes then settle it.
+        plain = _plainest(low, high)
+        beside = np.clip([plain - max(1e-15 * abs(plain), 1e-41 * spread), plain], low, high)
+        points = np.union1d(np.linspace(low, high, _PROBES + 2), beside)
         shares, errors = below(points)
-        first = int(np.clip(np.argmax(shares >= target), 1, _PROBES + 1))
+        first = int(np.clip(np.argmax(shares >= target), 1, len(points) - 1))
         low, high = points[first - 1], points[first]
         noise, rise = errors.max() + 2 * _TIE * share, shares[first] - shares[first - 1]
         if rise < 4 * noise and slope:

@@ -1,5 +1,6 @@
 """Turns an expression of closed forms and integrals into numbers, with the error that the integrals pass on to it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,6 +24,7 @@ from lyra_dsl.oracle.rules.expectation import holding_integrals, integrals_in
 from lyra_dsl.oracle.rules.gaussian import collapse
 
 _MOST_COLLAPSED_DIMENSIONS = 32
+_SLOPE_BLOCK = 20_000
 _FEW_SOURCES = 3
 # Once one integral needs simulation, the others are worth little of quadrature's work.
 _PATIENCE_ONCE_SIMULATING = 0.03
@@ -39,6 +41,7 @@ class Effort:
     precision: float | None = None
     progress: Progress | None = None
     patience: float = 1  # in default work budgets
+    first_run: int = 0  # numbers the seeds of replays
 
 
 class Settlement:
@@ -51,7 +54,7 @@ class Settlement:
         self._integrated: dict[Node, tuple[Array, Array]] = {}
         self._dimensions: dict[Node, int] = {}
         leaves = integrals_in(*roots)
-        self._patience = 1.0
+        self._patience = min(effort.patience, 1)
         replayed = list(filter(is_replayed, leaves))
         if replayed and not effort.simulation:
             raise NeedsSimulationError
@@ -61,7 +64,8 @@ class Settlement:
         if sampled:
             self._simulations.append(SobolReplicates(sampled, self._collapsed(sampled), constants, effort.patience))
         if replayed:
-            self._simulations.append(replay := ReplayReplicates(replayed, constants, effort.patience, effort.progress))
+            replay = ReplayReplicates(replayed, constants, effort.patience, effort.progress, effort.first_run)
+            self._simulations.append(replay)
             self.depends_on_n = replay.depends_on_n
 
     def _left_by_quadrature(self, leaves: Sequence[Node]) -> list[Node]:
@@ -125,7 +129,7 @@ class Settlement:
         if point.keys().isdisjoint(program.inputs):
             return value, np.zeros(rows)
         with np.errstate(all="ignore"):
-            slopes = {leaf: _slope(program, known, leaf, rows) for leaf in program.inputs if leaf in point}
+            slopes = _slopes(program, known, [leaf for leaf in program.inputs if leaf in point], rows)
             bound_error = sum(
                 np.abs(slopes[leaf]) * error for leaf, (_, error) in self._integrated.items() if leaf in slopes
             )
@@ -164,15 +168,18 @@ def _program(root: Node) -> Program:
     return Program([root], lambda node: node.op == "integral" or node not in holders)
 
 
-def _slope(program: Program, known: dict[Node, Array], leaf: Node, rows: int) -> Array:
-    if program.outputs[0] is leaf:
-        return np.ones(rows)
-    # One step may drown in a large sum, and the other be too long for a curve.
-    value = np.abs(program(known)[0])
-    steps = 1e-6 * np.where(known[leaf] == 0, 1e-3 + value, np.abs(known[leaf])), 1e-9 * (value + 1e-200)
-    short, long = (
-        np.diff(program(known | {leaf: known[leaf] + np.array([-step, step]).reshape(2, -1)})[0], axis=0)[0]
-        / (2 * step)
-        for step in steps
-    )
-    return np.broadcast_to(np.where(np.abs(short) * steps[0] > 1e-13 * value, short, long), rows)
+def _slopes(program: Program, known: dict[Node, Array], leaves: Sequence[Node], rows: int) -> dict[Node, Array]:
+    if program.outputs[0] in leaves:
+        return {program.outputs[0]: np.ones(rows)}
+    value = np.broadcast_to(np.abs(program(known)[0]), rows)
+    slopes: dict[Node, Array] = {}
+    size = max(1, math.isqrt(_SLOPE_BLOCK // rows))
+    for batch in (leaves[start : start + size] for start in range(0, len(leaves), size)):
+        at = np.array([np.broadcast_to(known[leaf], rows) for leaf in batch])
+        # One step may drown in a large sum, and the other be too long for a curve.
+        steps = np.array([1e-6 * np.where(at == 0, 1e-3 + value, np.abs(at)), 1e-9 * (value + 1e-200) + 0 * at])
+        moves = zip(batch, np.eye(len(batch))[:, :, None], strict=True)
+        down, up = program(known | {leaf: known[leaf] + own * np.array([-steps, steps]) for leaf, own in moves})[0]
+        short, long = (up - down) / (2 * steps)
+        slopes |= zip(batch, np.where(np.abs(short) * steps[0] > 1e-13 * value, short, long), strict=True)
+    return slopes

@@ -33,6 +33,7 @@ WORK_BUDGET = 1.5e9
 _POINT_COST, _SEARCH_POINTS, _SCAN_POINTS = 20, 30, 200
 _INVERSION_ERROR = 1e-11  # SciPy's, at extreme shapes
 _MOST_SEARCHED_ROWS = 50
+_IDLE_LINES = 100  # a search costs as much as this many lines before it has any
 _MANY_PANELS = 200
 _BLOCK = 16_384
 
@@ -153,7 +154,7 @@ class _Run:
         searches = [
             (_SEARCH_POINTS if f.is_monotone else _SCAN_POINTS) * (f.scan.cost + _POINT_COST) for f in axis.finders
         ]
-        self._spend(len(row) * sum(searches))
+        self._spend((len(row) + _IDLE_LINES) * sum(searches))
         start = self._edges[depth]
         edges = panel_edges(axis, outer, len(row), start[[0, -1]] if axis.is_stepwise else start)
         line, cell = np.nonzero(np.diff(edges) > 0)

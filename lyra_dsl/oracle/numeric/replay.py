@@ -9,12 +9,14 @@ from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node, make
 from lyra_dsl.model.build import ROW
+from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.oracle.numeric import replicates
 from lyra_dsl.oracle.numeric.program import Constants
 from lyra_dsl.oracle.numeric.runs import Runs, summed
 
 _FEWEST_RUNS = 10
+_FEWEST_ROWS = 2_000
 _USUAL_RUNS = 24
 _MOST_RUNS = 200_000
 # In operations on rows.
@@ -39,7 +41,9 @@ class ReplayReplicates:
         self, leaves: Sequence[Node], constants: Constants, patience: float, progress: Progress | None, first_run: int
     ) -> None:
         self.leaves, self._progress = leaves, progress
-        self._runs = Runs([leaf.args for leaf in leaves], constants, summed, first_run=first_run)
+        # In a very wide world even the fewest runs would overspend, unless they are short.
+        affordable = patience * WORK_BUDGET / (_FEWEST_RUNS * len(postorder(leaves)))
+        self._runs = Runs([leaf.args for leaf in leaves], constants, summed, max(affordable, _FEWEST_ROWS), first_run)
         # A market's truths are dear, and are seldom wanted to more than two digits.
         self.relative_aim = 1e-2 if self._runs.has_queue else 1e-3
         self._tolerable = replicates.tolerable(has_levels=all(ROW not in leaf.args[1].levels for leaf in leaves))

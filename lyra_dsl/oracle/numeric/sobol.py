@@ -14,6 +14,7 @@ from lyra_dsl.oracle.numeric.landmarks import is_step
 from lyra_dsl.oracle.numeric.program import Constants, Program, is_leaf, take
 from lyra_dsl.oracle.numeric.scrambles import Scrambles
 from lyra_dsl.oracle.numeric.unseen import unseen_prizes
+from lyra_dsl.oracle.tails import Tails
 from lyra_dsl.runtime.threads import run_tasks
 
 SEED = 0
@@ -27,6 +28,8 @@ _COSTS = {"normal": 15, "uniform": 3, "exponential": 8, "logistic": 8, "gumbel":
 _SLOW_INVERSION = 400
 # A variance that rests on fewer points than this is not to be believed.
 _FEWEST_TELLING_POINTS = 25
+_HEAVY_KURTOSIS = 50
+_PRACTICAL_SCORE = 6.0
 
 
 class SobolReplicates:
@@ -44,19 +47,28 @@ class SobolReplicates:
         self._rows = constants.rows if any(map(np.ndim, self._known.values())) else 1
         ranges = Ranges(constants.values, known=constants.ranges())
         self._spans = np.array([np.diff(ranges.of(integrand)) for integrand in integrands])
-        self._spans[self._spans > replicates.WIDEST_USEFUL_SPAN] = np.inf
         laws = [node.data.law for node in random_nodes(integrands) if node.op in ("draw", "quantile", "at_score")]
         cost = len(self._program) * self._rows + sum(_COSTS.get(law, _SLOW_INVERSION) for law in laws)
         self._most_points = min(patience * WORK_BUDGET / (_SCRAMBLES * cost), _MOST_POINTS)
         self._block = _BLOCK if len(self._uniforms) < 500 else _BLOCK // 8
         self._scrambles = Scrambles(len(self._uniforms), _SCRAMBLES, self._block, SEED)
         self._centre = np.median(self._values(self._scrambles.points(np.s_[0:1], 0, 64)), axis=2, keepdims=True)
+        self._bound_sparse(integrands, ranges, constants)
+        self._spans[self._spans > replicates.WIDEST_USEFUL_SPAN] = np.inf
         self._prizes = _unseen_prizes(self._program.outputs, self._uniforms, self._scrambles, constants)
         self._has_jumps = np.array([[any(map(is_step, random_nodes([node])))] for node in self._program.outputs])
         self._sums = np.zeros((_SCRAMBLES, 3, len(leaves), self._rows))
         self._points = 0
         self._extend(_FIRST_POINTS // 2)
         self._extend(_FIRST_POINTS // 2)
+
+    def _bound_sparse(self, integrands: Sequence[Node], ranges: Ranges, constants: Constants) -> None:
+        """What is seldom anything but zero has too few values to show its tails, so its form must."""
+        pilot = self._values(self._scrambles.points(np.s_[0:1], 0, 64))
+        tails, practical = Tails(ranges, is_flat=True), Ranges(constants.values, _PRACTICAL_SCORE, constants.ranges())
+        for leaf in np.flatnonzero((pilot == self._centre).mean(axis=2).max(axis=1) > 0.9):
+            if self._spans[leaf] == np.inf and tails.of(integrands[leaf]).moments > 4:
+                self._spans[leaf] = np.diff(practical.of(integrands[leaf]))
 
     def _values(self, points: Array, rows: slice = np.s_[:]) -> Array:
         """By leaf, row and point. Impossible values are known to be rare enough to ignore."""
@@ -101,8 +113,12 @@ class SobolReplicates:
         # At a jump, every scramble may happen to put the one point that straddles it on the same side.
         _, squares, fourths = self._sums.sum(axis=0)
         unseen += 1.5 * (self._has_jumps * np.sqrt(fourths / np.maximum(squares, 1e-300)) * np.abs(slopes)).sum(axis=0)
+        # With a heavy tail, most sets of points fall short, by about what lies beyond the largest value.
+        count = _SCRAMBLES * self._points
+        is_heavy = (count * fourths > _HEAVY_KURTOSIS * squares**2) & ~is_bounded
+        beyond = (is_heavy * fourths**0.25 * np.abs(slopes)).sum(axis=0) / count
         widening = np.where((thin & ~is_bounded).any(axis=0), 2, 1)
-        return widening * np.maximum(now, before / 2.5) + unseen / (_SCRAMBLES * self._points)
+        return widening * np.hypot(np.maximum(now, before / 2.5), beyond) + unseen / count
 
     def improve(self, shortfall: float) -> bool:
         if 2 * self._points > self._most_points * replicates.allowance(shortfall * self.relative_aim / self._tolerable):
