@@ -60,7 +60,7 @@ class World:
 
     def __init__(self, compiled: Compiled) -> None:
         self.compiled = compiled
-        self._samplers: dict[Spelled, Sampler] = {}
+        self._samplers: dict[tuple[Spelled, int | None], Sampler] = {}
         self._sizes: dict[int | None, Compiled] = {None: compiled, compiled.n: compiled}
         self._truths: dict[tuple[object, ...], GroundTruth] = {}
 
@@ -119,7 +119,8 @@ class World:
         """
         if type(seed) is not int or seed < 0:
             seed = arguments.seed(seed)
-        return self._sampler(rows, do, include).frame(self._at(n).binding.values, seed)
+        compiled = self._at(n)
+        return self._sampler(compiled, rows, do, include).frame(compiled.binding.values, seed)
 
     def columns(
         self,
@@ -133,7 +134,8 @@ class World:
         """The same data as `sample`, as NumPy arrays."""
         if type(seed) is not int or seed < 0:
             seed = arguments.seed(seed)
-        return self._sampler(rows, do, include).columns(self._at(n).binding.values, seed)
+        compiled = self._at(n)
+        return self._sampler(compiled, rows, do, include).columns(compiled.binding.values, seed)
 
     def ground_truth(
         self,
@@ -169,11 +171,10 @@ class World:
             self._sizes, n, lambda: self.compiled if n in (None, self.n) else self.compiled.resized(n)
         )
 
-    def _sampler(self, rows: Any, do: Any, include: Any) -> Sampler:
+    def _sampler(self, compiled: Compiled, rows: Any, do: Any, include: Any) -> Sampler:
         request = PLAIN if rows is None and do is None and include is None else spelled(rows, do, include)
-        return self._samplers.get(request) or _remembered(
-            self._samplers, request, lambda: self.compiled.sampler(request)
-        )
+        key = request, compiled.n  # a truth in the request may depend on n
+        return self._samplers.get(key) or _remembered(self._samplers, key, lambda: compiled.sampler(request))
 
 
 def _remembered(memory: dict[Any, Kept], key: object, make: Callable[[], Kept]) -> Kept:

@@ -172,6 +172,11 @@ def mean(value: Node, condition: Operand, of_rows: Node, given: Sequence[tuple[N
     return make("mean", value, condition, of_rows, *[node for pair in given for node in pair], data=span)
 
 
+def at_rows(truth: Node, arguments: Sequence[tuple[Node, Node]], span: Span | None) -> Node:
+    """A truth function at each row's own values, as in `E[cate(x)]`. Each pair is (`argument` node, its value)."""
+    return make("at_rows", truth, *[node for pair in arguments for node in pair], data=span)
+
+
 def quantile_of(share: Node, of_mean: Node) -> Node:
     """Quantile[value, share | condition], whose other parts are those of the `mean` node `of_mean`."""
     return make("quantile_of", share, of_mean)

@@ -45,6 +45,12 @@ def postorder(
     return order
 
 
+def numbered_levels(nodes: Iterable[Node]) -> set[Node]:
+    """The levels whose ids these nodes compute with, and don't merely group or look up by."""
+    as_values = {"aggregate": 1, "group": 1, "stratified": 0, "lookup": 2, "choice": 2}
+    return {arg.over[0] for node in nodes for arg in node.args[: as_values.get(node.op)] if arg.op == "id"}
+
+
 def with_args(node: Node, args: Sequence[Node]) -> Node:
     return node if tuple(args) == node.args else make(node.op, *args, data=node.data, over=node.over)
 

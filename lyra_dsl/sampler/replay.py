@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lyra_dsl.model import Node, Values
-from lyra_dsl.model.walk import dependencies, postorder, unwrap
+from lyra_dsl.model.walk import dependencies, numbered_levels, postorder, unwrap
 from lyra_dsl.runtime.errors import CannotSample
 from lyra_dsl.runtime.rows import Array
 from lyra_dsl.sampler.routine import Routine
@@ -28,10 +28,11 @@ def totals(nodes: Sequence[Node], also: Sequence[Node] = ()) -> Callable[[Values
 
 
 def first_level_is_independent(nodes: Sequence[Node]) -> Node | None:
-    """The level sized by n, if under `nodes` its units share no noise and none reads another's rows or n itself."""
+    """The level sized by n, if under `nodes` its units share no noise and none reads another's rows, an id or n."""
     everything = postorder(nodes, dependencies)
     level = _sized_by_n(everything)
-    if level is None:
+    numbered = numbered_levels(everything) | {node.over[0] for node in nodes if node.op == "id"}
+    if level is None or any(level in other.levels and not other.data.ordered for other in numbered):
         return None
     translation = Translation(nodes, {node for node in everything if node.op == "check"})
     b = translation.builder

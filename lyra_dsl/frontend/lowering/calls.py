@@ -7,7 +7,17 @@ from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend import limits
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.document import Definition
-from lyra_dsl.frontend.lowering import aggregates, draws, joint_draws, levels, matrices, queues, truths, twins, vectors
+from lyra_dsl.frontend.lowering import (
+    aggregates,
+    draws,
+    joint_draws,
+    matrices,
+    other_rows,
+    queues,
+    truths,
+    twins,
+    vectors,
+)
 from lyra_dsl.frontend.lowering.arguments import bind
 from lyra_dsl.frontend.lowering.overflow import finite
 from lyra_dsl.frontend.lowering.scope import Scope
@@ -47,9 +57,12 @@ def _expanded(function: Definition, expr: s.Call, scope: Scope) -> Value:
         raise WorldError(message, expr.span, f"the limit is {limits.MAX_FUNCTION_TERMS:,} terms: name repeated values")
     given = bind(expr, [argument.name for argument in function.arguments])
     caller = scope.across() if facts.crosses else scope
+    if facts.asks:
+        caller = caller._replace(in_rows=True, strict=False)
     local = {word: caller.lower(argument) for word, argument in given.items()}
+    passed = {word: (argument, caller) for word, argument in given.items()}
     key = f"{scope.key}/{name}.{scope.site(expr)}"
-    return scope._replace(root=function.body, key=key, local=local, truth=None).lower(function.body)
+    return scope._replace(root=function.body, key=key, local=local, passed=passed, truth=None).lower(function.body)
 
 
 def _pointwise(expr: s.Call, scope: Scope) -> Value:
@@ -85,7 +98,7 @@ def _summary(expr: s.Call, scope: Scope) -> Value:
     if name in ("sum", "mean", "sd", "min", "max") and len(expr.args) == 1 and not expr.keywords:
         value = scope.lower(subject)
         if isinstance(value, Vector):
-            return vectors.reduced(name, value, expr.span)
+            return vectors.reduced(name, value, expr.span, scope)
     inside = ", ".join([*map(written, expr.args[: 2 if name == "percentile" else 1]), "by=all"])
     hint = f"write `{name}({inside})` for the whole sample, or name a level in `by`"
     raise WorldError(
@@ -93,7 +106,12 @@ def _summary(expr: s.Call, scope: Scope) -> Value:
     )
 
 
-_REDUCERS = frozenset({"dot", "sum", "mean", "sd", "min", "max"})
+def _product(expr: s.Call, scope: Scope) -> Value:
+    factors = matrices.vector(bind(expr, ["x"])["x"], scope, "the argument of `prod`")
+    return vectors.reduced("prod", factors, expr.span, scope)
+
+
+_REDUCERS = frozenset({"dot", "prod", "sum", "mean", "sd", "min", "max"})
 
 BUILTINS: dict[str, Builtin] = {
     **dict.fromkeys(USER_FUNCTIONS, _pointwise),
@@ -108,7 +126,8 @@ BUILTINS: dict[str, Builtin] = {
     "actual": twins.actual,
     "cdf": joint_draws.quantile_or_cdf,
     "dot": matrices.dot,
-    "lag": levels.lag,
+    "lag": other_rows.lag,
+    "prod": _product,
     "quantile": joint_draws.quantile_or_cdf,
     s.QUEUE: queues.count_of_picks,
     s.PICKED: queues.result,

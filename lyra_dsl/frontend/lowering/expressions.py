@@ -6,10 +6,10 @@ from typing import Any
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend import syntax as s
-from lyra_dsl.frontend.lowering import calls, levels, operators, params, truths, variables, vectors
+from lyra_dsl.frontend.lowering import calls, levels, operators, other_rows, params, truths, variables, vectors
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.unknown import unknown_name
-from lyra_dsl.frontend.lowering.values import MISSING, ZERO, Labelled, Value, Vector
+from lyra_dsl.frontend.lowering.values import MISSING, ZERO, Labelled, Value, Vector, node_of, scalars
 from lyra_dsl.library.evaluate import as_float
 from lyra_dsl.model import build, const, make
 
@@ -27,6 +27,8 @@ def _number(expr: s.Number, _: Scope) -> Value:
 def _name(expr: s.Name, scope: Scope) -> Value:
     name, names = expr.name, scope.world.names
     if name in scope.local:
+        if name in scope.passed and not scope.in_rows and _has_rows(scope.local[name]):
+            scope.world.refuse_outside_rows(name, expr.span, scope)
         return scope.local[name]
     if _is_truth(expr, scope):
         return truths.entry(expr, scope)
@@ -39,6 +41,10 @@ def _name(expr: s.Name, scope: Scope) -> Value:
         return build.level_id(levels.level(name, scope))
     scope.world.refuse_broken(name)
     return _built_in_name(expr, scope)
+
+
+def _has_rows(value: Value) -> bool:
+    return any(node_of(part).levels for part in scalars(value))
 
 
 def _is_truth(expr: s.Name, scope: Scope) -> bool:
@@ -81,7 +87,7 @@ def _subscript(expr: s.Subscript, scope: Scope) -> Value:
         target = scope.across().lower(expr.target)
     if isinstance(target, Vector):
         return vectors.select(target, expr.indices, expr, scope)
-    return levels.lookup(target, expr, scope)
+    return other_rows.lookup(target, expr, scope)
 
 
 _FORMS: dict[type[s.Expr], Callable[[Any, Scope], Value]] = {

@@ -61,10 +61,11 @@ def _cuts(shares: Vector, span: Span, name: str, scope: Scope) -> list[Node]:
 
 
 def _quoted(label: s.Expr, scope: Scope) -> s.Expr:
-    """A label that is one word needs no quotes, unless the word means something else."""
-    if isinstance(label, s.Name) and label.name not in scope.world.names.declared and label.name not in scope.local:
-        return s.Text(label.span, label.name)
-    return label
+    """A label that is one word needs no quotes, unless the word is a param that holds text."""
+    if not isinstance(label, s.Name) or label.name in scope.local:
+        return label
+    holds_text = label.name in scope.world.names.params and isinstance(scope.lower(label), Labelled)
+    return label if holds_text else s.Text(label.span, label.name)
 
 
 def _labelled(node: Node, count: int, labels: s.Expr | None, scope: Scope) -> Value:

@@ -1,4 +1,4 @@
-"""Levels, `per`, and the ways to read another row: `lag` and lookups."""
+"""Levels, `per`, and the values that hold a level's ids."""
 
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -6,12 +6,9 @@ from graphlib import CycleError, TopologicalSorter
 from lyra_dsl.diagnostics import Span, WorldError, did_you_mean
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.document import LevelEntry
-from lyra_dsl.frontend.lowering.arguments import bind
-from lyra_dsl.frontend.lowering.at_picks import at_picks
 from lyra_dsl.frontend.lowering.scope import ACTUAL, Scope
-from lyra_dsl.frontend.lowering.trees import written
-from lyra_dsl.frontend.lowering.values import ZERO, Scalar, Value, elementwise, node_of, number, one_of, with_node
-from lyra_dsl.model import Kind, Node, build, const, make
+from lyra_dsl.frontend.lowering.values import ZERO
+from lyra_dsl.model import Kind, Node, build, const
 from lyra_dsl.model.queue import picked_level
 from lyra_dsl.model.walk import postorder, unwrap
 
@@ -113,9 +110,20 @@ def refuse_finer(nodes: Sequence[Node], levels: Sequence[Node], what: str, span:
             message = f"`{scope.owner}` is per {', '.join(own) or 'all'}, but {culprit} varies over {listing(extra)}"
             holders = [each.data.name for each, held in scope.world.holders.items() if held == extra[0].data.name]
             fix = f"aggregate the finer value, as in `mean(..., by={by})`, or change `per`"
+            if len(own) == 1 and not holders and _may_nest(finest(levels)[0], extra[0]):
+                outer = extra[0].data.name
+                fix = (
+                    f"if each {outer} has its own, write `{by}: {{within: {outer}, size: ...}}` under `levels`; "
+                    f"if the two cross, write `per {outer}, {by}`; or {fix}"
+                )
             raise WorldError(
                 message, span, f"look it up by an id, as in `...[{holders[0]}]`; or {fix}" if holders else fix
             )
+
+
+def _may_nest(inner: Node, outer: Node) -> bool:
+    """Whether a level that crosses an earlier one may have been meant to lie within it."""
+    return outer is not build.ROW and not inner.over and bool(inner.data.position > outer.data.position)
 
 
 def refuse_restarting(of: Node, span: Span) -> None:
@@ -163,58 +171,3 @@ def checked_ids(ids: Node, of: Node, span: Span, scope: Scope) -> Node:
         return ids
     first, name = of.data.first, of.data.name
     return scope.within(ids, const(first), id_count(of) + (first - 1), "an id", f"one of those of `{name}`", span)
-
-
-def lookup(value: Scalar, expr: s.Subscript, scope: Scope) -> Value:
-    """`effect[home]`: a variable of one level, at an id of that level."""
-    node, target = node_of(value), written(expr.target)
-    candidates = finest(node.levels - build.ROW.levels)
-    if not candidates or len(expr.indices) > 1 or isinstance(expr.indices[0], s.Range):
-        hint = "a vector is declared with its range, as in `x[1..3]:`"
-        raise WorldError(f"`{target}` is one value, not a vector, so it has no such index", expr.span, hint)
-    span = expr.indices[0].span
-
-    def at(index: Scalar) -> Scalar:
-        ids = number(index, span)
-        held = held_level(ids, scope)
-        if held is None and len(candidates) > 1:
-            message = f"`{target}` varies over {listing(candidates)}, and it isn't clear whose id this is"
-            raise WorldError(message, span, "index it by a level, or by a variable drawn with `Choice`")
-        of = named(s.Name(span, held), scope, node.levels) if held else candidates[0]
-        if not of.levels & node.levels or any(of in each.levels and each is not of for each in candidates):
-            raise WorldError(f"`{target}` is per {listing(candidates)}, but this is an id of `{held}`", span)
-        refuse_restarting(of, span)
-        look_up = at_picks if picked_level(unwrap(ids)) else build.lookup
-        return with_node(value, look_up(node, checked_ids(ids, of, span, scope), of))
-
-    return elementwise(at, [scope.lower(expr.indices[0])], span)
-
-
-def lag(call: s.Call, scope: Scope) -> Value:
-    given = bind(call, ["e"], ["k", "default"])
-    ordered = next((entry.name for entry in scope.world.names.levels.values() if entry.ordered), None)
-    if ordered is None:
-        scope.world.refuse_broken(*scope.world.names.broken)
-        hint = "declare one under `levels`, as in `period: {size: 10, ordered: true}`"
-        raise WorldError("`lag` looks back along an ordered level, and this world has none", call.span, hint)
-    if "default" not in given:
-        hint = f"write `lag({written(given['e'])}, default=0)`"
-        raise WorldError("`lag` needs a `default`, for the rows that have no past", call.span, hint)
-    scope.world.refuse_outside_rows("lag", call.span, scope)
-    steps = scope.whole(given["k"], "the steps of `lag`") if "k" in given else 1
-    if steps < 0:
-        raise WorldError(f"`lag` looks back, so its steps must be at least 0, but are {steps}", given["k"].span)
-    if not steps:
-        return scope.lower(given["e"])
-    along = level(ordered.name, scope)
-    lasting = tuple(part for part in scope.guard if not any(each.data.ordered for each in part.levels))
-    source = scope._replace(guard=lasting, lagged=True).lower(given["e"])
-    default = scope.under(make("lt", build.level_id(along), along.data.first + steps)).lower(given["default"])
-
-    def combine(past: Node, otherwise: Node) -> Node:
-        if inner := finest(each for each in past.levels if any(up.data.ordered for up in closure(each.over))):
-            message = f"`lag` can't read a value per {listing(inner)}: those rows are new in each `{ordered.name}`"
-            raise WorldError(message, given["e"].span, "lag an aggregate of it, such as its `mean` or `sum`")
-        return build.lag(past, otherwise, steps, named(ordered, scope, past.levels))
-
-    return one_of(combine, [source, default], call.span)

@@ -5,18 +5,18 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from lyra_dsl.diagnostics import Span, WorldError
-from lyra_dsl.frontend import limits
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.document import Document
 from lyra_dsl.frontend.lowering import expressions, feedback, levels
 from lyra_dsl.frontend.lowering.agenda import Agenda, Job
+from lyra_dsl.frontend.lowering.budget import Budget
 from lyra_dsl.frontend.lowering.constants import Constants
 from lyra_dsl.frontend.lowering.names import Names
 from lyra_dsl.frontend.lowering.overrides import Given, literal
 from lyra_dsl.frontend.lowering.scope import Scope, Twin
 from lyra_dsl.frontend.lowering.values import Value
 from lyra_dsl.library import Distribution
-from lyra_dsl.model import Node, build
+from lyra_dsl.model import Node, Param, build
 
 T = TypeVar("T")
 _MOST_PASSES = 100
@@ -37,50 +37,41 @@ class Lowerer:
         self.positions = levels.positions(names.levels)
         self.uses_n = self.is_flat
         self.is_loaded = False
-        self.is_past_limit = False  # reaching a limit takes time, so no further entry is tried
+        self.budget = Budget()
         self.has_infinity = any(math.isinf(x) for given in self.given.values() for x in given.numbers)
 
         self.agenda = Agenda(self._cycle_error)
         self.named: dict[Hashable, Node] = {}  # `var` nodes, by name, value and levels
         self.holders: dict[Node, str] = {}  # the level whose ids a `var` node holds
         self.drawn: dict[Node, tuple[Distribution, Sequence[Node]]] = {}
+        self.populations: dict[Node, Param] = {}  # by definition: what `E[]` in an equation stands for
         self.infinite: dict[Node, bool] = {}
         self.loops: list[Node] = []  # the `feedback` nodes of the running task
-        self._twins: set[Twin] = set()  # of the running task
         self._shared: dict[Hashable, Any] = {}
         self._reaching: dict[tuple[Twin, str], Twin] = {}
         self._guesses: dict[Hashable, Any] = {}
         self._unsettled: list[tuple[Hashable, Callable[[], Any]]] = []
         self._guessed_wrong = False
         self._sound: set[Node] = set()
-        self._steps = 0
 
     def scope(self, owner: str, root: s.Expr) -> Scope:
         """For an expression that is no entry of its own, such as `keep`."""
         return Scope(self, owner, root, owner, draws_per=(build.ROW,) if self.is_flat else None)
 
     def lower(self, expr: s.Expr, scope: Scope) -> Value:
-        self._steps += 1
-        if self._steps > limits.MAX_ENTRY_TERMS:
-            raise self._past_limit(f"written out, it has over {limits.MAX_ENTRY_TERMS:,} terms", scope.root.span)
+        self.budget.spend(1, scope.root.span)
         return expressions.lower(expr, scope)
-
-    def count_twin(self, twin: Twin, span: Span) -> None:
-        self._twins.add(twin)
-        if len(self._twins) > limits.MAX_TWINS:
-            raise self._past_limit(f"it needs over {limits.MAX_TWINS:,} twins", span)
-
-    def _past_limit(self, reason: str, span: Span) -> WorldError:
-        self.is_past_limit = True
-        return WorldError(f"this is too large: {reason}, which is the limit", span)
 
     def run(self, task: Callable[[], T], span: Span | None) -> T:
         """The result of a task that lowers something. It is done again for as long as a guess proves wrong."""
         for _ in range(_MOST_PASSES):
-            start = len(self.agenda)
-            self.loops, self._twins, self._unsettled, self._guessed_wrong, self._steps = [], set(), [], False, 0
+            start, populations = len(self.agenda), dict(self.populations)
+            self.loops, self._unsettled, self._guessed_wrong = [], [], False
+            self.budget.restart()
             try:
                 result = self.agenda.run(task, span)
+                if not all(hasattr(alias, "target") for alias in self.loops):
+                    raise self.agenda.last_failure()  # the task got by on the stand-in of a variable that then failed
                 for key, find in self._unsettled:
                     self.settle(key, self.agenda.run(find, span))
                 if not self._guessed_wrong:
@@ -92,6 +83,7 @@ class Lowerer:
                         self._forget(start, failures=False)
                     raise
             self._forget(start, failures=True)
+            self.populations = populations
         raise WorldError("this feeds back on itself through too many twins or steps", span)
 
     def _forget(self, since: int, *, failures: bool) -> None:

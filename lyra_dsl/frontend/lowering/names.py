@@ -167,7 +167,7 @@ class Names:
             if name in self._function_facts:
                 series = name
                 called.append(self._function_facts[name])
-            elif self.is_twin(expr):
+            elif self.is_twin(expr) or (name in arguments and expr.keywords and not expr.args):
                 sets.update(word.name.name for word in expr.keywords)
             elif name in ("quantile", "cdf") and expr.args:
                 undrawn.add(id(expr.args[0]))

@@ -6,7 +6,7 @@ from itertools import pairwise
 from lyra_dsl.diagnostics import Span, WorldError, did_you_mean
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering.matrices import Patterned
-from lyra_dsl.frontend.lowering.overflow import finite
+from lyra_dsl.frontend.lowering.overflow import comparable, finite
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.values import (
     ONE,
@@ -42,9 +42,9 @@ def unary(expr: s.Unary, scope: Scope) -> Value:
 def chain(expr: s.Chain, scope: Scope) -> Value:
     if expr.ops[0] in ("and", "or"):
         return _logic(expr, scope)
-    operands = [scope.lower(operand) for operand in expr.operands]
+    operands = scope.world.budget.paced(map(scope.lower, expr.operands), len(expr.operands), expr.span)
     if expr.ops[0] in COMPARISONS:
-        return elementwise(lambda *parts: _comparisons(expr, parts), operands, expr.span)
+        return elementwise(lambda *parts: _comparisons(expr, parts, scope), operands, expr.span)
     if scaled := _scaled_pattern(expr, operands, scope):
         return scaled
     return elementwise(lambda *parts: _arithmetic(expr, parts, scope), operands, expr.span)
@@ -90,14 +90,16 @@ def _flags(expr: s.Expr, scope: Scope) -> Value:
     return elementwise(lambda part: scope.flag(part, expr.span), [scope.lower(expr)], expr.span)
 
 
-def _comparisons(expr: s.Chain, parts: Sequence[Scalar]) -> Node:
+def _comparisons(expr: s.Chain, parts: Sequence[Scalar], scope: Scope) -> Node:
     pairs = pairwise(zip(parts, [operand.span for operand in expr.operands], strict=True))
-    return joined("and", [compare(op, *left, *right) for op, (left, right) in zip(expr.ops, pairs, strict=True)], ONE)
+    return joined(
+        "and", [_compare(op, *left, *right, scope) for op, (left, right) in zip(expr.ops, pairs, strict=True)], ONE
+    )
 
 
-def compare(op: str, left: Scalar, left_span: Span, right: Scalar, right_span: Span) -> Node:
+def _compare(op: str, left: Scalar, left_span: Span, right: Scalar, right_span: Span, scope: Scope) -> Node:
     if not (isinstance(left, Labelled) and isinstance(right, Labelled)):
-        return make(COMPARISONS[op], number(left, left_span), number(right, right_span))
+        return make(COMPARISONS[op], *comparable(scope, number(left, left_span), number(right, right_span)))
     if op not in ("==", "!="):
         raise WorldError(f"text can be compared with `==` and `!=`, but not with `{op}`", left_span)
     if len(left.labels) == 1 and not left.listed:

@@ -1,6 +1,7 @@
 """Params: given, derived from others, drawn once, population values, or solved for."""
 
 from graphlib import CycleError, TopologicalSorter
+from math import prod
 from typing import Literal
 
 from lyra_dsl.diagnostics import WorldError
@@ -8,10 +9,12 @@ from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.document import ParamEntry
 from lyra_dsl.frontend.lowering.constants import shown
 from lyra_dsl.frontend.lowering.feedback import cycle_error
+from lyra_dsl.frontend.lowering.matrices import refuse_large
 from lyra_dsl.frontend.lowering.operators import refuse_other_text
 from lyra_dsl.frontend.lowering.overflow import finite
 from lyra_dsl.frontend.lowering.overrides import Given
 from lyra_dsl.frontend.lowering.scope import Scope
+from lyra_dsl.frontend.lowering.tabulated import tabulated
 from lyra_dsl.frontend.lowering.values import (
     ZERO,
     Axes,
@@ -28,7 +31,6 @@ from lyra_dsl.frontend.lowering.values import (
     joined,
     node_of,
     number,
-    scalars,
     shape_of,
     subscripted,
     with_node,
@@ -50,11 +52,15 @@ def param(name: str, scope: Scope) -> Value:
     entry = scope.world.names.params[name]
     own = home(entry, scope)
 
+    axes, table = _axes(entry, own), dict[Index, Node]()
+    if len(axes) > 1 and _origin(entry, own) == "derived":
+        table = own.world.agenda.need(("table", name), name, entry.name.span, lambda: tabulated(entry, axes, own), dict)
+
     def scalar(index: Index) -> Scalar:
         label = subscripted(name, index)
         return own.world.agenda.need(("param", label), label, entry.name.span, lambda: _scalar(entry, index, own))
 
-    return indexed(_axes(entry, own), scalar)
+    return indexed(axes, table.__getitem__ if table else scalar)
 
 
 def _origin(entry: ParamEntry, scope: Scope) -> Origin:
@@ -146,7 +152,9 @@ def _allowed(node: Node, entry: ParamEntry, scope: Scope) -> Node:
 
 def record(entry: ParamEntry, scope: Scope) -> Param:
     name, scope = entry.name.name, home(entry, scope)
-    origin, axes, parts = _origin(entry, scope), _axes(entry, scope), scalars(param(name, scope))
+    origin, axes = _origin(entry, scope), _axes(entry, scope)
+    refuse_large(prod(shape_of(axes)), entry.name.span)
+    parts = scope.scalars(param(name, scope), entry.name.span)
     definitions: tuple[Node, ...] = ()
     if origin in ("drawn", "population"):
         definitions = tuple(node_of(_definition(entry, index, scope)) for index in indices(axes))

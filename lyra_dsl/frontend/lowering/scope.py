@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering.constants import shown
-from lyra_dsl.frontend.lowering.values import ONE, Index, Value, joined, number
+from lyra_dsl.frontend.lowering.values import ONE, Index, Scalar, Value, Vector, joined, number, scalars
 from lyra_dsl.model import Kind, Node, Number, build, const, make
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class Scope(NamedTuple):
     key: str  # what the keys of its draws begin with
     component: str = ""  # "[2]", where the right side is evaluated for each component
     local: Mapping[str, Value] = {}
+    passed: Mapping[str, tuple[s.Expr, Scope]] = {}  # a function's arguments, as its caller wrote them
     twin: Twin = ACTUAL
     guard: tuple[Node, ...] = ()  # the conditions of the enclosing branches
     draws_per: tuple[Node, ...] | None = None  # None where nothing may draw
@@ -58,6 +59,13 @@ class Scope(NamedTuple):
     def number(self, expr: s.Expr) -> Node:
         return number(self.lower(expr), expr.span)
 
+    def scalars(self, value: Value, span: Span) -> list[Scalar]:
+        """All the components, provided that they are within the entry's budget."""
+        items = self.world.budget.paced(value, len(value), span) if isinstance(value, Vector) else [value]
+        parts = [part for item in items for part in scalars(item)]
+        self.world.budget.spend(len(parts), span)
+        return parts
+
     def once(self, expr: s.Expr, lower: Callable[[], Value]) -> Value:
         """The value of `expr`, shared between the components of a vector where it can't differ between them."""
         if not self.component or self.world.names.facts(expr).draws:
@@ -71,7 +79,16 @@ class Scope(NamedTuple):
         return tuple(item for item in self.local.items() if item[0] in mentions)
 
     def with_local(self, names: Mapping[str, Value]) -> Scope:
-        return self._replace(local={**self.local, **names})
+        passed = self.passed and {word: origin for word, origin in self.passed.items() if word not in names}
+        return self._replace(local={**self.local, **names}, passed=passed)
+
+    def moved(self, twin: Twin, expr: s.Expr) -> Scope:
+        """For `expr` in another twin, where any arguments of the enclosing function are worked out anew."""
+        local = dict(self.local)
+        for word in sorted(self.world.names.facts(expr).mentions & self.passed.keys()):
+            argument, caller = self.passed[word]
+            local[word] = caller.moved(twin, argument).lower(argument)
+        return self._replace(twin=twin, defining=None, local=local)
 
     def under(self, condition: Node) -> Scope:
         return self._replace(guard=(*self.guard, condition))

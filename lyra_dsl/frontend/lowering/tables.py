@@ -44,7 +44,7 @@ def observed(world: Lowerer) -> list[s.Name]:
 def table(world: Lowerer, request: Request) -> Table:
     twin = ACTUAL
     for word in request.do:
-        setter = world.scope(f"do:{word.name.span.text}", word.value)
+        setter = world.scope(f"do:{word.name.span.text}", word.value)._replace(may_ask=True)
         twin = twins.with_settings([word], setter._replace(twin=twin))
     place = s.Name(Span(world.document.source, 0, 0), "the table")
     scope = world.scope("the table", place)._replace(twin=twin)
@@ -62,7 +62,7 @@ def table(world: Lowerer, request: Request) -> Table:
         (Column(each.data.name, build.level_id(each)), each.data.span)
         for each in build.in_order(rows - build.ROW.levels)
     ]
-    columns = _distinct([*ids, *shown, *_extras(request.include, rows, "include", scope)])
+    columns = _distinct([*ids, *shown, *_extras(request.include, rows, "include", scope._replace(may_ask=True))])
     keep = _keep(entry.keep if entry else world.document.keep, rows, scope, optional=bool(request.rows and not entry))
     return Table(build.in_order(rows), columns, keep)
 

@@ -1,6 +1,7 @@
 """`E[]`, `P[]`, `Var[]` and `Quantile[]`, and the entries of `truth`."""
 
 from collections.abc import Sequence
+from itertools import count
 
 from lyra_dsl.diagnostics import Span, WorldError, did_you_mean
 from lyra_dsl.frontend import syntax as s
@@ -28,14 +29,13 @@ from lyra_dsl.frontend.lowering.values import (
     with_node,
 )
 from lyra_dsl.library.constraints import STRICT_PROBABILITY
-from lyra_dsl.model import Estimand, Node, build, const
+from lyra_dsl.model import Estimand, Node, Param, build, const
 
 
 def question(expr: s.Subscript, scope: Scope) -> Value:
     name = written(expr.target)
     if not scope.may_ask:
-        hint = f"make it a param, as in `centre: {written(expr)}`; the sample's own mean is `mean(..., by=all)`"
-        raise WorldError(f"`{name}[...]` is a population value, so it belongs in `truth` or `params`", expr.span, hint)
+        return _as_params(expr, scope)
     if len(expr.indices) != (2 if name == "Quantile" else 1):
         form = "Quantile[e, q]" if name == "Quantile" else f"{name}[e]"
         raise WorldError(f"write `{form}`, with any condition after `|`", expr.span, "join conditions with `and`")
@@ -64,6 +64,25 @@ def question(expr: s.Subscript, scope: Scope) -> Value:
         return build.quantile_of(_share(expr.indices[1], scope), mean) if name == "Quantile" else mean
 
     return elementwise(answer, [(inside.under(condition) if expr.condition else inside).lower(subject)], expr.span)
+
+
+def _as_params(expr: s.Subscript, scope: Scope) -> Value:
+    """In an equation, a population value is a param without a name: of the actual world, and the same in all twins."""
+    world, stem = scope.world, f"{scope.owner}.{written(expr.target)}"
+
+    def as_param(definition: Node) -> Node:
+        if definition not in world.populations:
+            if world.is_loaded:
+                raise WorldError("this population value must be a param here", expr.span, "name it under `params`")
+            taken = {*world.names.declared, *[each.name for each in world.populations.values()]}
+            name = next(name for k in count(1) if (name := f"{stem}{k}") not in taken)
+            world.populations[definition] = Param(
+                name, "population", (build.param(name),), (), expr.span, (definition,)
+            )
+        return world.populations[definition].nodes[0]
+
+    own = scope._replace(guard=(), lagged=False, may_ask=True, truth=None).moved(ACTUAL, expr)
+    return elementwise(as_param, [question(expr, own)], expr.span)
 
 
 def _share(expr: s.Expr, scope: Scope) -> Node:
@@ -96,14 +115,17 @@ def entry_call(call: s.Call, scope: Scope) -> Value:
     definition = scope.world.names.truths[written(call.callee)]
     given = bind(call, [argument.name for argument in definition.arguments])
     values = [_argument(argument, given[argument.name], scope) for argument in definition.arguments]
-    return _applied(definition, values, scope)
+    by_row: list[tuple[Node, Node]] = []
+    for place, value in enumerate(values):
+        if any(node_of(part).varies for part in scalars(value)):
+            values[place] = _symbols(f"#{definition.name.name}.{place}.", value, call.span)
+            by_row += zip(map(node_of, scalars(values[place])), map(node_of, scalars(value)), strict=True)
+    node = _applied(definition, values, scope)
+    return build.at_rows(node, by_row, call.span) if by_row else node
 
 
 def _argument(name: s.Name, expr: s.Expr, scope: Scope) -> Value:
     value = scope.lower(expr)
-    if any(node_of(part).varies for part in scalars(value)):
-        message = "an argument of a truth must be one value for all rows"
-        raise WorldError(message, expr.span, "write out the entry's expression here instead")
     if not scope.world.names.has_rows(name.name):
         return value
     seen = _observed(name, scope)
@@ -134,6 +156,8 @@ def _applied(definition: Definition, values: Sequence[Value], scope: Scope) -> N
         return own.number(definition.body)
 
     key = ("truth", id(definition), *[tuple(scalars(value)) for value in values])
+    if values:
+        world.budget.count_call(key, definition.name.span)
     return world.agenda.need(key, name, definition.name.span, work)
 
 

@@ -2,33 +2,28 @@
 
 from collections.abc import Hashable, Sequence
 
-from lyra_dsl.diagnostics import Span, WorldError, did_you_mean
+from lyra_dsl.diagnostics import WorldError, did_you_mean
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering import variables
 from lyra_dsl.frontend.lowering.arguments import bind
 from lyra_dsl.frontend.lowering.scope import ACTUAL, Scope, Setting, Twin
 from lyra_dsl.frontend.lowering.trees import fingerprint, written
-from lyra_dsl.frontend.lowering.values import Index, Value, Vector, node_of, scalars, subscripted
+from lyra_dsl.frontend.lowering.values import Index, Value, Vector, subscripted
 from lyra_dsl.frontend.lowering.vectors import refuse_outside, select
 
 
 def actual(call: s.Call, scope: Scope) -> Value:
     expr = bind(call, ["e"])["e"]
-    for name in sorted(scope.world.names.facts(expr).mentions & scope.local.keys()):
-        if any(node_of(part).varies for part in scalars(scope.local[name])):
-            raise _already_worked_out(name, expr.span)
-    return scope._replace(twin=ACTUAL, defining=None).lower(expr)
-
-
-def _already_worked_out(name: str, span: Span) -> WorldError:
-    message = f"`{name}` is an argument, which has its value already, so it can't be asked for in another twin"
-    return WorldError(message, span, "ask for the twin where the function is called, and pass that")
+    return scope.moved(ACTUAL, expr).lower(expr)
 
 
 def twin_call(call: s.Call, scope: Scope, *, may_be_missing: bool = False) -> Value:
     target = call.callee.target if isinstance(call.callee, s.Subscript) else call.callee
+    if isinstance(target, s.Name) and target.name in scope.passed and call.keywords and not call.args:
+        return scope.moved(with_settings(call.keywords, scope), call.callee).lower(call.callee)
     if isinstance(target, s.Name) and target.name in scope.local and scope.in_rows:
-        raise _already_worked_out(target.name, target.span)
+        message = f"`{target.name}` is an argument, which has its value already, so it can't be asked for in a twin"
+        raise WorldError(message, target.span)
     if not isinstance(target, s.Name) or target.name not in scope.world.names.variables:
         scope.lower(call.callee)
         raise WorldError("only a variable can be asked for under a setting", call.callee.span, "write `y(treat=1)`")
@@ -54,7 +49,7 @@ def with_settings(words: Sequence[s.Keyword], scope: Scope) -> Twin:
         if outer != scope.defining and (outer.name, outer.index) not in own and (outer.name, ()) not in own
     ]
     twin = frozenset([*inherited, *own.values()])
-    scope.world.count_twin(twin, words[0].name.span)
+    scope.world.budget.count_twin(twin, words[0].name.span)
     return twin
 
 

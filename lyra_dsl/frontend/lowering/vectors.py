@@ -1,15 +1,18 @@
 """Lists, ranges, comprehensions, indexing and the functions that reduce a vector."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.frontend import limits
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering.matrices import refuse_large
+from lyra_dsl.frontend.lowering.overflow import picked
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.trees import callee_name, outcomes, written
 from lyra_dsl.frontend.lowering.values import (
+    ONE,
     ZERO,
     Axes,
     Index,
@@ -21,7 +24,6 @@ from lyra_dsl.frontend.lowering.values import (
     joined,
     number,
     one_of,
-    scalars,
     shape_of,
     subscripted,
 )
@@ -90,23 +92,26 @@ def counted(expr: s.Range, scope: Scope) -> Value:
 def comprehension(expr: s.Comprehension, scope: Scope) -> Value:
     turns = [scope]
     for each in expr.ranges:
-        spans = [(turn, bounds(each, turn)) for turn in turns]
-        copies = scope.copies * sum(len(values) for _, values in spans)
-        refuse_large(copies, expr.span)
+        spans, copies = [], 0
+        for turn in turns:
+            spans.append((turn, values := bounds(each, turn)))
+            copies += scope.copies * len(values)
+            refuse_large(copies, expr.span)
         refuse_repeating(expr.body, copies, scope)
         turns = [_turn(turn, each, value, copies) for turn, values in spans for value in values]
     return _stacked(len(turns), lambda position: turns[position].lower(expr.body), expr.span)
 
 
 def _turn(scope: Scope, loop: s.Range, value: int, copies: int) -> Scope:
-    local = {**scope.local, loop.index.name: const(value)} if loop.index else scope.local
-    return scope._replace(local=local, key=f"{scope.key}/{value}", copies=copies)
+    inside = scope.with_local({loop.index.name: const(value)}) if loop.index else scope
+    return inside._replace(key=f"{scope.key}/{value}", copies=copies)
 
 
 def _stacked(length: int, item: Callable[[int], Value], span: Span) -> Vector:
     if not length:
         return Vector((range(0),), item)
     first = item(0)
+    refuse_large(length * prod(shape_of(axes_of(first))), span)
 
     def alike(position: int) -> Value:
         value = item(position) if position else first
@@ -138,7 +143,7 @@ def select(value: Value, positions: Sequence[s.Expr], expr: s.Subscript, scope: 
     checked = scope.within(node, const(axis[0]), const(axis[-1]), f"the index of `{written(expr.target)}`", must, span)
     place = checked - axis[0] if axis[0] else checked
     options = [select(item, positions[1:], expr, scope) for item in value]
-    return one_of(lambda *nodes: make("pick", place, *nodes), options, expr.span)
+    return one_of(partial(picked, scope, place), options, expr.span)
 
 
 def _place(value: Vector, index: int, span: Span, expr: s.Subscript) -> int:
@@ -152,14 +157,16 @@ def refuse_outside(axis: range, index: int, name: str, span: Span) -> None:
         raise WorldError(f"the index {index} is out of range for `{name}`, {runs}", span)
 
 
-def reduced(name: str, value: Vector, span: Span) -> Node:
-    """The sum, mean, sd, min or max of a vector's components."""
+def reduced(name: str, value: Vector, span: Span, scope: Scope) -> Node:
+    """The sum, product, mean, sd, min or max of a vector's components."""
     refuse_large(prod(shape_of(value.axes)), span)
-    nodes = [number(part, span) for part in scalars(value)]
-    if len(nodes) < {"sum": 0, "sd": 2}.get(name, 1):
+    nodes = [number(part, span) for part in scope.scalars(value, span)]
+    if len(nodes) < {"sum": 0, "prod": 0, "sd": 2}.get(name, 1):
         raise WorldError(f"`{name}` of {len(nodes) or 'no'} value{'' if nodes else 's'} is undefined", span)
     if name in ("min", "max"):
         return joined(name, nodes, ZERO)
+    if name == "prod":
+        return joined("mul", nodes, ONE)
     total = joined("add", nodes, ZERO)
     if name == "sum":
         return total

@@ -18,7 +18,9 @@ _HALF = const(0.5)
 
 
 def _below(x: Node, df: Node) -> Node:
-    tail = make("beta_below", df / 2, _HALF, df / (df + x**2)) / 2
+    # Near zero, df/(df + x^2) rounds to 1.
+    near = (1 - make("beta_below", _HALF, df / 2, x**2 / (df + x**2))) / 2
+    tail = make("where", make("lt", x**2, 1), near, make("beta_below", df / 2, _HALF, df / (df + x**2)) / 2)
     return make("where", make("lt", x, 0), tail, 1 - tail)
 
 

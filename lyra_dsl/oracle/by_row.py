@@ -1,0 +1,59 @@
+"""A truth function that is called with each row's own values gives way to its closed form."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.library import Ranges
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Node, build
+from lyra_dsl.model.rewrite import rewritten
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.oracle.algebra.facts import FARTHEST_SCORE, Facts
+from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.oracle.numeric.runs import Runs, each_row
+from lyra_dsl.oracle.solver import closed_form
+
+_ROWS_TRIED = 5_000
+
+Trial = Callable[[Node, Mapping[Node, Array]], object]
+"""Raises where a truth has no number at these arguments."""
+
+
+def calls_by_row(root: Node) -> list[Node]:
+    """Those that stand in no other truth function that is called by row, each after those in its arguments."""
+    nodes = postorder([root], lambda node: node.args[1:] if node.op == "at_rows" else dependencies(node))
+    return [node for node in nodes if node.op == "at_rows"]
+
+
+def written_out(root: Node, constants: Constants, trial: Trial) -> Node:
+    while calls := calls_by_row(root):
+        (root,) = rewritten([root], {calls[0]: _in_rows(calls[0], constants, trial)})
+    return root
+
+
+def _in_rows(call: Node, constants: Constants, trial: Trial) -> Node:
+    truth, arguments = call.args[0], dict(zip(call.args[1::2], call.args[2::2], strict=True))
+    rows = build.rows(call.levels)
+    first = constants.row(0)
+    ((columns,),) = Runs([(value, rows) for value in arguments.values()], first, each_row, _ROWS_TRIED).run(range(1))
+    tried = {symbol: np.ravel(column)[:_ROWS_TRIED] for symbol, column in zip(arguments, columns, strict=True)}
+    tried |= {symbol: np.repeat(value, min(columns[0].size, _ROWS_TRIED)) for symbol, value in first.arguments.items()}
+    ranges = Ranges(constants.values, FARTHEST_SCORE, constants.ranges())
+    facts = Facts(constants.values, constants.ranges() | {symbol: ranges.of(arguments[symbol]) for symbol in arguments})
+    form = _closed(written_out(truth, Constants(constants.values, tried), trial), facts)
+    if form is None:
+        message = "a truth can be called with each row's own values only where it has a closed form, and this has none"
+        raise WorldError(message, call.data, "write its expression here in terms of the world's variables")
+    trial(truth, tried)
+    return rewritten([form], arguments)[0]
+
+
+def _closed(truth: Node, facts: Facts) -> Node | None:
+    """From the innermost mean outwards."""
+    while questions := [node for node in postorder([truth], dependencies) if node.op in ("mean", "quantile_of")]:
+        if questions[0].op != "mean" or (form := closed_form(questions[0], facts)) is None:
+            return None
+        (truth,) = rewritten([truth], {questions[0]: form})
+    return truth
