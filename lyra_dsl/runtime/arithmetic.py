@@ -11,6 +11,7 @@ from lyra_dsl.runtime.rows import Array, Rows
 _ROUNDING = 1e-13  # far more than sums of decimals pick up, and far less than any difference that users write
 _TILE, _OUTPUTS, _TERMS = 64, 32, 120  # a product so small that BLAS does it on one thread
 _VALUES_AT_ONCE = 1 << 15
+_FEW_BRANCHES = 4096
 
 
 def difference(a: Any, b: Any) -> Any:
@@ -28,6 +29,17 @@ def settled(x: Any) -> Any:
 def remainder(a: Any, b: Any) -> Any:
     """a % b for two decimals, so that 0.3 % 0.1 is 0."""
     return np.where(settled(np.divide(a, b)) % 1 == 0, 0.0, np.mod(a, b))
+
+
+def select(flag: Any, then: Any, otherwise: Any) -> Any:
+    """`np.where` for numbers, done on their bits, since no processor can predict a random flag."""
+    if getattr(flag, "size", 1) < _FEW_BRANCHES:
+        return np.where(flag, then, otherwise)
+    dtype = np.result_type(then, otherwise, np.int64)
+    then, otherwise = np.asarray(then, dtype).view(np.int64), np.asarray(otherwise, dtype).view(np.int64)
+    chosen = (then ^ otherwise) * flag
+    chosen ^= otherwise
+    return chosen.view(dtype)
 
 
 def mix(matrix: Array, *vector: Any) -> Array:
@@ -55,7 +67,11 @@ def mix(matrix: Array, *vector: Any) -> Array:
 
 def draws(law: Callable[[Words], Array], rows: Rows, keys: tuple[str, ...]) -> Sequence[Array]:
     """One draw in each row for each key. Short draws are made together, which saves calls and changes no value."""
-    together = max(1, _VALUES_AT_ONCE // max(rows.size, 1))
-    cells = rows.cells
-    batches = [law(words(cells, keys[at : at + together])) for at in range(0, len(keys), together)]
-    return [batch[row] for batch in batches for row in range(len(batch))]
+    cells, together = rows.cells, _VALUES_AT_ONCE // (rows.size or 1)
+    if together < 2:
+        return [law(words(cells, key)) for key in keys]
+    drawn: list[Array] = []
+    for at in range(0, len(keys), together):
+        batch = law(words(cells, keys[at : at + together]))
+        drawn += map(batch.__getitem__, range(len(batch)))
+    return drawn

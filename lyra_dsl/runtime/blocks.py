@@ -45,7 +45,7 @@ class Blocks:
             self.step = -(-self.first.size // -(-largest // wanted))  # blocks of about one size
             self.count = -(-self.first.size // self.step)
             ensure_room(finest.levels, largest // self.count, width)
-            _keep_freed_memory()
+        _keep_freed_memory()
 
     @np.errstate(all="ignore")
     def run(self, block: int) -> tuple[Sequence[Rows], Sequence[Any]]:

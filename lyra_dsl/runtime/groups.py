@@ -11,10 +11,13 @@ from lyra_dsl.runtime.rows import Array, Index, Rows, look_up
 from lyra_dsl.runtime.variates import uniform
 
 _ORIGIN = np.zeros(1, np.int64)
+_NARROW, _MANY = 8, 128  # many groups of so few rows are added up faster by columns
 
 
 class Groups:
     """`size` groups. `index` is each row's group; it is None where each group's rows are adjacent, and in order."""
+
+    width = 0  # the number of rows of every group, where they are adjacent and known to be equal
 
     def __init__(
         self, size: int, index: Index | None, counts: Index | None = None, firsts: Index | None = None
@@ -31,6 +34,11 @@ class Groups:
             return Groups(coarse.size, rows.spread(np.arange(coarse.size), coarse))
         if not coarse.levels:
             return Groups(1, None, np.array([rows.size]), _ORIGIN)
+        if rows.levels[:-1] == coarse.levels:
+            edges = rows.edges
+            groups = Groups(coarse.size, None, edges[1:] - edges[:-1], edges[:-1])
+            groups.width = rows.counts if rows.regular else 0
+            return groups
         chain = []
         while len(rows.levels) > len(coarse.levels):
             chain.append(rows)
@@ -62,6 +70,8 @@ class Groups:
         return self.counts
 
     def sum(self, values: Array) -> Array:
+        if 1 < self.width <= _NARROW and self.size >= _MANY:
+            return _sum_across(values.reshape(self.size, self.width))
         if self.index is None:
             return self._reduce(np.add, values, 0.0)
         return np.bincount(self.index, values, self.size).astype(float, copy=False)
@@ -165,7 +175,7 @@ class Groups:
         return firsts
 
     def _reduce(self, combine: np.ufunc, values: Array, if_empty: float) -> Array:
-        if self.index is None and np.count_nonzero(self.counts) == self.size:
+        if self.width or (self.index is None and np.count_nonzero(self.counts) == self.size):
             summaries: Array = combine.reduceat(values, self._starts(), dtype=float)
             return summaries
         summaries = np.full(self.size, if_empty)
@@ -187,6 +197,16 @@ class Groups:
         by_value = values.argsort()
         owners = self.spread(np.arange(self.size, dtype=np.min_scalar_type(self.size)))  # small types sort by radix
         return by_value[owners[by_value].argsort(kind="stable")]
+
+
+def _sum_across(table: Array) -> Array:
+    """In the order of `np.add.reduceat`, which adds the first to the sum of the others, so that both round alike."""
+    columns = table.T.view(np.uint8) if table.dtype == bool else table.T.astype(float, copy=False)
+    total = columns[1]
+    for place in (*range(2, len(columns)), 0):
+        total = total + columns[place]
+    sums: Array = total.astype(float, copy=False)
+    return sums
 
 
 def sum_in_order(values: Array, rows: Rows, coarse: Rows) -> Array:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lyra_dsl.runtime.arithmetic import select
 from lyra_dsl.runtime.blocks import Blocks
 from lyra_dsl.runtime.memory import ensure_room
 from lyra_dsl.runtime.rows import Array
@@ -81,7 +82,7 @@ class Layout:
                 codes = np.where(presence.get(name, True), values, -1)
                 frame[name] = _pandas().Categorical.from_codes(codes, self.labels[name])
             elif name in presence and values.dtype.kind == "f":
-                values[:] = np.where(presence[name], values, np.nan)
+                values[:] = select(presence[name], values, np.nan)
             elif name in presence:
                 frame[name] = _pandas().arrays.IntegerArray(values * presence[name], ~presence[name])
 

@@ -1,11 +1,12 @@
 """Looking back along the ordered level: by a shift, or period by period where a variable feeds back."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from lyra_dsl.runtime.rows import Array, Rows, windows
+from lyra_dsl.runtime.rows import Array, Index, Rows, windows
 
 
 def lag(values: Array, steps: int, default: Any, rows: Rows, level: str) -> Array:
@@ -27,10 +28,8 @@ def periods(level: str, wholes: Sequence[Rows], given: Sequence[tuple[Array, Row
     along = wholes[0].upto(level)
     count, places = max(along.longest, 1), [wholes.index(rows) for _, rows in given]
     if along.regular and all(rows.level == level for rows in wholes):
-        # Every period has the same shape, so windows are moved instead of made, and values are turned just once.
-        turned = [
-            np.ascontiguousarray(values.reshape(rows.parent.size, count).T) for values, rows in given if rows.size
-        ]
+        # Every period has the same shape, so windows are moved instead of made, and values are read by column.
+        turned = [values.reshape(rows.parent.size, count).T for values, rows in given if rows.size]
         if len(turned) == len(given):
             return zip(*[_moving(part, count) for part in windows(wholes, level, 0, 1)], *turned, strict=True)
     all_parts = (windows(wholes, level, position, position + 1) for position in range(count))
@@ -51,13 +50,8 @@ class Past:
 
     def __init__(self, level: str, depth: int | None = None) -> None:
         self.level = level
-        self.depth = depth
-        self.values: list[Array] = []
-
-    def record(self, values: Array) -> None:
-        self.values.append(values)
-        if self.depth is not None:
-            del self.values[: -self.depth]
+        self.values: deque[Array] = deque(maxlen=depth)
+        self.record = self.values.append
 
     def lag(self, steps: int, default: Any, rows: Rows) -> Array:
         """The value `steps` periods before that of the window `rows`."""
@@ -71,10 +65,18 @@ class Past:
         return values[then.spread(now.counts > 0, now.parent)]  # some parents' periods have run out since
 
     def over(self, rows: Rows) -> Array:
-        """The values of all periods, as one array over `rows`."""
-        if rows.level == self.level and rows.regular:
-            return np.array(self.values).T.reshape(-1)
+        """The values of all periods, as one array over `rows`. They are then forgotten."""
         joined = np.empty(rows.size, self.values[0].dtype)
-        for values, (window,) in zip(self.values, periods(self.level, [rows]), strict=True):
-            joined[window.where] = values
+        for values, places in zip(self.values, _places_by_period(rows, self.level), strict=True):
+            joined[places] = values
+        self.values.clear()
         return joined
+
+
+def _places_by_period(rows: Rows, level: str) -> list[slice | Index]:
+    """Kept with the rows, since each of their variables needs the same."""
+    if rows.level == level and rows.regular and rows.counts:
+        return [slice(position, None, rows.counts) for position in range(rows.counts)]
+    if rows.places_by_period is None:
+        rows.places_by_period = [window.where for (window,) in periods(level, [rows])]
+    return rows.places_by_period

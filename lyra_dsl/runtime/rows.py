@@ -16,7 +16,7 @@ from lyra_dsl.runtime.noise import Words, run_of_cells, words
 Array = NDArray[Any]
 Index = NDArray[np.int64]
 
-_MOST_ROWS = 2**53
+_MOST_ROWS = 10**12
 _FEW = 4096
 _SHORT_RUN = 16  # `repeat` stalls at the end of each run of uneven length, so shorter ones are looked up
 
@@ -38,6 +38,7 @@ class Rows:
     size = 1
     start = 0  # the position of each parent's first row, which only a window moves
 
+    places_by_period: list[slice | Index] | None = None
     _edges: Index | None = None
     _owners: Index | None = None
     _where: slice | Index | None = None
@@ -57,7 +58,7 @@ class Rows:
         total = size.sum(dtype=float) if varies else size * max(self.size, 1)
         if total > _MOST_ROWS:
             raise CannotSample(f"`{level}` would have {total:.3g} rows, far more than any memory holds")
-        return self._child(level, size.astype(np.int64) if varies else int(size))
+        return self._child(level, size.astype(np.int64, copy=False) if varies else int(size))
 
     def _child(self, level: str, counts: Any) -> Rows:
         child = Rows(self.seed)
@@ -89,7 +90,8 @@ class Rows:
             if self.regular:
                 self._edges = np.arange(self.parent.size + 1) * self.counts
             else:
-                self._edges = np.concatenate([[0], np.cumsum(self.counts)])
+                self._edges = np.zeros(len(self.counts) + 1, np.int64)
+                np.cumsum(self.counts, out=self._edges[1:])
         return self._edges
 
     def edge(self, parent_row: int) -> int:
@@ -117,7 +119,7 @@ class Rows:
         return by_parent.take(self.owners, axis=0, mode="wrap")
 
     def _tiled(self, run: Array) -> Array:
-        return run if self.parent.size == 1 else run[None].repeat(self.parent.size, axis=0).reshape(-1)
+        return run if self.parent.size == 1 else _tile(run, self.parent.size)
 
     def ids(self, first: int = 0) -> Index:
         """Each row's number in the whole sample."""
@@ -126,6 +128,10 @@ class Rows:
 
     def spread(self, values: Any, coarse: Rows) -> Array:
         """`values`, one for each row of `coarse`, repeated over these rows."""
+        if coarse.levels == self.levels[:-1] and coarse.levels:
+            return self._repeated(values)
+        if coarse.levels == (self.level,) and self.regular and values.ndim == 1:
+            return self._tiled(values)
         if not coarse.levels:
             return np.array(values, ndmin=1, copy=None).repeat(self.size, axis=0)
         spread: Array
@@ -167,7 +173,8 @@ class Rows:
         if self._factors is None:
             if not self.levels:
                 return self.cells
-            own = (_few_codes if self.longest <= _FEW else _codes)(self.level, self.start, self.longest)
+            longest = self.longest
+            own = (_few_codes if longest <= _FEW else _codes)(self.level, self.start, longest)
             own = self._tiled(own) if self.regular else own.take(self.positions(-self.start))
             above = self.parent._product()
             self._factors = own * (above if len(above) == 1 else self._repeated(above))
@@ -222,6 +229,13 @@ class Rows:
     def take(self, values: Array) -> Array:
         """A window's part of values over its whole."""
         return values[self.where]
+
+
+def _tile(run: Array, times: int) -> Array:
+    """Each copy has a fixed cost, so a short run is first made into a longer one."""
+    if times > _FEW // 2 and len(run) < _SHORT_RUN:
+        return _tile(_tile(run, 64), times // 64 + 1)[: len(run) * times] if len(run) else run
+    return run[None].repeat(times, axis=0).reshape(-1)
 
 
 def _codes(level: str, start: int, count: int) -> Words:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from lyra_dsl.runtime.noise import Words, next_words
+from lyra_dsl.runtime.noise import Words
 
 Floats = NDArray[np.float64]
 
@@ -16,10 +16,12 @@ LARGEST_UNIFORM = np.array(1 - 2.0**-53)
 _SPARE_BITS = np.array(12, np.uint64)
 _EXPONENT_OF_ONE = np.array(0x3FF << 52, np.uint64)
 
-_LAYERS = 4096
-_LAYER_BITS = np.array(_LAYERS - 1)
-_TAIL_START = 4.385945  # the widest base, to seven digits, from which that many layers reach the top of the curve
-_WIDTH_GRAIN = 2.0**-32  # rounding widths up to this hides the last bits of a machine's logarithm
+_SLOTS = 4096
+_SLOT_BITS = np.array(_SLOTS - 1)
+_STIR = np.array(0xF1357AEA2E62A9C5, np.uint64)
+_AREA = 0.0003062  # of a layer: just enough that the layers and the boxes around them take no more than all slots
+_NARROWEST = 1 / 16
+_GRAIN = 2.0**-32  # rounding widths down to this hides the last bits of a machine's logarithm
 
 
 def uniform(bits: Words) -> Floats:
@@ -37,53 +39,62 @@ def exponential(bits: Words) -> Floats:
 
 
 def normal(bits: Words) -> Floats:
-    """The ziggurat of Marsaglia and Tsang (2000), with so many layers that 999 words in 1000 need no second look.
+    """A ziggurat whose layers lie wholly under the curve (McFarland, 2016), so that a point in one needs no test.
 
-    A word's low bits pick a layer, and the word as a signed number picks a point across it.
+    A word's low bits pick a slot, and the word as a signed number picks a point across it. All but six are layers.
     """
     ziggurat, signed = _ziggurat(), bits.view(np.int64)
-    layer = signed & _LAYER_BITS
-    values: Floats = ziggurat.scale.take(layer, mode="wrap")
-    values *= signed.astype(np.float64)
-    doubtful = (np.abs(signed).view(np.uint64) >= ziggurat.core.take(layer, mode="wrap")).ravel().nonzero()[0]
-    if doubtful.size:
-        values.put(doubtful, _past_the_core(values.take(doubtful), layer.take(doubtful), bits.take(doubtful)))
+    slot = signed & _SLOT_BITS
+    spare = (slot >= ziggurat.layers).ravel().nonzero()[0]
+    values: Floats = ziggurat.scale.take(slot, mode="wrap")
+    values *= signed
+    if spare.size:
+        values.put(spare, _outside_the_layers(values.take(spare), uniform(bits.take(spare) * _STIR)))
     return values
 
 
-def _past_the_core(x: Floats, layer: NDArray[np.int64], bits: Words) -> Floats:
-    """Keep a point that lies under the curve. Replace any other, by inversion, with what is left of one uniform."""
-    ziggurat = _ziggurat()
-    rejected = (ziggurat.top.take(layer) - np.exp(-0.5 * x * x)) * ziggurat.steepness.take(layer)
-    u = uniform(next_words(bits))
-    np.copysign(ndtri(u / rejected * ziggurat.mass.take(layer)), x, out=x, where=u < rejected)
-    return x
+def _outside_the_layers(across: Floats, u: Floats) -> Floats:
+    """Keep a point of a box if it lies under the curve. Replace any other, by inversion, with what is left of `u`."""
+    ziggurat, share = _ziggurat(), np.abs(across)
+    box = ziggurat.boxes.take(ziggurat.cuts.searchsorted(share), axis=1)
+    x = box[0] + box[1] * share
+    rejected = box[2] - box[3] * np.exp(-0.5 * x * x)
+    np.putmask(x, u < rejected, ndtri(u / rejected * box[4]))
+    return np.copysign(x, across)
 
 
 class _Ziggurat(NamedTuple):
-    """Rectangles of one area that cover exp(-x^2/2). The part of layer 0 past its core stands for the tail."""
+    """Layers of one area under exp(-x^2/2), and boxes that cover the rest of it, which share the spare slots by area.
 
-    scale: Floats  # half the width, over 2^63
-    core: Words  # a word of smaller magnitude lies under the curve at every height in the layer
-    top: Floats
-    steepness: Floats  # one over the height
-    mass: Floats  # of the normal tail that a replacement comes from
+    A box has five numbers: x is linear in a share of the spare slots, the chance of rejection is linear in the curve,
+    and the last is the mass of the normal tail that a replacement comes from.
+    """
+
+    layers: NDArray[np.int64]  # how many
+    scale: Floats  # each layer's half width, and 1 for a spare slot, over 2^63
+    cuts: Floats  # the share at which each box but the last ends
+    boxes: Floats
 
 
 @cache
 def _ziggurat() -> _Ziggurat:
-    tail = math.erfc(_TAIL_START / math.sqrt(2)) / 2
-    tops = [_coarse(math.exp(-(_TAIL_START**2) / 2))]
-    area = _coarse(_TAIL_START * tops[0] + math.sqrt(2 * math.pi) * tail)
-    widths = [area / tops[0], _TAIL_START]
-    while len(tops) < _LAYERS:
-        tops.append(tops[-1] + area / widths[-1])
-        reach = math.sqrt(-2 * math.log(min(tops[-1], 1)))
-        widths.append((math.floor(reach / _WIDTH_GRAIN) + 1) * _WIDTH_GRAIN)
-    width, above = np.array(widths[:-1]), np.maximum(np.array(widths[1:]) - 2 * _WIDTH_GRAIN, 0)
-    steepness, mass = width / area, np.full(_LAYERS, 0.5)
-    tops[0], steepness[0], mass[0] = 2.0**60, 2.0**-60, tail  # so that a point in the tail is always replaced
-    return _Ziggurat(width / 2.0**63, (above / width * 2.0**63).astype(np.uint64), np.array(tops), steepness, mass)
+    widths, tops = [0.0, _NARROWEST], [1.0, _coarse(math.exp(-(_NARROWEST**2) / 2))]
+    while (lower := tops[-1] - _AREA / widths[-1]) > 0:
+        tops.append(lower)
+        widths.append(math.floor(math.sqrt(-2 * math.log(lower)) / _GRAIN) * _GRAIN)
+    layers, tail = len(widths) - 2, _coarse(math.erfc(widths[-1] / math.sqrt(2)) / 2)
+    spare_area = (_SLOTS - layers) * _AREA
+    # A box over the peak, one beside each layer and one under them all.
+    left, top = np.array([*widths[:-1], 0]), np.array(tops)
+    width, height = np.array([*widths[1:], widths[-1]]) - left, -np.diff(top, append=0)
+    ends = np.cumsum(width * height) / spare_area
+    stretch = spare_area / height
+    around = np.array([left + width - ends * stretch, stretch, top / height, 1 / height, np.full(len(top), 0.5)])
+    # Two more always reject: one for the tail, and one for the area that is left over.
+    cuts = np.append(ends, ends[-1] + math.sqrt(2 * math.pi) * tail / spare_area)
+    boxes = np.column_stack([around, [0, 0, 1, 0, tail], [0, 0, 1, 0, 0.5]])
+    scale = np.array(widths[1:-1] + [1.0] * (_SLOTS - layers)) / 2.0**63
+    return _Ziggurat(np.array(layers), scale, cuts, boxes)
 
 
 def _coarse(value: float) -> float:

@@ -147,9 +147,17 @@ def lookup_step(b: Builder, node: Node) -> Step:
         return value
     levels = closure(value.levels - frozenset(placed)).union(*[position.levels for position in placed.values()])
     positions = _completed(b, placed, value.levels, levels)
+    if levels and value.levels == {of_level} and not of_level.data.ordered:
+        return b.step(f"{b.name_of(look_up)}({{0}}, {{1}})", [_whole(b, value), *positions], value.dtype, levels)
     form = f"{b.name_of(look_up)}({{0}}, {{1}}.find({slots(len(positions) + 2, 2)}))"
     args = [value, b.rows(value.levels), *positions]
     return b.step(form if levels else f"{form}[0]", args, value.dtype, levels, crosses=frozenset(placed))
+
+
+def _whole(b: Builder, value: Step) -> Step:
+    """All rows of a value, as a table that any block may read."""
+    name = value.name and f"every {value.name}"
+    return b.once(("whole", value), lambda: Step("{0}", (value,), value.dtype, crosses=value.levels, name=name))
 
 
 def choice_step(b: Builder, node: Node) -> Step:

@@ -58,7 +58,7 @@ class Builder:
     def pointwise(self, form: str, args: Sequence[Step], dtype: type | None, **details: Any) -> Step:
         """A step over all the levels of its arguments, which are spread to match."""
         levels = NO_LEVELS.union(*[arg.levels for arg in args])
-        return self.step(form, [self.aligned(arg, levels) for arg in args], dtype, levels, **details)
+        return self.step(form, [self.aligned(arg, levels) for arg in args], dtype, levels, is_pointwise=True, **details)
 
     def call(self, function: Any, args: Sequence[Step], dtype: type | None = float) -> Step:
         return self.pointwise(f"{self.name_of(function)}({slots(len(args))})", args, dtype)

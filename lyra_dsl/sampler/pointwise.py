@@ -8,14 +8,18 @@ import numpy as np
 from lyra_dsl.library import FUNCTIONS, evaluate
 from lyra_dsl.model import Kind, Node, const, make
 from lyra_dsl.model.walk import postorder, unwrap
-from lyra_dsl.runtime.arithmetic import difference, remainder, settled
+from lyra_dsl.library.kernels import cosine, sine
+from lyra_dsl.runtime.arithmetic import difference, remainder, select, settled
 from lyra_dsl.sampler.across import share_step
 from lyra_dsl.sampler.builder import Builder, widest
 from lyra_dsl.sampler.checks import is_finiteness
+from lyra_dsl.sampler.flags import by_flag
 from lyra_dsl.sampler.steps import Binding, Role, Step
 
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!=", "chance": "<"}
 _SIGNS: dict[str, tuple[str, type]] = {"neg": ("-{0}", float), "not": ("~{0}", bool)}
+_WAVES = {"sin": sine, "cos": cosine}
+_COSTLY = {"Phi", "probit", "pow", "lgamma", *_WAVES}
 _ROUNDINGS = ("floor", "ceil", "round")
 _PYTHON_WOULD_RUN = {"add", "sub", "mul", "div", "neg", "pow", "and", "or", "not", "pi", "euler", *_COMPARISONS}
 _RATIONAL = {"const", "param", "var", "check", "add", "sub", "mul", "div", "neg", "mod", "abs", "min", "max", "clip"}
@@ -79,7 +83,16 @@ def pointwise_step(b: Builder, node: Node, exact: Container[Node]) -> Step:
         args = [b.call(difference, _sides(b, node.args[0], const(0))) if is_sign else b.call(settled, args)]
     if node.op == "mod" and node.kind == Kind.REAL and node in exact:
         return b.call(remainder, [b.cast(arg, float) for arg in args])
-    return _plain(b, node.op, args)
+    if node.op in _WAVES and _is_continuous(node.args[0]):
+        return b.call(_WAVES[node.op], args)
+    step = _plain(b, node.op, args)
+    return by_flag(b, step) if node.op in _COSTLY else step
+
+
+def _is_continuous(node: Node) -> bool:
+    """Whether a real draw goes into it, so that no row is likely to lie where a last digit decides anything."""
+    reals = postorder([node], lambda each: [arg for arg in each.args if arg.kind == Kind.REAL])
+    return node.kind == Kind.REAL and any(each.op == "draw" for each in reals)
 
 
 def _fast_chance(b: Builder, node: Node) -> Step | None:
@@ -114,7 +127,8 @@ def _plain(b: Builder, op: str, args: list[Step]) -> Step:
         case "where" | "pick":
             dtype = widest(args[1:])
             selector = b.cast(args[0], bool) if op == "where" else args[0]
-            return b.call(FUNCTIONS[op].numpy, [selector, *[b.cast(arg, dtype) for arg in args[1:]]], dtype)
+            function = select if op == "where" and selector.levels else FUNCTIONS[op].numpy
+            return b.call(function, [selector, *[b.cast(arg, dtype) for arg in args[1:]]], dtype)
     function = FUNCTIONS[op].numpy
     if op in ("min", "max") and len(args) == 2:
         function = np.minimum if op == "min" else np.maximum

@@ -64,6 +64,7 @@ class Step:
     numbers: Levels = NO_LEVELS  # the ordered level, for ids that run on from one of its periods to the next
     name: str = ""
     random: bool = False
+    is_pointwise: bool = False
     span: Span | None = None  # where to point if it fails
     hint: str | None = None
     data: Any = None

@@ -14,16 +14,12 @@ def test_a_uniform_is_never_0_or_1():
     assert list(variates.uniform(np.array([0, 2**64 - 1], np.uint64))) == [2.0**-53, 1 - 2.0**-53]
 
 
-def test_the_ziggurat_covers_the_curve_with_equal_layers():
+def test_the_layers_lie_under_the_curve_and_the_boxes_fit_the_spare_slots():
     ziggurat = variates._ziggurat()
-    width, top = ziggurat.scale * 2.0**63, ziggurat.top
-    core = width * ziggurat.core / 2.0**63
-    area = width[0] * np.exp(-(width[1] ** 2) / 2)
-    np.testing.assert_allclose(width[2:] * np.diff(top[1:]), area, rtol=1e-9)
-    assert 1 <= top[-1] < 1.001
-    assert (np.exp(-(width[2:] ** 2) / 2) <= top[1:-1]).all()
-    assert (np.exp(-(core[1:-1] ** 2) / 2) >= top[1:-1]).all()
-    assert (width[0] - core[0]) / width[0] * area == pytest.approx(np.sqrt(2 * np.pi) * special.ndtr(-width[1]))
+    width = ziggurat.scale[: ziggurat.layers] * 2.0**63
+    top = np.exp(-(width[0] ** 2) / 2) - np.cumsum(np.append(0, variates._AREA / width[:-1]))
+    np.testing.assert_allclose(np.exp(-(width**2) / 2) - top, 1e-10, atol=1.01e-10)
+    assert (np.diff(ziggurat.cuts) > 0).all() and ziggurat.cuts[-1] < 1
 
 
 def test_normals_fill_fine_bins_evenly():
@@ -31,24 +27,15 @@ def test_normals_fill_fine_bins_evenly():
     assert stats.chisquare(np.bincount((shares * 2000).astype(int))).pvalue > 1e-3
 
 
-def test_the_base_layer_gives_the_normal_tail():
-    z = variates.normal(BITS & ~np.uint64(variates._LAYERS - 1))
-    tail = z[np.abs(z) > variates._TAIL_START]
-    assert stats.kstest(np.abs(tail), stats.truncnorm(variates._TAIL_START, np.inf).cdf).pvalue > 1e-3
-    assert stats.binomtest(int((tail > 0).sum()), len(tail)).pvalue > 1e-3
-
-
-def test_the_top_layer_gives_the_peak_or_a_fresh_normal():
+def test_the_spare_slots_give_just_what_the_layers_lack_of_a_normal():
     ziggurat = variates._ziggurat()
-    width, (bottom, top) = ziggurat.scale[-1] * 2.0**63, ziggurat.top[-2:]
-
-    def kept_below(x):
-        x = np.clip(x, -width, width)
-        area = np.sqrt(2 * np.pi) * (special.ndtr(x) - special.ndtr(-width)) - bottom * (x + width)
-        return area / (2 * width * (top - bottom))
-
-    z = variates.normal(BITS[:300_000] | np.uint64(variates._LAYERS - 1))
-    assert stats.kstest(z, lambda x: kept_below(x) + (1 - kept_below(width)) * special.ndtr(x)).pvalue > 1e-3
+    width = ziggurat.scale[: ziggurat.layers] * 2.0**63
+    edges = np.concatenate([np.linspace(0, 4.5, 200), [4.7, 5, np.inf]])
+    in_layers = np.minimum(edges[:, None] / width, 1).sum(axis=1)
+    lacking = np.diff(variates._SLOTS * (2 * special.ndtr(edges) - 1) - in_layers)
+    z = variates.normal(BITS | np.uint64(variates._SLOTS - 1))
+    assert stats.chisquare(np.histogram(np.abs(z), edges)[0], lacking / lacking.sum() * len(z)).pvalue > 1e-3
+    assert stats.binomtest(int((z > 0).sum()), len(z)).pvalue > 1e-3
 
 
 @pytest.mark.parametrize("strip", [0, 1, 2, 1000, 2046, 2047])
