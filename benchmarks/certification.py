@@ -92,7 +92,7 @@ SECTIONS: dict[str, tuple[str, list[Claim]]] = {
         "Only splitting the budgets between the arms removes nearly all of the bias.",
         [
             Claim("marketplace", {"diff_in_means": "biased"}, {"days": 20, "design": "user"}, _SMALL_MARKET),
-            Claim("marketplace", {"cluster_ols": "biased"}, {"days": 20, "design": "geo"}, _SMALL_MARKET),
+            Claim("marketplace", {"diff_in_means": "biased"}, {"days": 20, "design": "geo"}, _SMALL_MARKET),
             Claim("marketplace", {"diff_in_means": None}, {"days": 20, "design": "budget_split"}, _SMALL_MARKET),
         ],
     ),

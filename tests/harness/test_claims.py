@@ -55,6 +55,13 @@ def test_staggered_panel():
     assert found.bias["last_period_diff"] == pytest.approx(0.886, abs=3 * found.bias_se["last_period_diff"])
 
 
+def test_only_splitting_budgets_recovers_the_marketplaces_truth():
+    designs = {"design": ["user", "geo", "budget_split"]}
+    found = certify("marketplace", "diff_in_means", 60, n=1000, params={"days": 5}, grid=designs).set_index("design")
+    assert list(found.verdict[["user", "geo"]]) == ["biased", "biased"]
+    assert abs(found.bias["budget_split"]) < 3 * found.bias_se["budget_split"] < found.bias["user"] / 2
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:doubleml")
 def test_the_doubleml_example_finds_alpha_in_a_large_sample():
     lplr = runpy.run_path(str(ROOT / LPLR.partition(":")[0]))["lplr"]
