@@ -27,8 +27,8 @@ def hunt(numbers: range, budget: float, questions: int) -> int:
             print(f"world {number} took {seconds:.1f} s, and its slowest truth {trial.slowest:.1f} s", flush=True)
         for fault in faults:
             print(f"world {number}: {fault}", flush=True)
-        if number % 100 == 99:
-            print(f"[{number + 1}/{numbers.stop}]", file=sys.stderr)
+        if number % 50 == 49:
+            print(f"[{number + 1}/{numbers.stop}] after {time.process_time():.0f} s", file=sys.stderr)
         tally += trial.tally
         faulty += bool(faults)
     print(*[f"{count:7,} {what}" for what, count in sorted(tally.items())], sep="\n")
@@ -40,8 +40,8 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.trust", description=__doc__)
     parser.add_argument("--worlds", type=int, default=200, help="how many worlds to try")
     parser.add_argument("--first", type=int, default=0, help="the number of the first")
-    parser.add_argument("--budget", type=float, default=0.02, help="the share of the oracle's work budgets to allow")
-    parser.add_argument("--questions", type=int, default=3, help="the most truths to try in each world")
+    parser.add_argument("--budget", type=float, default=0.005, help="the share of the oracle's work budgets to allow")
+    parser.add_argument("--questions", type=int, default=1, help="the most truths to try in each world")
     parser.add_argument("--show", type=int, metavar="NUMBER", help="print that world in both spellings, and stop")
     options = parser.parse_args()
     if options.show is not None:

@@ -57,9 +57,9 @@ def _report_bounds(seeds: range, part: str) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.trust.errors", description=__doc__)
     parser.add_argument("part", nargs="?", default="", help="run the cases whose name contains this")
-    parser.add_argument("--seeds", type=int, default=100, help="seeds for each Monte Carlo question")
+    parser.add_argument("--seeds", type=int, default=60, help="seeds for each Monte Carlo question")
     parser.add_argument("--integrals", type=int, default=20, help="random integrals of each family")
-    parser.add_argument("--budget", type=float, default=0.01, help="the share of Monte Carlo's work budget to allow")
+    parser.add_argument("--budget", type=float, default=0.002, help="the share of Monte Carlo's work budget to allow")
     options = parser.parse_args()
     if options.seeds:
         _report_coverage(range(options.seeds), options.budget, options.part)

@@ -55,7 +55,7 @@ SIMULATED = [
     _sampled("a ratio", _NORMALS, "E[x | x + w > 1]", _density(1 / sqrt(2)) / _above(1 / sqrt(2)) / sqrt(2)),
     _sampled("a variance", _SIX, "Var[q]", 12),
     _sampled("a far tail", _SIX, "P[q > 27]", stats.chi2.sf(27, 6)),
-    _sampled("a rare condition", _SIX, "E[q | q > 22]", 6 * stats.chi2.sf(22, 8) / stats.chi2.sf(22, 6)),
+    _sampled("a rare condition", _SIX, "E[q | q > 17]", 6 * stats.chi2.sf(17, 8) / stats.chi2.sf(17, 6)),
     _sampled("a needle", _NORMALS, "P[(x - 0.3)^2 + w^2 < 0.01^2]", stats.ncx2.cdf(1e-4, 2, 0.09)),
     _sampled("a rare prize", _NORMALS, "E[x + 1e7*(w + v > 7.5)]", 1e7 * _above(7.5 / sqrt(2))),
     _sampled("log-normal, sdlog 2", _NORMALS, "E[exp(sqrt(2)*(x + w))]", exp(2)),

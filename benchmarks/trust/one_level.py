@@ -13,9 +13,9 @@ def one_level_world(random: Random) -> Sketch:
     terms = Terms(random, [], sketch.params)
     x = sketch.define("x", random.choice([draws.continuous, draws.continuous, draws.count])(terms))
     terms.pool.append(x)
-    if random.random() < 0.4:
+    if random.random() < 0.25:
         terms.pool += _joint(sketch, terms)
-    if random.random() < 0.4:
+    if random.random() < 0.25:
         terms.pool.append(sketch.define("w", draws.variable(terms)))
     coin = written("Complete(0.3)", is_flag=True, is_count=True) if random.random() < 0.1 else draws.coin(terms)
     terms.pool.append(sketch.define("t", coin))

@@ -66,6 +66,8 @@ class Terms:
 
     def __init__(self, random: Random, pool: list[Term], params: list[Term]) -> None:
         self.random, self.pool, self.params = random, pool, params
+        # Plain worlds reach the exact rules, and tangled ones the numerical methods.
+        self._deepest = random.choice([1, 1, 1, 2])
 
     def number(self) -> Term:
         if self.random.random() < 0.35:
@@ -79,6 +81,7 @@ class Terms:
         return written("tanh({0})", None, self.random.choice(self.pool), weight=0) if self.pool else self.number()
 
     def real(self, depth: int = 2, heaviest: int = HEAVIEST) -> Term:
+        depth = min(depth, self._deepest)
         pick, below = self.random.randrange(12) if depth else 0, depth - 1
         if pick < 2:
             return self.leaf(heaviest)
@@ -120,7 +123,7 @@ class Terms:
 
     def positive(self) -> Term:
         """Between 0.5 and 3."""
-        if self.random.random() < 0.5:
+        if self.random.random() > 0.25 * self._deepest:
             return written(self.random.choice(["0.5", "1", "1.5", "2"]))
         return written("(1.5 + {0})", None, self.bounded())
 

@@ -26,7 +26,7 @@ from lyra_dsl.oracle.numeric.replicates import TOO_RARE
 # A first simulation that is this far off is repeated at greater length, and must then come nearer than the second.
 _SUSPECT, _WRONG = 3.5, 5.5
 _GREATER_EFFORT = 30
-_POINTS = 300
+_POINTS, _CLOSED_FORM_POINTS = 40, 2_000
 _NOT_IN_THE_LANGUAGE = re.compile(r"_below|_above|probit|gamma|Gamma|_quantile|_at_score")
 
 
@@ -89,7 +89,7 @@ class Trial:
         precision = (
             0.01 * (spread if question.kind != "Var" else np.std((rows.values - rows.values.mean()) ** 2)) + 1e-3
         )
-        rival = self.sketch.random.choice(["respelled", "by Monte Carlo", "after other params"])
+        rival = self.sketch.random.choice(["respelled", "by Monte Carlo"] * 2 + ["after other params"])
         if rival == "after other params":
             self._leave_a_plan(name)
         truth = self._timed(self._world, name, precision=precision)
@@ -124,11 +124,15 @@ class Trial:
 
     def _function(self, name: str, question: Question, rows: plain.Rows) -> Iterator[str]:
         """Around a conditional mean, the rows' values average 0 on either side of the argument's median."""
+        function = self._world.ground_truth(precision=0.03 * rows.values.std() + 1e-3)[name]
+        is_cheap = len(np.unique(rows.given)) <= _POINTS or function.curve(rows.given[:1]).method == "exact"
         for effort in (1, _GREATER_EFFORT):
             rows = plain.simulate(self._world, question, effort) or rows if effort > 1 else rows
-            chosen = np.random.default_rng(0).permutation(len(rows.values))[: _POINTS * min(effort, 5)]
+            chosen = np.random.default_rng(0).permutation(len(rows.values))[
+                : effort * (_CLOSED_FORM_POINTS if is_cheap else _POINTS)
+            ]
             few = plain.Rows(rows.values[chosen], rows.given[chosen], rows.sample[chosen], rows.samples)
-            curve = self._world.ground_truth(precision=0.03 * rows.values.std() + 1e-3)[name].curve(few.given)
+            curve = function.curve(few.given)
             sides = [1.0, np.where(few.given > np.median(few.given), 1, -1)]
             gaps = [few.mean(side * (few.values - curve.values)) for side in sides]
             slack = curve.errors.mean() + (1 + np.abs(curve.values).mean()) / len(chosen)

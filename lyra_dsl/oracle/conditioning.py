@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library import LAWS
-from lyra_dsl.library.law import ZERO
+from lyra_dsl.library.law import ONE, ZERO
 from lyra_dsl.model import Kind, Node, make
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags
@@ -71,11 +71,14 @@ def _take_in(case: Case, facts: Facts, is_alone: bool, may_branch: bool, span: S
         if is_alone:
             density = mul(*[factor for factor in factors_of(density) if factor.varies or factor.kind == Kind.FLAG])
         return [_replaced(Case(value, weight, rest, (*taken, item)), {draw: solution}, density)]
-    branchings = [node for node in random_nodes([item.equation]) if node.op in flags.PIECEWISE]
+    parts = random_nodes([item.equation])
+    branchings = [node for node in parts if node.op in flags.PIECEWISE]
+    branchings = branchings or [node for node in reversed(parts) if node.op in flags.COMPARISONS]
     if not branchings or not may_branch:
         why = "it shares noise with the rest, and its equation can't be solved for a draw"
         raise cannot_condition(item.name, why, span)
-    flag, then, otherwise = flags.branches(node := branchings[-1])
+    node = branchings[-1]
+    flag, then, otherwise = flags.branches(node) if node.op in flags.PIECEWISE else (node, ONE, ZERO)
     return [_replaced(case, {node: then}, flag), _replaced(case, {node: otherwise}, flags.complement(flag))]
 
 

@@ -28,14 +28,15 @@ def invert(below: DistributionFunction, share: float, typical: tuple[float, floa
     low, high = typical if np.isfinite(typical).all() else (-1.0, 1.0)
     target, reach = share * (1 - _TIE), max(high - low, 1e-3 * abs(high)) or 1.0
     while not (ends := below(np.array([low, high]))[0])[0] < target <= ends[1]:
-        low, high, reach = low - reach * (ends[0] >= target), high + reach * (ends[1] < target), 8 * reach
+        low, high = low - (reach if ends[0] >= target else 0), high + (reach if ends[1] < target else 0)
+        reach *= 8
         if not np.isfinite(high - low):
             return np.nan, np.nan
     spread, slope = high - low, 0.0
-    while high - low > max(2e-15 * max(abs(low), abs(high)), 1e-40 * spread):
+    while high - low > max(2e-14 * max(abs(low), abs(high)), 1e-40 * spread):
         # A discrete value's quantile is often a plain number, and two probes then settle it.
         plain = _plainest(low, high)
-        beside = np.clip([plain - max(1e-15 * abs(plain), 1e-41 * spread), plain], low, high)
+        beside = np.clip([plain - max(1e-14 * abs(plain), 1e-41 * spread), plain], low, high)
         points = np.union1d(np.linspace(low, high, _PROBES + 2), beside)
         shares, errors = below(points)
         first = int(np.clip(np.argmax(shares >= target), 1, len(points) - 1))
@@ -44,7 +45,7 @@ def invert(below: DistributionFunction, share: float, typical: tuple[float, floa
         if rise < 4 * noise and slope:
             return _plainest(low, high), high - low + noise / slope
         slope = rise / (high - low)
-    return _plainest(low, high), high - low
+    return _plainest(low, high), high - low + 4e-15 * abs(high)
 
 
 def _plainest(low: float, high: float) -> float:

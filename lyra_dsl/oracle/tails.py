@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lyra_dsl.library import LAWS, Ranges
 from lyra_dsl.library.intervals import INF, Interval, absolute
 from lyra_dsl.model import Kind, Node
+from lyra_dsl.model.queue import terms_of
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra.forms import factors_of, is_positive, mul, split_power
 from lyra_dsl.oracle.algebra.noise import independent_groups
@@ -24,7 +25,7 @@ _UNKNOWN = Tail(0, INF)
 _BOUNDED = Tail(INF, 0)
 _NO_LARGER = frozenset(
     {"add", "where", "min", "max", "abs", "floor", "ceil", "round", "mod", "mix", "component", "choice"}
-    | {"lag", "feedback", "aggregate", "group", "lookup"}
+    | {"lag", "feedback", "aggregate", "group", "lookup", "picked"}
 )
 _DECAY_BY_GROWTH = {"exp": 1, "sigmoid": 1, "Phi": 2, "phi": 2}
 
@@ -47,6 +48,8 @@ class Tails:
         return self._known[root]
 
     def _parts(self, node: Node) -> Sequence[Node]:
+        if node.op == "picked" and node.data.name == "left":
+            return [canonical(terms_of(node.args[0]).stock, self._canonical)]
         if not node.varies or node.kind == Kind.FLAG or node.op in ("id", "stratified", "picked"):
             return ()
         if is_pointwise(node):

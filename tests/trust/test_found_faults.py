@@ -2,9 +2,10 @@
 
 import math
 
+import numpy as np
 import pytest
 from scipy import special, stats
-from support.asking import ask
+from support.asking import ask, world_of
 
 from benchmarks.trust.knobs import budgets
 from lyra_dsl import WorldError
@@ -15,6 +16,14 @@ PANEL = "levels: {g: n, p: {size: 2, ordered: true}}\n" + GIVEN_W
 ORDERS = "levels: {g: n, p: {size: 2, ordered: true}, i: {within: [g, p], size: k}}"
 HOMES = "e per h: Normal(0, 1); home per g: Choice(h); y per g: e[home]"
 LAGGED = "x per g, p: Normal(0, 1); w per g, p: lag(x, default=0); y per g, p: p"
+COUNTS = "k[0..2]: Poisson(1)"
+
+
+def _largest_count():
+    values = [(k + shift, k) for k in range(30) for shift in (0, math.tanh(1))]
+    below = [stats.poisson.cdf(k, 1) * stats.poisson.cdf(k - (value == k), 1) ** 2 for value, k in values]
+    return 1.5 + np.diff(below, prepend=0) @ [value for value, _ in values]
+
 
 RIGHT = [
     ("b: Bernoulli(0.3); y: Normal(2, 1)", "E[y/b | b == 1]", "", 2),
@@ -26,6 +35,7 @@ RIGHT = [
     ("y: Bernoulli(0.5); w: Normal(2, 1) if y else Normal(0, 1)", "f(2)", GIVEN_W, special.expit(2)),
     ("y: Normal(1, 1); w: abs(y)", "f(2)", GIVEN_W, 2 * math.tanh(2)),
     ("y: Normal(0, 1); w: max(y, 0)", "f(0)", GIVEN_W, -math.sqrt(2 / math.pi)),
+    (COUNTS, "E[max(k[0] + 1.5, k[1] + 1.5 + tanh(1), k[2] + 1.5 + tanh(1))]", "", _largest_count()),
     (NORMALS, "P[log(abs(x)) > 0]", "", 2 * special.ndtr(-1)),
     ("y: Pareto(1.001, 1)", "E[y]", "", 1001),
     ("u: Uniform(0, 1)", "E[1/sqrt(1 - u)]", "", 2),
@@ -43,6 +53,7 @@ NO_NUMBER = [
     ("k: Poisson(3)", "E[exp(0.01*k^2)]", ""),
     ("u: Uniform(0, 1)", "E[tan(pi*u/2)]", ""),
     ("u: Beta(2, 0.5)", "E[u/(1 - u)]", ""),
+    ("b: Bernoulli(1e-6); y: StudentT(1) if b else 0", "E[y]", ""),
     ("k: Poisson(2); w: 2*k; y: w + Normal(0, 1)", "f(1)", GIVEN_W),
 ]
 
@@ -66,6 +77,7 @@ def test_no_number(equations, question, head):
     [
         ("E[x + 1e9*(w > 6)]", 1e9 * special.ndtr(-6)),
         ("E[x + 1e9*(3 < w < 3.000001)]", 1e3 * stats.norm.pdf(3)),
+        ("E[x*(w + v > 7)]", 0),
         ("P[x > 6]*P[w > 6]", special.ndtr(-6) ** 2),
     ],
 )
@@ -73,3 +85,12 @@ def test_an_event_that_no_point_hits_widens_the_error(question, answer):
     with budgets(0.001):
         truth = ask(NORMALS, question, method="monte_carlo")
     assert abs(truth - answer) <= 2 * truth.error
+
+
+def test_the_quantile_of_a_constant():
+    assert ask("x: Normal(0, 1); y: 0*x", "Quantile[y, 0.3]") == 0
+
+
+def test_a_tie_falls_the_same_way_for_one_point_and_for_many():
+    function = world_of("k: Poisson(3)", "truth:\n  f(a): P[0.1*k <= a]").ground_truth()["f"]
+    assert function([0.3, 0.7]) == pytest.approx(stats.poisson.cdf([3, 7], 3), rel=1e-12)

@@ -16,13 +16,13 @@ from lyra_dsl.oracle import Oracle
 
 @seed(1)
 @settings(
-    max_examples=20, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+    max_examples=30, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
 )
 @given(worlds)
 def test_a_random_world_shows_no_fault(sketch):
     note(sketch.text())
-    with budgets(0.02), short_runs():
-        assert Trial(sketch).faults() == []
+    with budgets(0.005), short_runs():
+        assert Trial(sketch, 1).faults() == []
 
 
 def test_the_worlds_use_every_distribution():

@@ -6,9 +6,9 @@ import numpy as np
 
 from lyra_dsl.library.evaluate import apply
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Node, Values, make
+from lyra_dsl.model import Kind, Node, Values, make
 from lyra_dsl.model.walk import postorder, with_args
-from lyra_dsl.oracle.algebra.forms import split_rational
+from lyra_dsl.oracle.algebra.forms import factors_of, split_rational
 from lyra_dsl.oracle.algebra.noise import random_nodes
 from lyra_dsl.oracle.algebra.precise import Precise, is_closed
 from lyra_dsl.oracle.rules.gaussian import normal_axis
@@ -19,6 +19,7 @@ _INVERSION_COSTS = dict.fromkeys(("uniform", "exponential", "logistic", "gumbel"
     "truncnormal": 150,
 }
 SLOW_INVERSION = 1000
+_TIE = 1e-15
 _COSTS = {"gamma_below": 100, "gamma_above": 100, "beta_below": 200, "Phi": 12, "probit": 15, "pow": 5}
 
 
@@ -37,6 +38,7 @@ class Program:
         self.inputs = [node for node in order if is_input(node)]
         steps = [node for node in order if not is_input(node)]
         self.cost = sum(map(cost_of, steps)) + 1
+        self._ties = _may_tie(order)
         last_use = {arg: node for node in steps for arg in node.args} | dict.fromkeys(outputs)
         self._steps = [(node, {arg for arg in node.args if last_use[arg] is node}) for node in steps]
 
@@ -54,12 +56,31 @@ class Program:
         for node, spent in self._steps:
             args = [known[arg] for arg in node.args]
             known[node] = apply(node, args)
+            if node in self._ties:
+                known[node] = _snapped(known[node], args if node.op == "add" else [known[node]])
             if zero_absorbs and node.op == "mul":
                 for arg in args:
                     known[node] = np.where(arg == 0, 0.0, known[node])
             for arg in spent:
                 del known[arg]
         return [known[node] for node in self.outputs]
+
+
+def _may_tie(order: Sequence[Node]) -> set[Node]:
+    """The sums and products of discrete values that are compared or rounded. Rounding must not decide those."""
+    smooth: set[Node] = set()
+    ties: set[Node] = set()
+    for node in order:
+        if node.kind == Kind.REAL and (node.op == "draw" or not smooth.isdisjoint(node.args)):
+            smooth.add(node)
+        if node.op in ("lt", "eq", "floor", "ceil") and node.args[0] not in smooth:
+            ties.update([node.args[0], *factors_of(node.args[0])])
+    return {node for node in ties if node.op in ("add", "mul") and node.kind == Kind.REAL}
+
+
+def _snapped(value: Array, terms: Sequence[Array]) -> Array:
+    nearest = np.rint(value)
+    return np.where(np.abs(value - nearest) < _TIE * sum(map(np.abs, terms)), nearest, value)[()]
 
 
 class Constants:

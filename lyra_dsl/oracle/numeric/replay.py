@@ -10,10 +10,12 @@ from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node, make
 from lyra_dsl.model.build import ROW
 from lyra_dsl.model.walk import postorder
+from lyra_dsl.oracle.algebra.rewrite import canonical
 from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.oracle.numeric import replicates
 from lyra_dsl.oracle.numeric.program import Constants
 from lyra_dsl.oracle.numeric.runs import Runs, summed
+from lyra_dsl.oracle.tails import Tails
 
 _FEWEST_RUNS = 10
 _FEWEST_ROWS = 2_000
@@ -23,6 +25,8 @@ _MOST_RUNS = 200_000
 WORK_BUDGET = 1.2e9
 _QUEUE_BUDGET = 2e10  # most rows of a market are pairs of a chooser and an option, which cost far less
 _FEWEST_TELLING_RUNS = 8
+# Such runs mostly fall short of the mean, and show too small a spread when they do.
+_WIDENING_WITHOUT_VARIANCE = 1.5
 
 
 def replayed_sum(value: Node, rows: Node) -> Node:
@@ -53,6 +57,9 @@ class ReplayReplicates:
         ranges = Ranges(constants.values, known=constants.ranges())
         self._spans = np.array([np.diff(ranges.of(leaf.args[0])) for leaf in leaves])
         self._spans[self._spans > replicates.WIDEST_USEFUL_SPAN] = np.inf
+        tails = Tails(ranges, is_flat=True)
+        has_no_variance = any(0 < tails.of(canonical(leaf.args[0])).moments <= 2 for leaf in leaves)
+        self._widening = _WIDENING_WITHOUT_VARIANCE if has_no_variance else 1
         self._totals = np.empty((0, len(leaves), constants.rows))
         self._extend(_FEWEST_RUNS if self._runs.has_queue else min(max(self._most_runs, _FEWEST_RUNS), _USUAL_RUNS))
 
@@ -69,7 +76,8 @@ class ReplayReplicates:
 
     def error(self, slopes: Array) -> Array:
         unseen = np.where(self._is_thin() & np.isfinite(self._spans), self._spans, 0) * np.abs(slopes)
-        return replicates.standard_error(self._totals, slopes) + 1.5 * unseen.sum(axis=0) / len(self._totals)
+        spread = self._widening * replicates.standard_error(self._totals, slopes)
+        return spread + 1.5 * unseen.sum(axis=0) / len(self._totals)
 
     def improve(self, shortfall: float) -> bool:
         done = len(self._totals)

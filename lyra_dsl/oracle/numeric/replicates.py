@@ -9,7 +9,7 @@ from scipy import special
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
 
-_RESERVE = 5
+_RESERVE = 4
 
 
 class Replicates(Protocol):

@@ -25,7 +25,9 @@ _MOST_POINTS = 1 << 26
 # In additions. An inversion counts as many.
 WORK_BUDGET = 4e9
 _COSTS = {"normal": 15, "uniform": 3, "exponential": 8, "logistic": 8, "gumbel": 8, "laplace": 8, "integers": 8}
-_SLOW_INVERSION = 400
+_COSTS |= {"truncnormal": 100, "beta": 1200, "binomial": 2500}
+_SLOW_INVERSION = 600
+_DEAR_FUNCTIONS = {"pow": 20, "sin": 25, "cos": 25, "Phi": 30, "where": 8}
 # A variance that rests on fewer points than this is not to be believed.
 _FEWEST_TELLING_POINTS = 25
 _HEAVY_KURTOSIS = 50
@@ -33,8 +35,6 @@ _PRACTICAL_SCORE = 6.0
 
 
 class SobolReplicates:
-    relative_aim = 1e-4
-
     def __init__(
         self, leaves: Sequence[Node], integrands: Sequence[Node], constants: Constants, patience: float
     ) -> None:
@@ -42,13 +42,16 @@ class SobolReplicates:
         self._program = Program(_in_uniforms(integrands), is_leaf)
         self._uniforms = [node for node in self._program.inputs if node.varies]
         # Levels give each key an address.
-        self._tolerable = replicates.tolerable(has_levels=any("@" in node.data.key for node in self._uniforms))
+        has_levels = any("@" in node.data.key for node in self._uniforms)
+        self.relative_aim, self._tolerable = 1e-3 if has_levels else 1e-4, replicates.tolerable(has_levels=has_levels)
         self._known = constants.of(node for node in self._program.inputs if not node.varies)
         self._rows = constants.rows if any(map(np.ndim, self._known.values())) else 1
         ranges = Ranges(constants.values, known=constants.ranges())
         self._spans = np.array([np.diff(ranges.of(integrand)) for integrand in integrands])
-        laws = [node.data.law for node in random_nodes(integrands) if node.op in ("draw", "quantile", "at_score")]
-        cost = len(self._program) * self._rows + sum(_COSTS.get(law, _SLOW_INVERSION) for law in laws)
+        nodes = random_nodes(integrands)
+        laws = [node.data.law for node in nodes if node.op in ("draw", "quantile", "at_score")]
+        cost = (len(self._program) + sum(_DEAR_FUNCTIONS.get(node.op, 0) for node in nodes)) * self._rows
+        cost += sum(_COSTS.get(law, _SLOW_INVERSION) for law in laws)
         self._most_points = min(patience * WORK_BUDGET / (_SCRAMBLES * cost), _MOST_POINTS)
         self._block = _BLOCK if len(self._uniforms) < 500 else _BLOCK // 8
         self._scrambles = Scrambles(len(self._uniforms), _SCRAMBLES, self._block, SEED)

@@ -19,6 +19,7 @@ Rule = Callable[[Node, Facts], Node | None]
 _RULES: list[tuple[Rule, str, bool]] = [
     (moments.integrate_moments, "integrated draws out by their moments", False),
     (gaussian.collapse_normals, "collapsed normal draws to the linear combinations that matter", False),
+    (gaussian.absorb_density, "took the posterior of normal draws", False),
     (moments.integrate_thresholds, "integrated draws out up to their thresholds", False),
     (moments.integrate_proportions, "took the moments of proportions", False),
     (cases.expand_sum, "expanded sums", True),
@@ -27,6 +28,7 @@ _RULES: list[tuple[Rule, str, bool]] = [
 ]
 # Nodes that the rules may visit in one derivation. After that, only products of few sources are worked on.
 _WORK_BUDGET = 60_000
+_TRIAL_BUDGET = 20_000  # no trial starts after this
 _MOST_WASTED = 2_500  # in trials that are undone
 _VISITS = 8  # what each node of the question adds to the budget
 _FEW_DIMENSIONS = 3
@@ -109,7 +111,7 @@ class Integrator:
             return integral(product)
         self._work += len(random_nodes([product]))
         for rule, step, is_trial in _RULES:
-            if is_trial and (not self._expands or self._work > _WORK_BUDGET or self._wasted > _MOST_WASTED):
+            if is_trial and (not self._expands or self._work > _TRIAL_BUDGET or self._wasted > _MOST_WASTED):
                 break
             if (simpler := rule(product, self._facts)) is None or simpler is product:
                 continue
