@@ -6,13 +6,12 @@ from numbers import Integral, Real
 from typing import Any
 
 from lyra_dsl.diagnostics import WorldError
-
-MOST_ROWS = 10**12
+from lyra_dsl.frontend.limits import MAX_N
 
 
 def size(n: Any) -> int:
-    if isinstance(n, bool) or not isinstance(n, Real) or n < 1 or not n <= MOST_ROWS or n % 1:
-        raise WorldError(f"n must be a whole number from 1 to {MOST_ROWS:,}, not {n!r}")
+    if isinstance(n, bool) or not isinstance(n, Real) or n < 1 or not n <= MAX_N or n % 1:
+        raise WorldError(f"n must be a whole number from 1 to {MAX_N:,}, not {n!r}")
     return int(float(n))
 
 

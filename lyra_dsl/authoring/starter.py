@@ -12,7 +12,7 @@ from lyra_dsl.authoring.pinning import outline
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.files import create
 from lyra_dsl.frontend.reading import read_world
-from lyra_dsl.frontend.reading.files import SUFFIXES, locate
+from lyra_dsl.frontend.reading.files import SUFFIXES, locate, name_of
 
 _HEADER = """\
 # A world for lyra-dsl. Edit it, and then:
@@ -45,13 +45,16 @@ def start(name: str, template: str) -> Path:
     if document.problems:
         raise WorldError.of(document.problems)
     text = _with_paths_from(document.source.text, locate(template).path.parent, path.parent)
-    title = path.stem if re.fullmatch(r"\w[\w.-]*", path.stem) else json.dumps(path.stem, ensure_ascii=False)
+    stem = name_of(path)
+    title = stem if re.fullmatch(r"\w[\w.-]*", stem) else json.dumps(stem, ensure_ascii=False)
     create(path, f"{_HEADER}{_commented(text, title).rstrip()}\n")
     return path
 
 
 def _commented(text: str, title: str) -> str:
     """Without the template's name and pins, which would not be true of the new world."""
+    ours = {*_HEADER.splitlines(), *(f"# {guide}" for guide in _GUIDES.values())}
+    text = "\n".join(line for line in text.split("\n") if line.strip() not in ours)
     root = outline(text)
     if root.flow_style:
         return _commented(yaml.safe_dump(yaml.load(text, yaml.BaseLoader), sort_keys=False, allow_unicode=True), title)

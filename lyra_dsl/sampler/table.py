@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.model import Column, Kind, Node, Table, Values, build, const, make
 from lyra_dsl.model.walk import unwrap
 from lyra_dsl.runtime.blocks import Blocks
@@ -68,6 +69,8 @@ class Sampler:
             return collect(code.simulate(values, seed))
         except CannotSample as error:
             raise code.located(error) from None
+        except MemoryError:
+            raise WorldError("the sample doesn't fit in the memory that is left", hint="use smaller sizes") from None
 
     def _stream(
         self, collect: Callable[[Blocks, range], Result], values: Values, seed: int, progress: Report | None = None

@@ -1,10 +1,13 @@
 """Matches a call's arguments, given by position or by name, with its parameters."""
 
+import re
 from collections.abc import Sequence
 
 from lyra_dsl.diagnostics import WorldError, did_you_mean
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering.trees import callee_name
+
+_DECIMAL_COMMA = re.compile(r"(?<![\w.])\d+,\d+(?![.,]\d)")
 
 
 def bind(
@@ -15,6 +18,8 @@ def bind(
     usage = f"write `{name}({', '.join([*required, *[f'{word}=' for word in (*optional, *named)]])})`"
     if len(call.args) > len(positional):
         takes = f"{len(positional)} argument{'' if len(positional) == 1 else 's'}{' by position' if named else ''}"
+        if comma := _DECIMAL_COMMA.search(call.span.text):
+            usage += f". If `{comma[0]}` is one number, write `{comma[0].replace(',', '.')}` with a decimal point"
         raise WorldError(f"`{name}` takes {takes}, but has {len(call.args)}", call.args[len(positional)].span, usage)
     bound = dict(zip(positional, call.args, strict=False))
     for keyword in call.keywords:

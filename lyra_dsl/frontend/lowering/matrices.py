@@ -48,7 +48,7 @@ def vector(expr: s.Expr, scope: Scope, what: str, depth: int | None = None) -> V
 
 def refuse_large(count: int, span: Span) -> None:
     if count > limits.MAX_COMPONENTS:
-        raise WorldError(f"this has {count:,} terms, and the limit is {limits.MAX_COMPONENTS:,}", span)
+        raise WorldError(f"this has {count:,} terms or more, and the limit is {limits.MAX_COMPONENTS:,}", span)
 
 
 def dot(call: s.Call, scope: Scope) -> Value:
@@ -60,6 +60,7 @@ def dot(call: s.Call, scope: Scope) -> Value:
     for axis in left.axes[:-1] + right.axes[1:]:
         terms *= len(axis)
     refuse_large(terms, call.span)
+    scope.world.budget.spend(terms, call.span)
     return _product(left, right, call.span)
 
 

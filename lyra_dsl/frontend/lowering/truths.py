@@ -155,7 +155,7 @@ def _applied(definition: Definition, values: Sequence[Value], scope: Scope) -> N
         _refuse_idle_arguments(definition, own)
         return own.number(definition.body)
 
-    key = ("truth", id(definition), *[tuple(scalars(value)) for value in values])
+    key = ("truth", definition.name, *[tuple(scalars(value)) for value in values])
     if values:
         world.budget.count_call(key, definition.name.span)
     return world.agenda.need(key, name, definition.name.span, work)

@@ -13,6 +13,8 @@ from lark import Token, Transformer
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.frontend import syntax
 from lyra_dsl.frontend.limits import MAX_EXPRESSION_DEPTH, MAX_NUMBER_CHARACTERS
+from lyra_dsl.frontend.reading.problems import Problems
+from lyra_dsl.frontend.reading.yaml_errors import check_decimal_commas
 from lyra_dsl.frontend.syntax import Expr, Keyword, Name, Range
 
 BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
@@ -134,7 +136,11 @@ class TreeBuilder(Transformer[Token, Any]):
         raise WorldError("only a name can stand before `=`", target.span, "compare with `==`")
 
     def bracketed(self, parts: list[Any]) -> Expr:
-        return list_of(_plain(parts[1]) if len(parts) == 3 else (), _between(parts[0].value, parts[-1].value))
+        span, problems = _between(parts[0].value, parts[-1].value), Problems()
+        check_decimal_commas(span, problems)
+        if problems.found:
+            raise WorldError.of(problems.found)
+        return list_of(_plain(parts[1]) if len(parts) == 3 else (), span)
 
     def subscript(self, parts: list[Any]) -> Expr:
         target, _, indices, *condition, close = parts

@@ -19,6 +19,11 @@ class Location:
     shown: str  # the file's name in errors
 
 
+def name_of(path: Path) -> str:
+    """A world's name from its file's, whose bytes may not be text in this locale."""
+    return os.fsencode(path.stem).decode(errors="replace")
+
+
 def builtin_folder(*inside: str) -> Path:
     return Path(str(files("lyra_dsl.worlds")), *inside)
 
@@ -90,5 +95,7 @@ def _is_yaml_file(path: Path) -> bool:
 
 def _nearest(path: Path) -> str:
     beside = {other.name: other for suffix in SUFFIXES for other in path.parent.glob(f"*{suffix}")}
+    if unsuffixed := [other for other in beside.values() if other.stem == path.name]:
+        return f"did you mean `{unsuffixed[0]}`?"
     hint = did_you_mean(path.name, [*beside, *builtin_names(), *example_names()])
     return hint or did_you_mean(path.stem, builtin_names() + example_names()) or "`lyra list` shows the built-in worlds"

@@ -10,7 +10,7 @@ from lyra_dsl.frontend.document import Document
 from lyra_dsl.frontend.limits import MAX_EXTENDS_DEPTH, MAX_FILE_BYTES
 from lyra_dsl.frontend.reading.components import read_instances
 from lyra_dsl.frontend.reading.composer import compose
-from lyra_dsl.frontend.reading.files import Location, locate, read_source, source_of, too_large
+from lyra_dsl.frontend.reading.files import Location, locate, name_of, read_source, source_of, too_large
 from lyra_dsl.frontend.reading.inheritance import inherit
 from lyra_dsl.frontend.reading.nodes import Entries, Scalar, YamlNode
 from lyra_dsl.frontend.reading.problems import Problems
@@ -29,7 +29,7 @@ def read_world(world: str | os.PathLike[str]) -> Document:
     if not isinstance(world, str | os.PathLike):
         raise WorldError(f"a world is a path or a built-in name, not {type(world).__name__}")
     location = locate(world)
-    return expand(_read(read_source(location), location.path.stem, location.path.parent, (location,)))
+    return expand(_read(read_source(location), name_of(location.path), location.path.parent, (location,)))
 
 
 def read_text(text: str, name: str = "<text>") -> Document:

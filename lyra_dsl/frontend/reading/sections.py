@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 
 from lyra_dsl.diagnostics import Source, Span, WorldError
 from lyra_dsl.frontend.document import Document, Equation
+from lyra_dsl.frontend.limits import MAX_N
 from lyra_dsl.frontend.reading import entries, values
 from lyra_dsl.frontend.reading.builder import canonical
 from lyra_dsl.frontend.reading.nodes import Entries, Scalar, YamlNode, is_empty
@@ -68,7 +69,7 @@ def read_world_sections(file: WorldFile, source: Source, stem: str, problems: Pr
     pins = {canonical(key): problems.attempt(values.pin, node) for key, node in file.expect.items()}
     return replace(
         document,
-        n=problems.attempt(values.whole_number, file.n, "n", 1) if file.n else None,
+        n=problems.attempt(values.whole_number, file.n, "n", 1, MAX_N) if file.n else None,
         seed=(problems.attempt(values.whole_number, file.seed, "seed", 0) if file.seed else None) or 0,
         rows=None if file.rows is None else problems.attempt(values.names, file.rows),
         keep=problems.attempt(values.expression, file.keep) if file.keep else None,

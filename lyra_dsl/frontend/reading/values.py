@@ -46,10 +46,10 @@ def names(node: Scalar | Items) -> tuple[Name, ...]:
     return tuple([item for item in found if isinstance(item, Name)])
 
 
-def whole_number(scalar: Scalar, key: str, least: int) -> int:
+def whole_number(scalar: Scalar, key: str, least: int, most: int = 2**63 - 1) -> int:
     value = _literal(expression(scalar))
-    if value is None or value.denominator != 1 or not least <= value < 2**63:
-        limit = " and below 2^63" if value and value > 2**62 else ""
+    if value is None or value.denominator != 1 or not least <= value <= most:
+        limit = f", and the limit is {most:,}" if value and value > most else ""
         raise WorldError(f"`{key}` must be a whole number, at least {least}{limit}", scalar.span)
     # As a size, 2.000 is far more often two thousand than two.
     if re.fullmatch(r"[1-9]\d{0,2}\.000", scalar.strip()):

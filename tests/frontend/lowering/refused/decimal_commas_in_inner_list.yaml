@@ -1,0 +1,3 @@
+# says: decimal commas
+outcomes:
+  y: sum([0,3, 0,2])  # <-
