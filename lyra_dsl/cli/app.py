@@ -86,6 +86,11 @@ def _lyra(
     """Compile a causal world, written as one YAML file, into a fast sampler and its ground truth.
 
     Start with `lyra compile binary`. A WORLD is a path, or a name from `lyra list`.
+
+    \b
+    To start a world:     lyra new NAME --from WORLD
+    To pin its truths:    lyra check --pin WORLD
+    To find its power:    lyra certify WORLD -e ESTIMATOR --grid n=100,200,400
     """
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+from dataclasses import asdict
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -44,6 +45,7 @@ def certify(
     grid: Annotated[
         list[str] | None, _option("--grid", metavar="NAME=A,B,...", help="Sweep a param or n. Repeatable.")
     ] = None,
+    power: Annotated[float, _option("--power", metavar="P", help="The power to look for along the grid.")] = 0.8,
     null: Annotated[float, _option("--null", metavar="X", help="The value that power tests against.")] = 0.0,
     seed: Annotated[int, _option("--seed", metavar="S", help="Picks the set of samples.")] = 0,
     workers: Annotated[
@@ -56,9 +58,15 @@ def certify(
     report: Annotated[str | None, _option("--report", metavar="FILE.html", help="Write a page with plots.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Say whether estimators recover a world's truth. Exits 1 unless every verdict is `certified`."""
+    """Grade estimators against the truth, and find their power.
+
+    For the size that gives 80% power, sweep it: --grid n=100,200,400. Exits 1 unless every verdict is `certified`.
+    """
+    from lyra_dsl.harness.power import crossings
     from lyra_dsl.harness.study import run_study
 
+    if not 0 < power < 1:
+        raise WorldError(f"--power must lie between 0 and 1, not {power:g}", hint="write 90% as 0.9")
     if report is not None:
         _check_report(Path(report), folder)
     fixed = overrides(params, n)
@@ -78,16 +86,18 @@ def certify(
             scheduler=scheduler,
             out=folder,
         )
+    reached = crossings(study, power)
     try:
         if as_json:
-            print_json({"results": study.records()})
+            print_json({"results": study.records()} | ({"power": list(map(asdict, reached))} if reached else {}))
         else:
             _print_study(study)
+            print_section(f"{100 * power:g}% power", [(each.world, each.estimator, each.text()) for each in reached])
     finally:  # a closed pipe must not cost the report
         if report is not None:
             from lyra_dsl.report.certification import write_report
 
-            write_report(study, report)
+            write_report(study, report, power)
     if not study.certified:
         raise typer.Exit(FAILED)
 
@@ -109,6 +119,8 @@ def _grid_values(name: str, text: str) -> list[Any]:
     values = marked.split("\n")
     if not all(value.strip() for value in values):
         raise WorldError(f"--grid {name} has an empty value")
+    if ":" in text or ".." in text:
+        raise WorldError(f"--grid takes no range, such as {text}", hint=f"list the values: --grid {name}=40,80,120")
     return [parse_value(value.replace("_", "") if name == "n" else value) for value in values]
 
 
@@ -153,11 +165,17 @@ def _print_summary(study: Study) -> None:
     kept = [headings.index("bias"), headings.index("coverage"), headings.index("coverage") + 1]
     header = ["world", "estimator", "truth", *(headings[at] for at in kept), "verdict"]
     rows: list[list[Text | str]] = [[styled((heading, "dim")) for heading in header]]
+    notes = []
     for result, own in zip(study.results, cells, strict=True):
         world = f"{result.setting.name} {assignments(result.setting.values(study.grid))}".rstrip()
         truth = number(result.measures["truth"], 4)
         rows.append([world, result.estimator, truth, *(own[at] for at in kept), _verdict(result, ": ")])
-    print_section("Verdicts", rows, f"R = {len(study.results[0].ledger.done)}")
+    # What every row shares is said once, so that the table fits a terminal.
+    for at in (header.index("truth"), header.index("estimator")):
+        if len({row[at] for row in rows[1:]}) == 1:
+            notes.append(f"{header[at]} {rows[1][at]}")
+            rows = [row[:at] + row[at + 1 :] for row in rows]
+    print_section("Verdicts", rows, ", ".join([*reversed(notes), f"R = {len(study.results[0].ledger.done)}"]))
 
 
 def _verdict(result: Result, separator: str) -> Text:

@@ -21,7 +21,8 @@ _DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 def _size(text: str) -> int:
     value = parse_value(str(text).replace("_", ""))
     if isinstance(value, str | bool) or value != int(value):
-        raise typer.BadParameter(f"it must be a whole number, such as 2000 or 1e6, not {text}")
+        several = ". To compare sizes, use `lyra certify --grid n=40,80`" if "," in str(text) else ""
+        raise typer.BadParameter(f"it must be a whole number, such as 2000 or 1e6, not {text}{several}")
     return int(value)
 
 

@@ -85,7 +85,7 @@ class Setting:
             return self._stated_truth(target)
         truths = self.world.ground_truth(n=self.n, precision=precision or _LOOSE)
         if target.isidentifier() and target not in truths:
-            hint = f"add it under `truth`, or choose a target among: {', '.join(truths) or 'none yet'}"
+            hint = f"add it under `truth`, or choose one with --target, among: {', '.join(truths) or 'none yet'}"
             raise WorldError(f"{self.name} has no truth `{target}` to grade against", hint=hint)
         found = truths.eval(target)
         if callable(found):

@@ -5,6 +5,7 @@ from functools import partial
 
 from lyra_dsl.files import write_text
 from lyra_dsl.harness import verdict
+from lyra_dsl.harness.power import USUAL_POWER, crossings
 from lyra_dsl.harness.results import Result, Study, measure_table, number, percent, truths_text
 from lyra_dsl.report import certification_plots as plots
 from lyra_dsl.report.page import Html, figure, join, page, table, tag
@@ -32,11 +33,11 @@ _RULE = {
 }
 
 
-def write_report(study: Study, path: str | os.PathLike[str]) -> None:
-    write_text(path, certification_page(study))
+def write_report(study: Study, path: str | os.PathLike[str], power: float = USUAL_POWER) -> None:
+    write_text(path, certification_page(study, power))
 
 
-def certification_page(study: Study) -> str:
+def certification_page(study: Study, power: float = USUAL_POWER) -> str:
     """The HTML of a self-contained page."""
     groups = study.by_setting()
     passed = sum(result.measures["verdict"] == "certified" for result in study.results)
@@ -45,7 +46,7 @@ def certification_page(study: Study) -> str:
         "Each ± is one Monte Carlo standard error."
     )
     details = [_details(at, results) for at, results in enumerate(groups)]
-    body = [tag("p", summary, class_="muted"), _grid(groups), _power(study), *details, _rule()]
+    body = [tag("p", summary, class_="muted"), _grid(groups), _power(study, power), *details, _rule()]
     return page("Certification", *body, style=_STYLE)
 
 
@@ -67,7 +68,7 @@ def _grid(groups: list[list[Result]]) -> Html:
     return join([tag("h2", "Verdicts"), table(header, [row(at, results) for at, results in enumerate(groups)])])
 
 
-def _power(study: Study) -> Html:
+def _power(study: Study, power: float) -> Html:
     worlds: dict[str, list[Result]] = {}
     for result in study.results:
         worlds.setdefault(result.setting.name, []).append(result)
@@ -77,7 +78,9 @@ def _power(study: Study) -> Html:
         for results in worlds.values()
         if results[0].setting is not results[-1].setting
     ]
-    return join([tag("h2", "Power"), *figures] if figures else [])
+    rows = [[each.world, each.estimator, each.text()] for each in crossings(study, power)]
+    reached = table(["world", "estimator", f"{100 * power:g}% power"], rows) if rows else Html("")
+    return join([tag("h2", "Power"), *figures, reached] if figures else [])
 
 
 def _details(at: int, results: list[Result]) -> Html:

@@ -86,6 +86,9 @@ def test_a_grid_with_a_report_beside_its_replications(certify, tmp_path):
         ("l0 -e mine.py", "file.py:name"),
         ("l0 -e ols --grid ate", "name=value"),
         ("l0 -e ols --grid ate=1,,2", "empty value"),
+        ("l0 -e ols --grid n=40:200:20", "list the values"),
+        ("l0 -e ols -n 40,80", "--grid n=40,80"),
+        ("l0 -e ols --power 80", "between 0 and 1"),
         ("l0 -e ols --report mine.py", "ends in .html"),
         ("l0 -e ols --report absent/page.html", "no folder"),
     ],
@@ -118,3 +121,11 @@ def test_the_page_stands_alone_and_keeps_names_as_text():
     assert "svg" in tags and not tags & {"script", "link", "img"}
     assert links and all(link.startswith("#") for link in links)
     assert name in texts
+
+
+def test_the_size_for_a_power_is_on_the_screen_in_json_and_in_the_page(certify, tmp_path):
+    line = "l0 -e diff_in_means -R 100 --grid n=100,600 --power 0.7"
+    (found,) = json.loads(certify(f"{line} --json").stdout)["power"]
+    shown = re.search(r"70% power\n  l0  diff_in_means  (n .*)", certify(f"{line} --report page.html").stdout)[1]
+    assert (found["axis"], found["low"], found["high"]) == ("n", 100, 600)
+    assert shown in (tmp_path / "page.html").read_text(encoding="utf-8")
