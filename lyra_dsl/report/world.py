@@ -7,6 +7,7 @@ from lyra_dsl.authoring.answers import Answer, answer_all
 from lyra_dsl.authoring.causes import parents, playing
 from lyra_dsl.authoring.warnings import warnings_of
 from lyra_dsl.model import Model
+from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.report import world_plots
 from lyra_dsl.report.page import Html, join, page, table, tag
 from lyra_dsl.report.world_equations import EQUATION_STYLE, as_html
@@ -15,10 +16,11 @@ from lyra_dsl.version import __version__
 from lyra_dsl.world import World
 
 _MOST_BOXES = 80
+_STYLE = ".truths td:nth-child(-n+3) { white-space: nowrap }"
 
 
-def world_page(world: World) -> str:
-    answers = answer_all(world)
+def world_page(world: World, progress: Progress | None = None) -> str:
+    answers = answer_all(world, world.ground_truth(progress=progress))
     size = "" if world.n is None else f"n = {world.n:,} · "
     return page(
         world.name,
@@ -34,7 +36,7 @@ def world_page(world: World) -> str:
         _section("Overlap", world_plots.overlap(world)),
         _section("Effect curves", world_plots.curves(world, answers)),
         _section("Warnings", [tag("p", warning.message) for warning in warnings_of(world)]),
-        style=EQUATION_STYLE + GRAPH_STYLE,
+        style=EQUATION_STYLE + GRAPH_STYLE + _STYLE,
     )
 
 
@@ -58,29 +60,28 @@ def _params(world: World) -> list[Html]:
 
 def _components(world: World) -> list[Html]:
     rows = [
-        (tag("code", each.name.name), each.use, ", ".join(f"{name} ← {source}" for name, source in wording.wires(each)))
+        (tag("code", each.name.name), each.use, ", ".join(map("\u00a0←\u00a0".join, wording.wires(each))))
         for each in world.compiled.program.document.components
     ]
     return _table(["instance", "of", "wires"], rows)
 
 
 def _truths(answers: Sequence[Answer]) -> list[Html]:
-    return _table(["entry", "value", "method", "formula and notes"], map(_truth_row, answers))
+    rows = [_truth_row(answer) for answer in answers]
+    used = 4 if any(row[3] for row in rows) else 3
+    header = ["entry", "value", "method", "formula and notes"][:used]
+    return [tag("div", each, class_="truths") for each in _table(header, [row[:used] for row in rows])]
 
 
 def _truth_row(answer: Answer) -> Sequence[object]:
-    name, formula = tag("code", answer.title), tag("code", answer.formula or "")
+    name, formula = tag("code", answer.title), tag("code", answer.typed_formula) if answer.formula else Html("")
     if answer.refusal:
         return name, "refused", "", answer.refusal.diagnostics[0].message
     if answer.truth is None:
         return name, "a function", "exact" if answer.formula else "", formula
     notes = [tag("div", note, class_="muted") for note in answer.truth.notes]
-    return (
-        name,
-        wording.number(answer.truth),
-        answer.truth.method + wording.error(answer.truth),
-        join([formula, *notes]),
-    )
+    value = join([wording.number(answer.truth), tag("span", wording.error(answer.truth), class_="muted")])
+    return name, value, answer.truth.method.replace("monte_carlo", "Monte Carlo"), join([formula, *notes])
 
 
 def _graph(model: Model) -> Iterator[Html]:

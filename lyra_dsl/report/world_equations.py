@@ -8,7 +8,7 @@ from lyra_dsl.authoring import wording
 from lyra_dsl.frontend.document import Definition, Equation
 from lyra_dsl.report.page import Html, tag
 from lyra_dsl.report.world_notation import LaTeX, MathML
-from lyra_dsl.report.world_typesetting import Typesetter
+from lyra_dsl.report.world_typesetting import LINE, Typesetter, width
 from lyra_dsl.world import World
 
 EQUATION_STYLE = """
@@ -21,6 +21,7 @@ EQUATION_STYLE = """
 .lyra-equations mtd { text-align: left; padding: .1em .4em }
 """
 _CONTINUED = " \\\\\n    &\\quad "
+_LINES_KEPT_TOGETHER = 15
 _PLAIN_NUMBER = re.compile(r"-?[0-9.]+")
 
 
@@ -52,6 +53,8 @@ def as_latex(world: World) -> str:
         for line in _lines(world, setter)
     ]
     text = "\\begin{align*}\n" + " \\\\\n".join(lines) + "\n\\end{align*}\n"
+    if text.count("\n") > _LINES_KEPT_TOGETHER:
+        text = f"{{\\allowdisplaybreaks\n{text}}}%\n"
     values = [
         f"${setter.name(name).strip()} = {value if _PLAIN_NUMBER.fullmatch(value) else notation.word(value)}$"
         for name, value, _ in wording.params(world)
@@ -64,7 +67,9 @@ def _lines(world: World, setter: Typesetter) -> Iterator[Line]:
     yield from (_definition("functions", entry, setter) for entry in document.functions)
     for section, equations in wording.sections(world).items():
         yield from (_equation(wording.SECTION_TITLES.get(section, section), equation, setter) for equation in equations)
-    yield from (_definition("truth", entry, setter) for entry in document.truths)
+    # An entry such as `alpha: alpha` only reports a param.
+    stated = [entry for entry in document.truths if entry.body.span.text != entry.name.name]
+    yield from (_definition("truth", entry, setter) for entry in stated)
 
 
 def _definition(heading: str, entry: Definition, setter: Typesetter) -> Line:
@@ -86,4 +91,7 @@ def _equation(heading: str, equation: Equation, setter: Typesetter) -> Line:
     if equation.per:
         scope.append(n.word(f"per {', '.join(level.name for level in equation.per)}"))
     relation = n.sign("∼" if wording.is_draw(equation.value) else "=")
-    return Line(heading, left, relation, setter.lines(equation.value), setter.listed(scope) if scope else "")
+    right = setter.lines(equation.value)
+    if scope and len(right) == 1 and width(equation.value) + len(equation.head.text) > LINE:
+        right.append("")  # the scope goes on a line of its own
+    return Line(heading, left, relation, right, setter.listed(scope) if scope else "")

@@ -147,7 +147,8 @@ def _distributions(axes: Any, groups: dict[str, Any], name: str) -> None:
         else:
             edges = _bins(everything)
             drawn.append(axes.stairs(np.histogram(values, edges)[0] / len(values), edges, fill=True, alpha=0.45))
-    axes.legend(drawn, list(groups))
+    axes.figure.legends.clear()  # panels share their arms
+    axes.figure.legend(drawn, list(groups), loc="outside upper center", ncols=len(groups))
     axes.set(xlabel=name, ylabel="share of the arm")
 
 

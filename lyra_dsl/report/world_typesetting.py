@@ -14,7 +14,7 @@ _SIGNS = {"-": "−", "==": "=", "!=": "≠", "<=": "≤", ">=": "≥"}
 _FENCES = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
 _LETTER_AND_SUFFIX = re.compile(rf"({'|'.join(GREEK)}|[^\W\d_])(?:_(\w+)|([0-9]+))")
 _MOST_ITEMS = 8
-_LINE = 80  # characters, as typed
+LINE = 60  # characters, as typed
 
 
 class Typesetter:
@@ -57,18 +57,43 @@ class Typesetter:
                 return self._subscript(expr)
         return n.word(expr.span.text)
 
-    def lines(self, expr: Expr) -> list[str]:
-        """The expression, broken before a sign wherever a sum grows too long for a line."""
-        if not isinstance(expr, syntax.Chain) or _precedence(expr) != _SUM:
-            return [self._operand(expr, _CASES)]
-        terms, length = self._terms(expr), len(expr.operands[0].span.text)
-        lines = [terms[:1]]
-        for operand, sign, term in zip(expr.operands[1:], terms[1::2], terms[2::2], strict=True):
-            if (length := length + len(operand.span.text) + 3) > _LINE:
-                lines.append([])
-                length = len(operand.span.text)
-            lines[-1] += [sign, term]
+    def lines(self, expr: Expr, least: int = _CASES) -> list[str]:
+        """The expression, broken before a sign or after a comma wherever it grows too long for a line."""
+        n = self.n
+        match expr:
+            case _ if width(expr) <= LINE or _precedence(expr) < least:
+                pass
+            case syntax.Chain() if _precedence(expr) == _SUM:
+                signs = ["", *(n.sign(_SIGNS.get(op, op)) for op in expr.ops)]
+                return self._packed(expr.operands, signs, "", _PRODUCT)
+            case syntax.Chain() if set(expr.ops) == {"*"} and _precedence(expr.operands[-1]) == _SUM:
+                factors = [part for each in expr.operands[:-1] for part in (self._operand(each, _POWER), n.sign("·"))]
+                return self._opened(n.row(*factors), "()", self.lines(expr.operands[-1]))
+            case syntax.Call(callee=syntax.Name(name=name), keywords=()) if name not in ("sqrt", "sum", *_FENCES):
+                inside = self._packed(expr.args, [""] * len(expr.args), n.sign(","), _CASES)
+                return self._opened(self._callee(expr), "()", inside)
+            case syntax.Subscript(target=syntax.Name(name="E" | "Var" as name), indices=(inside,), condition=None):
+                return self._opened(n.word(name), "[]", self.lines(inside))
+        return [self._operand(expr, least)]
+
+    def _packed(self, parts: Sequence[Expr], signs: Sequence[str], separator: str, least: int) -> list[str]:
+        lines: list[list[str]] = [[]]
+        used = 0
+        for place, (sign, part) in enumerate(zip(signs, parts, strict=True)):
+            if place:
+                lines[-1].append(separator)
+            if (used := used + width(part) + 3) > LINE and place:
+                lines.append([self.n.sign(TIMES)])  # a space, so that a sign after it is spaced as between two terms
+                used = width(part)
+            first, *rest = self.lines(part, _POWER if sign and _precedence(part) == _SIGNED else least)
+            lines[-1] += [sign, first]
+            lines += [[line] for line in rest]
         return [self.n.row(*line) for line in lines]
+
+    def _opened(self, head: str, fences: str, lines: list[str]) -> list[str]:
+        lines[0] = self.n.row(head, self.n.sign(fences[0]), lines[0])
+        lines[-1] = self.n.row(lines[-1], self.n.sign(fences[1]))
+        return lines
 
     def name(self, name: str) -> str:
         """`beta` is β, `a0` is a₀ and `sigma_total` has a subscript. Other names stand upright."""
@@ -168,7 +193,11 @@ class Typesetter:
             ends = [(self._start(each), self.expression(each.high)) for each in only.ranges]
             return n.row(*[n.scripts(n.sign("∑"), *pair) for pair in ends], self._operand(only.body, _PRODUCT))
         arguments = [*map(self.expression, call.args), *map(self.setting, call.keywords)]
-        return self.applied(n.word(name) if name in DISTRIBUTIONS else self.expression(call.callee), arguments)
+        return self.applied(self._callee(call), arguments)
+
+    def _callee(self, call: syntax.Call) -> str:
+        name = call.callee.name if isinstance(call.callee, syntax.Name) else ""
+        return self.n.word(name) if name in DISTRIBUTIONS else self.expression(call.callee)
 
     def _start(self, span: syntax.Range) -> str:
         index = [self.name(span.index.name), self.n.sign("=")] if span.index else []
@@ -182,6 +211,10 @@ class Typesetter:
             inside = n.row(inside, n.sign("∣"), self.expression(expr.condition))
         whole = n.row(n.word(expr.target.name), n.fenced(inside, "[", "]"))
         return n.scripts(whole, above=power) if power else whole
+
+
+def width(expr: Expr) -> int:
+    return len(" ".join(expr.span.text.split()))
 
 
 def _is_word(expr: Expr) -> bool:

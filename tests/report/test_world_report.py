@@ -88,3 +88,21 @@ def test_latex_is_balanced():
     plain = latex.replace(r"\{", "").replace(r"\}", "")
     assert plain.count("{") == plain.count("}")
     assert latex.count(r"\left") == latex.count(r"\right") > 0
+
+
+LONG = " + ".join(f"first_term_{k}" for k in range(9))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [LONG, f"a - ({LONG}) - -b", f"scale*({LONG})", f"Bernoulli(sigmoid({LONG}))", f"max({LONG}, 0)", f"E[{LONG}]"],
+)
+def test_breaking_a_line_changes_no_symbol(text):
+    setter, expression = Typesetter(LaTeX()), parse_expression(text, "test")
+    lines = setter.lines(expression)
+    assert len(lines) > 1 or text.startswith("a -")
+    assert re.sub(r" |\\,", "", "".join(lines)) == setter.expression(expression).replace(" ", "")
+
+
+def test_only_a_long_world_may_run_over_pages():
+    assert ["allowdisplaybreaks" in as_latex(load(name)) for name in ("l0", "bookings")] == [False, True]
