@@ -43,6 +43,11 @@ class Answer:
         found = self.function or self.truth
         return None if found is None or self.refusal else found.formula
 
+    @property
+    def typed_formula(self) -> str | None:
+        """With powers as a world's equations have them."""
+        return self.formula and self.formula.replace("**", "^")
+
 
 def answer_all(
     world: World,

@@ -17,6 +17,7 @@ from lyra_dsl.oracle.estimate import Estimate
 from lyra_dsl.world import World
 
 _STANDARD_ERRORS = 5  # a folder holds hundreds of truths, and none should fail by chance
+_ROUNDING = 1e-12
 _SAMPLES, _ROWS_OF_EACH = 30, 200
 
 
@@ -79,9 +80,7 @@ def _simulate(oracle: Oracle, entry: Estimand) -> Estimate | None:
 def _compare(entry: Estimand, truth: wording.Measured, simulated: Estimate | None, how: str) -> Finding:
     if simulated is None:
         return Finding(entry.name, "untested", "out of reach of plain simulation")
-    if simulated.error and (simulated.value, simulated.error) == (truth.value, truth.error):
-        return Finding(entry.name, "untested", "is itself a plain simulation")
-    detail = f"{how} {wording.measured(simulated)}"
+    detail = f"{how} {_without_rounding_noise(simulated)}"
     gap = abs(truth.value - simulated.value)
     if gap <= _STANDARD_ERRORS * math.hypot(truth.error, simulated.error) + 1e-9 * abs(truth.value) + 1e-12:
         return Finding(entry.name, "holds", detail)
@@ -90,6 +89,13 @@ def _compare(entry: Estimand, truth: wording.Measured, simulated: Estimate | Non
     message = f"`{entry.name}` disagrees with plain simulation: {wording.measured(truth)}, but {detail}"
     hint = "rare events or heavy tails can mislead a simulation; otherwise this is a fault in lyra-dsl, worth reporting"
     return Finding(entry.name, "fails", detail, Diagnostic(message, entry.span, hint))
+
+
+def _without_rounding_noise(simulated: Estimate) -> str:
+    """Where twins differ by a constant, all that varies between rows is rounding."""
+    if simulated.error > _ROUNDING * max(1, abs(simulated.value)):
+        return wording.measured(simulated)
+    return f"{0 if abs(simulated.value) < _ROUNDING else simulated.value:.10g}"
 
 
 def _function(world: World, oracle: Oracle, entry: Estimand) -> Finding:

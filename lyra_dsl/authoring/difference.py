@@ -11,6 +11,7 @@ from lyra_dsl.authoring import typical, wording
 from lyra_dsl.authoring.answers import Answer, answer_all
 from lyra_dsl.canonical import canonical
 from lyra_dsl.frontend.document import Definition, Document, Instance, ParamEntry
+from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.world import World
 
 _MOST_UNITS = 20_000
@@ -31,17 +32,30 @@ class Change:
 class Difference:
     entries: Mapping[str, list[Change]]  # by heading
     columns: Mapping[str, list[str]]  # under added, removed, changed and unchanged
+    worked_out: list[Change]  # params whose definition is as it was, but whose value moved
     truths: list[Change]
 
     def __bool__(self) -> bool:
         columns = any(names for kind, names in self.columns.items() if kind != "unchanged")
-        return any(self.entries.values()) or columns or not all(truth.same for truth in self.truths)
+        values = [*self.worked_out, *self.truths]
+        return any(self.entries.values()) or columns or not all(value.same for value in values)
 
 
-def difference(before: World, after: World) -> Difference:
+def difference(before: World, after: World, progress: Progress | None = None) -> Difference:
     old, new = _described(before), _described(after)
     entries = {heading: list(_changes(old[heading], new[heading])) for heading in old}
-    return Difference(entries, _columns(before, after), list(_truths(before, after)))
+    rewritten = {change.name for change in entries["Params"]}
+    moved = [change for change in _changes(_values(before), _values(after)) if change.name not in rewritten]
+    return Difference(entries, _columns(before, after), moved, list(_truths(before, after, progress)))
+
+
+def _values(world: World) -> Described:
+    values = world.params
+    return {name: (canonical(_rounded(values[name])), shown) for name, shown, _ in wording.params(world)}
+
+
+def _rounded(value: Any) -> str | list[str]:
+    return value if isinstance(value, str) else [f"{number:.10g}" for number in np.ravel(value).astype(float)]
 
 
 def _changes(old: Described, new: Described) -> Iterator[Change]:
@@ -101,8 +115,7 @@ def _param(world: World, entry: ParamEntry, value: Any) -> tuple[str, str]:
     shown += [f"{word} {bound:g}" for word, bound in (("min", param.low), ("max", param.high)) if bound is not None]
     choices = sorted(map(wording.value, param.choices))
     shown += [f"one of {' '.join(choices)}"] if choices else []
-    numbers = value if isinstance(value, str) else [f"{number:.10g}" for number in np.ravel(value).astype(float)]
-    return canonical((numbers, source, param.low, param.high, choices)), wording.one_line(", ".join(shown))
+    return canonical((source or _rounded(value), param.low, param.high, choices)), wording.one_line(", ".join(shown))
 
 
 def _component(instance: Instance) -> tuple[str, str]:
@@ -130,8 +143,11 @@ def _columns(before: World, after: World) -> dict[str, list[str]]:
     }
 
 
-def _truths(before: World, after: World) -> Iterator[Change]:
-    old, new = ({answer.name: answer for answer in answer_all(world)} for world in (before, after))
+def _truths(before: World, after: World, progress: Progress | None) -> Iterator[Change]:
+    old, new = (
+        {answer.name: answer for answer in answer_all(world, world.ground_truth(progress=progress))}
+        for world in (before, after)
+    )
     for name, answer in (old | new).items():
         was, now = old.get(name), new.get(name)
         if was and now and was.function and now.function and was.function.columns == now.function.columns:

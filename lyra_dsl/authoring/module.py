@@ -12,6 +12,10 @@ from lyra_dsl.sampler.bundle import bundle
 from lyra_dsl.version import __version__
 from lyra_dsl.world import World
 
+_READING_GUIDE = (
+    "The equations are in `simulate`, and the rest can go unread. A draw's random bits are a hash of the seed, the "
+    'row and a key such as "y#0", the first draw in the equation of y. So no draw moves when another one changes.'
+)
 _WIDTH = 100
 
 _IMPORTS = "import operator\nimport secrets\nimport numpy as np\nfrom pandas import DataFrame\n"
@@ -54,7 +58,8 @@ def _docstring(world: World) -> str:
     for section, entries in _sections(world):
         if entries:
             lines += [f"    {section}:", *[f"      {wording.one_line(entry)}" for entry in entries]]
-    lines += ["", "`sample` gives the same data as the world itself. `TRUTHS` holds the answers to score against.", ""]
+    lines += ["", "`sample` gives the same data as the world itself. `TRUTHS` holds the answers to score against."]
+    lines += [*textwrap.wrap(_READING_GUIDE, _WIDTH), ""]
     text = "\n".join(map(_printable, lines))
     return '"""' + text.replace("\\", "\\\\").replace('"""', r"\"\"\"") + '"""'
 

@@ -73,7 +73,9 @@ def _edits(text: str, root: yaml.MappingNode, pins: Mapping[str, str]) -> list[E
         lines = [f"{margin}expect:", *(indent + entry for entry in _entries(pins)), ""]
         return [(end, end, newline * (1 if text[:end].endswith(newline) else 2) + newline.join(lines))]
     present = {key.value: value for key, value in section.value} if isinstance(section, yaml.MappingNode) else {}
-    edits = [(node.start_mark.index, node.end_mark.index, pins[name]) for name, node in present.items() if name in pins]
+    edits = [_over(text, node, pins[name]) for name, node in present.items() if name in pins]
+    if isinstance(section, yaml.ScalarNode):  # empty, or a word for that such as `null`
+        edits.append(_over(text, section, ""))
     if new := _entries({name: value for name, value in pins.items() if name not in present}):
         if getattr(section, "flow_style", False):
             return [*edits, _into_braces(section, new)]
@@ -82,6 +84,12 @@ def _edits(text: str, root: yaml.MappingNode, pins: Mapping[str, str]) -> list[E
         end = found.start() if (found := _BREAK.search(text, last[1].end_mark.index)) else len(text)
         edits.append((end, end, "".join(newline + indent + entry for entry in new)))
     return edits
+
+
+def _over(text: str, node: yaml.Node, replacement: str) -> Edit:
+    """A block scalar keeps the line breaks that end it."""
+    start = node.start_mark.index
+    return start, start + len(text[start : node.end_mark.index].rstrip()), replacement
 
 
 def _entries(pins: Mapping[str, str]) -> list[str]:
@@ -98,6 +106,6 @@ def _only_pins_differ(before: str, after: str, pins: Mapping[str, str]) -> bool:
         old, new = (yaml.load(text, yaml.BaseLoader) for text in (before, after))
     except yaml.YAMLError:
         return False
-    wanted = {**old, "expect": {**(old.get("expect") or {}), **pins}}
+    wanted = {**old, "expect": {**(kept if isinstance(kept := old.get("expect"), dict) else {}), **pins}}
     # A block scalar that ended the file now ends in a line break.
     return json.dumps(new).replace('\\n"', '"') == json.dumps(wanted).replace('\\n"', '"')

@@ -63,7 +63,9 @@ def _seen(model: Model, *sections: str) -> set[Node]:
 
 def _noise_behind(node: Node, seen: set[Node]) -> dict[str, Node]:
     """The draws that reach a variable other than through those `seen`, by key."""
-    return {part.data.key: part for part in upstream([node], seen.__contains__) if part.op in _NOISE}
+    # A level's size only says which rows exist.
+    parts = upstream([node], lambda part: part in seen or part.op == "level")
+    return {part.data.key: part for part in parts if part.op in _NOISE}
 
 
 def _overlap(world: World, treatment: Variable, node: Node) -> Iterator[Diagnostic]:
@@ -92,8 +94,8 @@ def _confounders(
         node for key, node in _noise_behind(treatment[1], _seen(model, "covariates")).items() if key in into_outcome
     }
     for variable in model.variables.values() if shared else ():
-        own = upstream(variable.nodes, lambda node: name_of(node) is not None)
+        own = upstream(variable.nodes, lambda node: name_of(node) is not None or node.op == "level")
         if not variable.observed and shared.intersection(own):
             message = f"`{variable.name}` is a hidden confounder of `{treatment[0].name}` and `{outcome[0].name}`"
-            hint = "adjusting for the covariates will not remove its bias; move it to `covariates` if it should be seen"
+            hint = "adjusting for the covariates may not remove its bias; move it to `covariates` if it should be seen"
             yield Diagnostic(message, variable.span, hint)

@@ -93,7 +93,9 @@ def params(world: World) -> Iterator[tuple[str, str, str]]:
     for name, given in world.params.items():
         param = compiled.model.params[name]
         rough = compiled.binding.uncertain.get(name)
-        remarks = [param.doc, "" if name in compiled.program.overrides else _origin(world, entries[name])]
+        others = [value(choice) for choice in param.choices if choice != given]
+        choices = f"may also be {' or '.join(others)}" if others else ""
+        remarks = [param.doc, choices, "" if name in compiled.program.overrides else _origin(world, entries[name])]
         yield name, measured(rough) if rough else value(given), "; ".join(one_line(text) for text in remarks if text)
 
 

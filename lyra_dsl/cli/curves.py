@@ -12,7 +12,7 @@ from rich.text import Text
 from lyra_dsl.authoring import wording
 from lyra_dsl.authoring.answers import Answer, Points
 from lyra_dsl.cli.options import parse_value
-from lyra_dsl.cli.terminal import print_section, styled
+from lyra_dsl.cli.terminal import out, print_section, styled
 from lyra_dsl.diagnostics import WorldError, did_you_mean
 from lyra_dsl.model import Estimand
 from lyra_dsl.oracle.estimate import Estimate
@@ -35,9 +35,9 @@ def points_asked(entries: Sequence[Estimand], at: Mapping[str, str], insist: boo
     takes = {entry.name: [*entry.arguments, *itertools.chain(*entry.arguments.values())] for entry in entries}
     for name in at:
         if name not in (known := list(itertools.chain(*takes.values()))):
-            raise WorldError(
-                f"--at names `{name}`, which is no argument of these truths", hint=did_you_mean(name, known)
-            )
+            arguments = ", ".join(dict.fromkeys(argument for entry in entries for argument in entry.arguments))
+            hint = did_you_mean(name, known) or f"they take {arguments or 'none'}"
+            raise WorldError(f"--at names `{name}`, which is no argument of these truths", hint=hint)
     points = {}
     for entry in entries:
         if own := {name: text for name, text in at.items() if name in takes[entry.name]}:
@@ -73,6 +73,9 @@ def _point(columns: Sequence[str], name: str, text: str) -> dict[str, Any]:
 
 
 def print_curves(answers: Sequence[Answer]) -> None:
+    if idle := next((answer for answer in answers if answer.function and not answer.curve), None):
+        options = " ".join(f"--at {argument}=..." for argument in idle.entry.arguments)
+        out().print(styled((f"\n  For the values of {idle.title}, add {options}", "dim")))
     for answer in answers:
         if curve := answer.curve:
             found = [Estimate(*pair, curve.method) for pair in zip(curve.values, curve.errors, strict=True)]

@@ -1,8 +1,9 @@
 """A world on the screen."""
 
+import re
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
 
 from rich.text import Text
@@ -16,6 +17,7 @@ from lyra_dsl.model import Node
 from lyra_dsl.world import World
 
 _ROWS_SHOWN, _MOST_ENTRIES = 5, 80
+_ROOM_FOR_GAPS, _LONGEST_WORD, _LONGEST_VALUE = 9, 32, 20  # in characters
 _METHOD_STYLES = {"exact": "green", "quadrature": "cyan", "monte_carlo": "yellow"}
 
 
@@ -54,25 +56,36 @@ def print_truths(answers: Sequence[Answer]) -> None:
 
 
 def print_rows(world: World, columns: Mapping[str, list[Any]]) -> None:
-    cells = [[name, *map(_cell, values)] for name, values in columns.items()]
-    widths, room = [max(map(len, column)) + 2 for column in cells], out().width - 4
-    hidden = 0
-    if sum(widths) > room and len(cells) > 2:
-        # The last columns, the treatment and outcomes, matter most.
-        head = max(1, bisect(list(accumulate(widths)), room // 3))
-        tail = max(1, bisect(list(accumulate(reversed(widths))), room - sum(widths[:head])))
-        hidden = len(cells) - head - tail
-        cells[head:-tail] = [["…"] * len(cells[0])] if hidden else []
-    header, *body = zip(*cells, strict=True)
-    note = "the first rows at seed 0" + (f", {len(columns) - hidden} of {len(columns):,} columns" if hidden else "")
-    print_section("Sample", [[styled((name, "bold")) for name in header], *body], note, range(len(cells)))
+    cells = {name: [name, *map(_cell, values)] for name, values in columns.items()}
+    kept = _fitting(world, {name: max(map(len, column)) + 2 for name, column in cells.items()})
+    shown: list[list[str]] = []
+    for is_kept, names in groupby(cells, kept.__contains__):
+        run = [cells[name] for name in names]
+        shown += run if is_kept else [["…"] * len(run[0])]
+    header, *body = zip(*shown, strict=True)
+    note = "the first rows at seed 0" + (f", {len(kept)} of {len(cells):,} columns" if len(kept) < len(cells) else "")
+    print_section("Sample", [[styled((name, "bold")) for name in header], *body], note, range(len(shown)))
     for remark in _table_remarks(world):
         out().print(styled((f"  {remark}", "dim")))
 
 
+def _fitting(world: World, widths: Mapping[str, int]) -> set[str]:
+    """The columns that there is room for: the treatment and outcome first, and the covariates last."""
+    if sum(widths.values()) <= out().width:
+        return set(widths)
+    main = [world.roles.get(role) for role in ("treatment", "outcome")]
+    covariates = set(world.roles.get("covariates", ()))
+    ranked = sorted(widths, key=lambda name: (name not in main, name in covariates))
+    used = list(accumulate(widths[name] for name in ranked))
+    return set(ranked[: max(1, bisect(used, out().width - _ROOM_FOR_GAPS))])
+
+
 def _params(world: World) -> Iterator[Sequence[Text]]:
+    values = world.params
     for name, value, remark in wording.params(world):
         changed = name in world.compiled.program.overrides
+        if isinstance(values[name], list) and len(value) > _LONGEST_VALUE:
+            value, remark = "a list", "; ".join(filter(None, (value, remark)))
         if changed or not wording.component_of(world, name):
             yield styled((name, "bold")), styled((value, "yellow" if changed else "")), styled((remark, "dim"))
 
@@ -91,10 +104,18 @@ def _components(world: World) -> Iterator[Sequence[Text]]:
 
 
 def _equation(equation: Equation) -> tuple[Text, Text, Text]:
-    right = styled(wording.one_line(equation.value.span.text))
+    right = styled(_breakable(equation.value.span.text))
     right.highlight_regex(r"\b[A-Z]\w+(?=\()", "blue")
     sign = "~" if wording.is_draw(equation.value) else "="
     return styled((wording.one_line(equation.head.text), "bold")), styled((sign, "dim")), right
+
+
+def _breakable(expression: str) -> str:
+    """With spaces around the products in a long word, so that a line isn't broken inside a name."""
+    words = expression.split()
+    return " ".join(
+        re.sub(r"(?<=[\w)\]])([*/])(?=[\w(])", r" \1 ", word) if len(word) > _LONGEST_WORD else word for word in words
+    )
 
 
 def _verdict(answer: Answer) -> tuple[Text, Text]:
@@ -110,10 +131,10 @@ def _verdict(answer: Answer) -> tuple[Text, Text]:
 
 def _details(answer: Answer) -> Iterator[Text]:
     question = wording.one_line(answer.entry.text)
-    formula = answer.formula if answer.formula != question else None
+    formula = answer.typed_formula
     if question != answer.title:
         yield styled((question, "dim"))
-    if formula:
+    if formula and formula not in (question, answer.truth is not None and wording.number(answer.truth)):
         yield styled((f"= {formula}", "green"))
     if answer.refusal:
         yield styled((answer.refusal.diagnostics[0].message, "red"))

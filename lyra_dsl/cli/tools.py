@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lyra_dsl.cli.options import Params, Size, WorldName, open_world, refuse_overwriting
-from lyra_dsl.cli.terminal import err, out, print_json, print_section, styled
+from lyra_dsl.cli.terminal import err, out, print_json, print_section, progress, styled
+from lyra_dsl.diagnostics import WorldError
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -65,7 +67,13 @@ def report(
 
     if output:
         refuse_overwriting(output, world)
-    text = (as_latex if latex else world_page)(open_world(world, params, n))
+        suffix = Path(output).suffix.lower()
+        latex = latex or suffix == ".tex"
+        if not latex and suffix not in (".html", ".htm", ""):
+            raise WorldError(f"a report is an .html page or .tex equations, not {suffix}", hint="use one of those")
+    opened = open_world(world, params, n)
+    with progress(world) as advance:
+        text = as_latex(opened) if latex else world_page(opened, advance)
     if output:
         write_text(output, text)
         err().print(styled(f"Wrote {output}"), soft_wrap=True)
@@ -74,25 +82,27 @@ def report(
 
 
 def diff(
-    before: Annotated[str, typer.Argument(metavar="A", help="The world before.")],
-    after: Annotated[str, typer.Argument(metavar="B", help="The world after.")],
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help="The world before.")],
+    after: Annotated[str, typer.Argument(metavar="AFTER", help="The world after.")],
     params: Params = None,
     n: Size = None,
 ) -> None:
     """Say what changed in meaning between two worlds."""
     from lyra_dsl.authoring.difference import difference
 
-    found = difference(open_world(before, params, n), open_world(after, params, n))
+    with progress("truths") as advance:
+        found = difference(open_world(before, params, n), open_world(after, params, n), advance)
     if not found:
         out().print("No change in meaning.")
         return
     out().print(styled((before, "red"), " → ", (after, "green")), soft_wrap=True)
     for heading, changes in found.entries.items():
         print_section(heading, [row for change in changes for row in _entry_rows(change)])
+    print_section("Params that follow", map(_value_row, found.worked_out))
     print_section(
         "Columns", [(kind, _few(names)) for kind, names in found.columns.items() if names], "of a seeded sample"
     )
-    print_section("Truth", map(_truth_row, found.truths))
+    print_section("Truth", map(_value_row, found.truths))
 
 
 def _entry_rows(change: Change) -> list[list[Text]]:
@@ -103,7 +113,7 @@ def _entry_rows(change: Change) -> list[list[Text]]:
     ]
 
 
-def _truth_row(change: Change) -> list[Text]:
+def _value_row(change: Change) -> list[Text]:
     name = styled((change.name, "bold"))
     if change.same:
         return [name, styled(str(change.after)), styled(("unchanged", "dim"))]

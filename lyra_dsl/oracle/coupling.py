@@ -23,6 +23,10 @@ def depends_on_coupling(mean: Node) -> bool:
     return any(_has_two_versions(term | seen) for term in terms[value] or [frozenset()])
 
 
+def contrasts_twins(value: Node) -> bool:
+    return _has_two_versions(frozenset(node for node in postorder([value], _written_operands) if node.op == "var"))
+
+
 def _written_operands(node: Node) -> tuple[Node, ...]:
     return () if node.op == "var" or not node.varies else node.args[:1] if node.op == "check" else node.args
 

@@ -1,10 +1,16 @@
 from dataclasses import replace
+from functools import partial
+from unittest import mock
 
 import pytest
 from support.commands import LINEAR, lyra, saved
 
-from lyra_dsl import load
+from lyra_dsl import load, loads
+from lyra_dsl.authoring.answers import answer_all
+from lyra_dsl.authoring.checking import against_simulation
 from lyra_dsl.oracle import Oracle
+from lyra_dsl.oracle.numeric import runs
+from lyra_dsl.sampler import totals
 
 
 @pytest.mark.parametrize(("pin", "status"), [("2", 0), ("2.0000001", 1), ("2.1 +- 0.2", 0), ("2.1 +- 0.05", 1)])
@@ -79,6 +85,8 @@ def test_observed_confounding_and_arms_are_no_cause_for_warning():
         (LINEAR[:-1], LINEAR + "\nexpect:\n  ate: 2\n"),
         ("---\n" + LINEAR + "...\n", "---\n" + LINEAR + "\nexpect:\n  ate: 2\n...\n"),
         ("expect:  # é\n" + LINEAR, "expect:  # é\n  ate: 2\n" + LINEAR),
+        ("expect: null\n" + LINEAR, "expect: \n  ate: 2\n" + LINEAR),
+        ("expect:\n  ate: >-\n    3\n\n" + LINEAR, "expect:\n  ate: 2\n\n" + LINEAR),
         ("expect: {}\n" + LINEAR, "expect: {ate: 2}\n" + LINEAR),
         (LINEAR + "expect:\n    ate: '7'  # old\n# end", LINEAR + "expect:\n    ate: 2  # old\n# end"),
         (LINEAR + "  b: 1/4\nexpect:\n ate: 2 +- 1 # ok\nn: 9",
@@ -107,3 +115,27 @@ def test_a_monte_carlo_pin_has_a_tolerance(tmp_path):
 @pytest.mark.parametrize("arguments", [["binary"], ["w.yaml", "-p", "effect=1"]])
 def test_pin_is_for_ones_own_file_as_written(arguments):
     lyra("check", "--pin", *arguments, exits=2)
+
+
+def test_a_random_number_of_rows_is_no_confounder(tmp_path):
+    text = (
+        "levels:\n  day: n\n  visit: {within: day, size: visits}\nlatent:\n  visits per day: Poisson(3)\n"
+        "assignment:\n  treat per visit: Bernoulli(0.5)\noutcomes:\n  y per visit: Normal(treat, 1)"
+    )
+    lyra("check", saved(tmp_path, text), "--strict")
+
+
+def test_a_replayed_truth_is_held_to_other_seeds():
+    world = loads("n: 5\noutcomes:\n  y: Normal(0, 1)\ntruth:\n  m: E[percentile(y, 0.5, by=all)^2]")
+    seen = []
+    with mock.patch.object(runs, "totals", lambda nodes: partial(noting_seeds, seen, totals(nodes))):
+        answers = answer_all(world)
+        of_truth, seen[:] = set(seen), []
+        (finding,) = against_simulation(world, answers)
+    assert finding.verdict == "holds"
+    assert len(set(seen) - of_truth) >= 10
+
+
+def noting_seeds(seen, sample, values, seed):
+    seen.append(seed)
+    return sample(values, seed)

@@ -50,3 +50,48 @@ def test_new_still_finds_the_templates_parent(tmp_path):
 def test_new_never_overwrites(tmp_path):
     lyra("new", path := saved(tmp_path, "precious"), exits=2)
     assert path.read_text() == "precious"
+
+
+def test_a_param_that_only_follows_stands_apart_from_the_edit(tmp_path):
+    before = LINEAR.replace("effect: 2", "effect: 2*half\n  half: 1")
+    said = diff(tmp_path, before, before.replace("half: 1", "half: 3"))
+    assert "Params half - 1 + 3 Params that follow effect 2 → 6 Columns" in said
+
+
+def test_a_copy_of_a_copy_has_each_comment_once(tmp_path):
+    lyra("new", tmp_path / "a")
+    lyra("new", tmp_path / "b", "--from", tmp_path / "a.yaml")
+    assert (tmp_path / "b.yaml").read_text() == (tmp_path / "a.yaml").read_text().replace("name: a", "name: b")
+
+
+def test_a_report_is_what_its_name_says(tmp_path):
+    lyra("report", "l0", "-o", tmp_path / "a.tex")
+    lyra("report", "l0", "-o", tmp_path / "a.pdf", exits=2)
+    assert [path.read_text()[:6] for path in tmp_path.iterdir()] == ["\\begin"]
+
+
+TRIAL = """\
+params: {lift: 0.05}
+levels:
+  clinic: n
+  patient: 30
+assignment:
+  treat per clinic: Bernoulli(0.5)
+outcomes:
+  y per patient: Bernoulli(0.2 + lift*treat)
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "hint"),
+    [
+        (TRIAL, ["w.yaml"], "write `patient: {within: clinic, size: ...}`"),
+        (TRIAL.replace(" per clinic", ""), ["w.yaml"], "`treat per clinic:` or `treat per patient:`"),
+        (LINEAR, ["w"], "did you mean `w.yaml`"),
+        (LINEAR, ["w.yaml", "-p", "effect=5%"], "write 5% as 0.05"),
+        (LINEAR + "expect: {renamed: 2}", ["w.yaml"], "remove this line"),
+    ],
+)
+def test_a_newcomers_slips_get_the_fix_that_was_meant(tmp_path, monkeypatch, text, arguments, hint):
+    monkeypatch.chdir(saved(tmp_path, text).parent)
+    assert hint in lyra("compile", *arguments, exits=2).stderr

@@ -97,3 +97,23 @@ def test_a_command_imports_only_what_it_needs(tmp_path, arguments, unwanted):
     script = "import atexit, sys, lyra_dsl.cli; atexit.register(lambda: print(*sys.modules)); lyra_dsl.cli.main()"
     printed = subprocess.check_output([sys.executable, "-c", script, *arguments], cwd=tmp_path, text=True)
     assert not unwanted & set(printed.split())
+
+
+def test_a_wide_sample_still_shows_the_treatment_and_outcome(tmp_path):
+    text = LINEAR.replace("covariates:", "covariates:\n  a[1..30]: Normal(0, 1)")
+    text = text.replace("truth:", "  z[1..30]: Normal(0, 1)\ntruth:")
+    header = lyra("compile", saved(tmp_path, text)).stdout.splitlines()[-6].split()
+    assert header[:4] == ["…", "treat", "y", "z1"]
+
+
+@pytest.mark.parametrize(("question", "has_twins"), [("ate", True), ("E[y]", False), ("E[y(treat=1)]", False)])
+def test_explain_speaks_of_a_contrast_only_where_there_is_one(question, has_twins):
+    assert ("twins' contrast" in lyra("truth", "binary", question, "--explain").stdout) == has_twins
+
+
+def test_an_exact_effect_is_not_said_to_depend_on_n():
+    assert "depends on n" not in lyra("truth", "switchback", "-n", 10).stdout
+
+
+def test_a_function_says_how_to_get_its_values():
+    assert "add --at t=..." in lyra("truth", "survival", "survival_gap").stdout

@@ -12,6 +12,8 @@ from lyra_dsl.library import DISTRIBUTIONS, Distribution
 from lyra_dsl.library.constraints import Constraint
 from lyra_dsl.model import Node
 
+_LEVELS_SUGGESTED = 4
+
 
 def noise_key(call: s.Call, scope: Scope, position: Index = ()) -> str:
     """The entry, the component and the draw's place as written: "x[2]#0", or "y/jitter.1#0" inside a function."""
@@ -25,7 +27,8 @@ def draw_levels(call: s.Call, scope: Scope) -> tuple[Node, ...]:
     levels = list(scope.world.names.levels)
     if scope.owner in scope.world.names.variables and scope.truth is None and levels:
         message = f"`{scope.owner}` draws, so it must say `per` which level it is drawn"
-        raise WorldError(message, call.span, f"write, for instance, `{scope.owner} per {levels[-1]}:`")
+        choices = " or ".join(f"`{scope.owner} per {level}:`" for level in levels[:_LEVELS_SUGGESTED])
+        raise WorldError(message, call.span, f"write {choices}, for one draw in each of those")
     raise WorldError(f"`{callee_name(call)}` can't draw here", call.span, "make the draw a variable under `latent`")
 
 

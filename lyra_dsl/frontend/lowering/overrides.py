@@ -92,7 +92,8 @@ def _override(entry: ParamEntry, value: object, names: Names) -> Given:
     given = _parsed(value, names) if isinstance(value, str) else _converted(value)
     is_flag = default is not None and default.kind == Kind.FLAG
     if given is None or given.text is not None or (is_flag and not set(given.numbers) <= {0, 1}):
-        raise WorldError(f"`{name}` must be {'true or false' if is_flag else 'a number'}, but is given {value!r}", span)
+        message = f"`{name}` must be {'true or false' if is_flag else 'a number'}, but is given {value!r}"
+        raise WorldError(message, span, "write 5% as 0.05" if str(value).endswith("%") else None)
     if default is None:
         return given
     if given.kind == Kind.FLAG and not is_flag:
