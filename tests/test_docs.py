@@ -2,7 +2,8 @@
 
 A `yaml` block that starts with `# name.yaml` becomes that file, and one that starts with `# ...` is a fragment. Any
 other must load. A `python` block that starts with `# name.py` becomes that file, and any other is run. In `sh` blocks,
-the lines that start with `lyra` are run, and `# exits N` gives the status expected of one.
+the lines that start with `lyra` are run, and `# exits N` gives the status expected of one. In the tutorial, a `text`
+block is the output of the command before it.
 """
 
 import re
@@ -34,6 +35,12 @@ def run_command(line, monkeypatch, capsys):
     assert (status or 0) == (int(expected[1]) if expected else 0), f"{line}\n{printed.out}{printed.err}"
     if redirected:
         Path(redirected).write_text(printed.out, encoding="utf-8")
+    return printed.out
+
+
+def wording(output):
+    """Without the numbers, whose last digits differ between processors."""
+    return re.sub(r"-?\d[\d.e-]*", "0", output).split()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -52,7 +59,9 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
         elif language == "sh":
             for line in code.replace("\\\n", " ").splitlines():
                 if line.startswith("lyra"):
-                    run_command(line, monkeypatch, capsys)
+                    printed = run_command(line, monkeypatch, capsys)
+        elif language == "text" and page.name == "tutorial.md":
+            assert wording(code) == wording(printed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
