@@ -1,10 +1,11 @@
 """Whole commands, start-up included."""
 
+import compileall
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,8 +15,16 @@ from benchmarks.subjects import ROOT
 IMPORTS = "import numpy, scipy.special, sympy, pydantic, lark, yaml, rich"
 
 
+@cache
+def _compile_sources() -> None:
+    """pip gives every installed library its bytecode, which a checkout may lack."""
+    for folder in ("lyra_dsl", "benchmarks"):
+        compileall.compile_dir(ROOT / folder, quiet=1)
+
+
 def run(program: str, *arguments: str) -> None:
     """Runs `python`, or a command that is installed beside it."""
+    _compile_sources()
     path = sys.executable if program == "python" else Path(sysconfig.get_path("scripts"), program)
     subprocess.run([path, *arguments], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
 

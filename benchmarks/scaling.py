@@ -13,7 +13,7 @@ from benchmarks.subjects import SUBJECTS
 ABOUT_AS_FAST = 0.7
 # The world, its smaller n, and the param that counts its periods.
 GROWN = [("switchback", 400, "H"), ("staggered_panel", 15_000, "T"), ("long_panel", 200, "periods")]
-WEIGHED = ["binary", "switchback", "staggered_panel", "clustered", "interference"]
+WEIGHED = ["binary", "switchback", "staggered_panel", "clustered", "interference", "long_panel"]
 
 
 def _growth(name: str, n: int, periods: str) -> Iterator[Row]:
@@ -29,7 +29,7 @@ def _growth(name: str, n: int, periods: str) -> Iterator[Row]:
 
 def _memory(name: str) -> Iterator[Row]:
     n = sizes(SUBJECTS[name])["large"]
-    sample = partial(lyra_dsl.load(name).sample, n, seed=1)
+    sample = partial(lyra_dsl.load(SUBJECTS[name].path).sample, n, seed=1)
     result = int(sample().memory_usage().sum())
     yield Row("peak memory", f"{name}, n = {n:,}", "twice the result", 2 * result, peak_bytes(sample), 1.0, "B")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ class Blocks:
     It holds about `width` arrays at once, and loops over the level `along`, if there is one.
     """
 
+    count = 1
+
     def __init__(
         self,
         compute: Callable[..., Sequence[Any]],
@@ -32,30 +35,32 @@ class Blocks:
         along: str = "",
     ) -> None:
         self.compute, self.rows, self.given = compute, rows, given
-        self.count = 1
-        largest = max([each.size for each in rows])
-        wanted = max(_SHORT_BLOCK, largest // _FEWEST_BLOCKS + 1)
-        wanted = min(wanted, BLOCK_ROWS, max(_BLOCK_VALUES // width, _FEWEST_ROWS))
-        if largest > wanted:
-            finest = next(each for each in rows if each.size == largest)
-            if along:
-                longest = max(each.upto(along).longest for each in rows if along in each.levels)
-                wanted = max(wanted, _FEWEST_ROWS * longest)
-            self.first = finest.upto(finest.levels[0])
-            self.step = -(-self.first.size // -(-largest // wanted))  # blocks of about one size
-            self.count = -(-self.first.size // self.step)
-            ensure_room(finest.levels, largest // self.count, width)
         _keep_freed_memory()
+        for each in rows:
+            if each.size > _FEWEST_ROWS:
+                self._cut(max(rows, key=lambda each: each.size), width, along)
+                break
+
+    def _cut(self, finest: Rows, width: int, along: str) -> None:
+        wanted = max(_SHORT_BLOCK, finest.size // _FEWEST_BLOCKS + 1)
+        wanted = min(wanted, BLOCK_ROWS, max(_BLOCK_VALUES // width, _FEWEST_ROWS))
+        if finest.size <= wanted:
+            return
+        if along:
+            longest = max(each.upto(along).longest for each in self.rows if along in each.levels)
+            wanted = max(wanted, _FEWEST_ROWS * longest)
+        self.first = finest.upto(finest.levels[0])
+        self.step = -(-self.first.size // -(-finest.size // wanted))  # blocks of about one size
+        self.count = -(-self.first.size // self.step)
+        ensure_room(finest.levels, finest.size // self.count, width)
 
     @np.errstate(all="ignore")
     def run(self, block: int) -> tuple[Sequence[Rows], Sequence[Any]]:
         """One block's windows, and what the stage makes of them."""
         if self.count == 1:
-            rows, given = self.rows, [values for values, _ in self.given]
-        else:
-            rows = windows(self.rows, self.first.level, block * self.step, (block + 1) * self.step)
-            given = [rows[self.rows.index(whole)].take(values) for values, whole in self.given]
-        return rows, self.compute(*rows, *given)
+            return self.rows, self.compute(*self.rows, *map(itemgetter(0), self.given))
+        rows = windows(self.rows, self.first.level, block * self.step, (block + 1) * self.step)
+        return rows, self.compute(*rows, *[rows[self.rows.index(whole)].take(values) for values, whole in self.given])
 
     def fill(self, targets: Sequence[Array], places: Sequence[int], blocks: range | None = None) -> None:
         """Write each of the stage's results to its target, which covers the `blocks` of `rows[place]`."""

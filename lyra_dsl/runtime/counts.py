@@ -60,13 +60,15 @@ def by_walking(u: Floats, chance_of_zero: Any, a: Any, b: Any, near: Any) -> Flo
     The result is NaN in rows that are not `near`, and in the rare ones that a walk cannot settle.
     """
     left = u - chance_of_zero
-    skipped = ~(near & (u < 1 - _RARE))
-    if skipped.any():
-        left[skipped] = 0
-    flat = [each.ravel() if np.ndim(each) else each for each in (left, chance_of_zero, a, b)]
-    counts = _walk(0, *flat).reshape(u.shape)
-    counts[skipped] = np.nan
-    return counts
+    skipped = (~(near & (u < 1 - _RARE))).ravel().nonzero()[0]
+    left.put(skipped, 0)
+    counts = _walk(0, *[each.ravel() if _varies(each) else each for each in (left, chance_of_zero, a, b)])
+    counts.put(skipped, np.nan)
+    return counts.reshape(u.shape)
+
+
+def _varies(shape: Any) -> bool:
+    return getattr(shape, "ndim", 0) > 0
 
 
 def _walk(start: int, left: Floats, chance: Any, a: Any, b: Any) -> Floats:
@@ -79,15 +81,16 @@ def _walk(start: int, left: Floats, chance: Any, a: Any, b: Any) -> Floats:
     steps = min(4 if left.size > 4096 else 6 if left.size > 512 else 16, _LONGEST_WALK - start)
     trail, k = np.empty((steps, left.size)), _STEPS[start : start + steps]
     # In this order, a binomial's chances past its last trial are exactly 0.
-    np.multiply(a * k + b if np.ndim(a) or a else b, 1 / k, out=trail)
+    tops = np.add(np.multiply(a, k, out=trail), b, out=trail) if _varies(a) or a else b
+    np.multiply(tops, 1 / k, out=trail)
     counts = (left > 0).view(np.uint8)
     chance = _accumulate(np.multiply, chance, trail).copy()
     left = _accumulate(np.subtract, left, trail)
     ahead = trail > 0
-    counts += ahead[:-1].view(np.uint8).sum(axis=0, dtype=np.uint8)
+    counts += np.add.reduce(ahead[:-1].view(np.uint8), dtype=np.uint8)
     total, going = counts.astype(np.float64), ahead[-1].nonzero()[0]
     if going.size:
-        rest = [each.take(going) if np.ndim(each) else each for each in (left, chance, a, b)]
+        rest = [each.take(going) if _varies(each) else each for each in (left, chance, a, b)]
         total[going] = steps + _walk(start + steps, *rest)
     return total
 
@@ -125,5 +128,5 @@ def mend(values: Floats, wrong: NDArray[np.bool_], compute: Callable[..., Floats
     """`values`, with `compute(*args)` written over the rows that are `wrong`."""
     rows = wrong.ravel().nonzero()[0]
     if rows.size:
-        values.put(rows, compute(*[arg.take(rows) if np.ndim(arg) else arg for arg in args]))
+        values.put(rows, compute(*[arg.take(rows) if _varies(arg) else arg for arg in args]))
     return values

@@ -60,8 +60,8 @@ def _text_hash(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little") | 1
 
 
-def _page_hash(seed: int, page: int) -> Words:
-    return np.array(_text_hash(f"seed {seed:x} page {page:x}"), np.uint64)
+def _page_hash(seed: int, page: int) -> int:
+    return _text_hash(f"seed {seed:x} page {page:x}")
 
 
 @lru_cache(maxsize=1 << 14)

@@ -56,7 +56,7 @@ class Past:
     def lag(self, steps: int, default: Any, rows: Rows) -> Array:
         """The value `steps` periods before that of the window `rows`."""
         if len(self.values) < steps:
-            return default if np.ndim(default) else np.full(rows.size, default)
+            return default if getattr(default, "ndim", 0) else np.array([default]).repeat(rows.size)
         values = self.values[-steps]
         if len(values) == rows.size:
             return values
@@ -66,6 +66,10 @@ class Past:
 
     def over(self, rows: Rows) -> Array:
         """The values of all periods, as one array over `rows`. They are then forgotten."""
+        if rows.level == self.level and rows.regular:
+            by_period = np.concatenate(tuple(self.values)).reshape(len(self.values), len(self.values[0]))
+            self.values.clear()
+            return by_period.T.reshape(-1)
         joined = np.empty(rows.size, self.values[0].dtype)
         for values, places in zip(self.values, _places_by_period(rows, self.level), strict=True):
             joined[places] = values
@@ -75,8 +79,6 @@ class Past:
 
 def _places_by_period(rows: Rows, level: str) -> list[slice | Index]:
     """Kept with the rows, since each of their variables needs the same."""
-    if rows.level == level and rows.regular and rows.counts:
-        return [slice(position, None, rows.counts) for position in range(rows.counts)]
     if rows.places_by_period is None:
         rows.places_by_period = [window.where for (window,) in periods(level, [rows])]
     return rows.places_by_period

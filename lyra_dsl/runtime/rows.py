@@ -19,6 +19,7 @@ Index = NDArray[np.int64]
 _MOST_ROWS = 10**12
 _FEW = 4096
 _SHORT_RUN = 16  # `repeat` stalls at the end of each run of uneven length, so shorter ones are looked up
+_LONG_RUN = 32  # `repeat` copies one value at a time, so longer runs are filled
 
 
 class Rows:
@@ -50,15 +51,14 @@ class Rows:
 
     def times(self, level: str, size: Any) -> Rows:
         """These rows, each with `size` rows of another level. `size` is a number, or one for each row."""
-        varies = isinstance(size, np.ndarray) and size.ndim > 0
-        size = size if varies else float(size)
-        whole = (size >= 0) & (size == np.floor(size)) if varies else size >= 0 and size.is_integer()
-        if whole is not True:
-            require(size, whole, f"the size of `{level}` must be a whole number, 0 or more, but it is {{value}}")
-        total = size.sum(dtype=float) if varies else size * max(self.size, 1)
-        if total > _MOST_ROWS:
-            raise CannotSample(f"`{level}` would have {total:.3g} rows, far more than any memory holds")
-        return self._child(level, size.astype(np.int64, copy=False) if varies else int(size))
+        if isinstance(size, np.ndarray) and size.ndim:
+            _require_sizes(level, size, (size >= 0) & (size == np.floor(size)), size.sum(dtype=float))
+            return self._child(level, size.astype(np.int64, copy=False))
+        size = float(size)
+        whole, total = size >= 0 and size.is_integer(), size * (self.size or 1)
+        if not whole or total > _MOST_ROWS:
+            _require_sizes(level, size, whole, total)
+        return self._child(level, int(size))
 
     def _child(self, level: str, counts: Any) -> Rows:
         child = Rows(self.seed)
@@ -114,6 +114,10 @@ class Rows:
     def _repeated(self, by_parent: Array) -> Array:
         if self.regular and self.counts == 1:
             return by_parent
+        if self.regular and self.counts >= _LONG_RUN and self.size > _FEW and by_parent.ndim == 1:
+            filled = np.empty((self.parent.size, self.counts), by_parent.dtype)
+            filled[:] = by_parent[:, None]
+            return filled.reshape(-1)
         if self.regular or self.size > _SHORT_RUN * self.parent.size:
             return by_parent.repeat(self.counts, axis=0)
         return by_parent.take(self.owners, axis=0, mode="wrap")
@@ -130,7 +134,7 @@ class Rows:
         """`values`, one for each row of `coarse`, repeated over these rows."""
         if coarse.levels == self.levels[:-1] and coarse.levels:
             return self._repeated(values)
-        if coarse.levels == (self.level,) and self.regular and values.ndim == 1:
+        if coarse.levels == (self.level,) != self.levels and self.regular and values.ndim == 1:
             return self._tiled(values)
         if not coarse.levels:
             return np.array(values, ndmin=1, copy=None).repeat(self.size, axis=0)
@@ -229,6 +233,12 @@ class Rows:
     def take(self, values: Array) -> Array:
         """A window's part of values over its whole."""
         return values[self.where]
+
+
+def _require_sizes(level: str, size: Any, whole: Any, total: float) -> None:
+    require(size, whole, f"the size of `{level}` must be a whole number, 0 or more, but it is {{value}}")
+    if total > _MOST_ROWS:
+        raise CannotSample(f"`{level}` would have {total:.3g} rows, and the limit is {_MOST_ROWS:,}")
 
 
 def _tile(run: Array, times: int) -> Array:

@@ -33,6 +33,12 @@ def uniform(bits: Words) -> Floats:
     return values
 
 
+def coin(bits: Words, p: float) -> NDArray[np.bool_]:
+    """`uniform(bits) < p` for one `p`, read off the words themselves."""
+    parts = math.ceil(min(float(p), 1.0) * 2**52 - 0.5) if p > 0 else 0
+    return bits < parts << 12
+
+
 def exponential(bits: Words) -> Floats:
     values = uniform(bits)
     return np.negative(np.log(values, out=values), out=values)
@@ -60,7 +66,8 @@ def _outside_the_layers(across: Floats, u: Floats) -> Floats:
     x = box[0] + box[1] * share
     rejected = box[2] - box[3] * np.exp(-0.5 * x * x)
     np.putmask(x, u < rejected, ndtri(u / rejected * box[4]))
-    return np.copysign(x, across)
+    values: Floats = np.copysign(x, across)
+    return values
 
 
 class _Ziggurat(NamedTuple):

@@ -3,13 +3,21 @@
 from lyra_dsl.library import LAWS
 from lyra_dsl.model import Node
 from lyra_dsl.runtime.noise import words
-from lyra_dsl.runtime.variates import uniform
+from lyra_dsl.runtime.variates import coin, uniform
 from lyra_dsl.sampler.builder import Builder, slots
+from lyra_dsl.sampler.flags import by_flag
 from lyra_dsl.sampler.steps import Levels, Role, Step
 
 
 def uniform_step(b: Builder, key: str, levels: Levels) -> Step:
     return _generated(b, uniform, key, levels, [])
+
+
+def coin_step(b: Builder, lot: Node, p: Step) -> Step:
+    """Whether a uniform draw is below a chance that is the same for all rows."""
+    step = _generated(b, coin, lot.data.key, lot.levels, [b.cast(p, float)])
+    step.dtype = bool
+    return step
 
 
 def draw_step(b: Builder, node: Node) -> Step:
@@ -21,7 +29,7 @@ def draw_step(b: Builder, node: Node) -> Step:
 
 
 def quantile_step(b: Builder, node: Node) -> Step:
-    return b.call(LAWS[node.data.law].quantile, [b.cast(b[arg], float) for arg in node.args])
+    return by_flag(b, b.call(LAWS[node.data.law].quantile, [b.cast(b[arg], float) for arg in node.args]))
 
 
 def _inverted(b: Builder, node: Node, lots: Step, shapes: list[Step]) -> Step:

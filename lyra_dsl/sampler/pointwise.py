@@ -6,13 +6,14 @@ from functools import reduce
 import numpy as np
 
 from lyra_dsl.library import FUNCTIONS, evaluate
+from lyra_dsl.library.kernels import cosine, sine
 from lyra_dsl.model import Kind, Node, const, make
 from lyra_dsl.model.walk import postorder, unwrap
-from lyra_dsl.library.kernels import cosine, sine
 from lyra_dsl.runtime.arithmetic import difference, remainder, select, settled
 from lyra_dsl.sampler.across import share_step
 from lyra_dsl.sampler.builder import Builder, widest
 from lyra_dsl.sampler.checks import is_finiteness
+from lyra_dsl.sampler.draws import coin_step
 from lyra_dsl.sampler.flags import by_flag
 from lyra_dsl.sampler.steps import Binding, Role, Step
 
@@ -100,6 +101,8 @@ def _fast_chance(b: Builder, node: Node) -> Step | None:
     lot, p = node.args
     if lot.op == "stratified" and not b[p].levels:
         return share_step(b, lot, b[p])
+    if lot.op == "draw" and lot.data.law == "uniform" and not b[p].levels:
+        return coin_step(b, lot, b[p])
     if unwrap(p).op == "sigmoid" and any(level.data.ordered for level in p.levels):
         # Where this is in a loop over periods, the transcendental part then stays out of it.
         return b.operator("<", b.call(FUNCTIONS["logit"].numpy, [b[lot]]), b[unwrap(p).args[0]], bool)
@@ -127,8 +130,8 @@ def _plain(b: Builder, op: str, args: list[Step]) -> Step:
         case "where" | "pick":
             dtype = widest(args[1:])
             selector = b.cast(args[0], bool) if op == "where" else args[0]
-            function = select if op == "where" and selector.levels else FUNCTIONS[op].numpy
-            return b.call(function, [selector, *[b.cast(arg, dtype) for arg in args[1:]]], dtype)
+            chooser = select if op == "where" and selector.levels else FUNCTIONS[op].numpy
+            return b.call(chooser, [selector, *[b.cast(arg, dtype) for arg in args[1:]]], dtype)
     function = FUNCTIONS[op].numpy
     if op in ("min", "max") and len(args) == 2:
         function = np.minimum if op == "min" else np.maximum

@@ -59,3 +59,12 @@ def test_a_choice_inverts_its_own_groups_weights(grouping):
         running = np.cumsum(weights[owners == group])
         expected = np.searchsorted(running, lots * running[-1], side="right")
         np.testing.assert_array_equal(groups.choose(weights, lots, np.full(50, group)), expected)
+
+
+@pytest.mark.parametrize("width", range(1, 11))
+def test_sums_have_the_same_bits_whether_or_not_sizes_are_known_to_be_equal(width):
+    clusters = Rows(1).times("cluster", 500)
+    even, uneven = (clusters.times("member", size) for size in (width, np.full(500, width)))
+    reals = np.random.default_rng(width).normal(size=even.size)
+    for values in (reals, reals > 0):
+        np.testing.assert_array_equal(Groups.of(even, clusters).sum(values), Groups.of(uneven, clusters).sum(values))

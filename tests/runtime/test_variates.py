@@ -14,6 +14,13 @@ def test_a_uniform_is_never_0_or_1():
     assert list(variates.uniform(np.array([0, 2**64 - 1], np.uint64))) == [2.0**-53, 1 - 2.0**-53]
 
 
+@pytest.mark.parametrize("p", [np.nan, -1, 0, 2.0**-53, 2.0**-52, 0.3, 0.5, 1 - 2.0**-53, 1, np.inf])
+def test_a_coin_is_its_uniform_below_p(p):
+    edges = [0, 4095, 4096, 2**63 - 1, 2**63, 2**64 - 1, *range(int(0.3 * 2**64) - 9000, int(0.3 * 2**64) + 9000, 500)]
+    bits = np.array(edges, np.uint64)
+    np.testing.assert_array_equal(variates.coin(bits, p), variates.uniform(bits) < p)
+
+
 def test_the_layers_lie_under_the_curve_and_the_boxes_fit_the_spare_slots():
     ziggurat = variates._ziggurat()
     width = ziggurat.scale[: ziggurat.layers] * 2.0**63

@@ -35,7 +35,7 @@ def poisson_sample(bits: Words, rate: float) -> Array:
 
 def poisson_invert(u: Array, rate: Array) -> Array:
     small = rate < NEARLY_NORMAL
-    if not np.any(small):
+    if not np.count_nonzero(small):
         return _poisson_by_expansion(u, rate)
     counts = by_walking(u, np.exp(-rate), 0, rate, small)
     return mend(counts, np.isnan(counts), _poisson_by_expansion, u, rate)

@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+
+from lyra_dsl.runtime.rows import Rows
+
+
+@pytest.mark.parametrize("units", [0, 1, 7, 3000])
+@pytest.mark.parametrize("periods", [0, 1, 3, 40])
+def test_values_spread_over_a_crossing_of_any_shape(units, periods):
+    everything = Rows(1)
+    by_unit, by_period = everything.times("unit", units), everything.times("period", periods)
+    crossed = by_unit.times("period", periods)
+    unit, period = np.indices((units, periods)).reshape(2, -1)
+    np.testing.assert_array_equal(crossed.spread(by_unit.positions(), by_unit), unit)
+    np.testing.assert_array_equal(crossed.spread(by_period.positions(), by_period), period)
+    np.testing.assert_array_equal(crossed.positions(), period)
