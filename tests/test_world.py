@@ -168,3 +168,8 @@ def test_a_function_takes_labels():
     frame = world.sample(20, 1)
     np.testing.assert_array_equal(world.ground_truth().level(frame), 3 * (frame["size"] == "big"))
     assert world.ground_truth().level(["big", "small"]).tolist() == [3, 0]
+
+
+def test_one_question_is_never_given_the_answer_to_another():
+    world = lyra_dsl.loads("outcomes:\n  y: Normal(1, 1)\n")
+    assert [world.ground_truth().eval(f"E[{k}*y]").value for k in range(60)] == list(range(60))

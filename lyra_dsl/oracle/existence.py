@@ -66,7 +66,8 @@ def require_light_tails(summand: Node, question: Question, constants: Constants)
         return
     if not 0 < moments <= 1 / HEAVIEST_TAIL:
         runs = Runs([(question.value, question.rows), (question.condition, question.rows)], constants.row(0), each_row)
-        pilots = runs.run(range(int(np.clip(200_000 / runs.rows, 1, 10))))
+        most = 1000 if runs.has_queue else 10  # a run with a queue holds one world, however small
+        pilots = runs.run(range(int(np.clip(200_000 / runs.rows, 1, most))))
         shape = tail_shape(np.concatenate([values[kept != 0] for ((values, kept),) in pilots]))
         if shape is None or shape < HEAVIEST_TAIL:
             return

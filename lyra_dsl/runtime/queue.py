@@ -91,4 +91,4 @@ def _queue(bits: NDArray[np.uint64], when: ArrayLike) -> NDArray[np.int64]:
 
 def _by_chooser(values: ArrayLike, dtype: type[Any]) -> NDArray[Any]:
     # Numba compiles anew for each layout, and for arrays that are read-only.
-    return np.require(np.ravel(values), dtype, "CW")
+    return np.require(np.ravel(values), dtype, ["C", "W"])

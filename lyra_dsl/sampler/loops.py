@@ -1,7 +1,7 @@
 """Finds the cycles among steps. Each becomes a loop over the periods of the ordered level."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.model import Node
@@ -20,7 +20,7 @@ class Loop:
         return any(step.role in (Role.ROWS, Role.QUEUE) for step in self.steps)
 
 
-def find_loops(steps: Sequence[Step], users: Mapping[Step, list[Step]], outputs: Sequence[Step]) -> dict[Step, Loop]:
+def find_loops(steps: list[Step], users: dict[Step, list[Step]], outputs: Sequence[Step]) -> dict[Step, Loop]:
     """The loop of each step that has one. `steps` is in postorder, which makes this Kosaraju's algorithm."""
     loops: dict[Step, Loop] = {}
     if not any(step.role in (Role.LAG, Role.QUEUE) for step in steps):
@@ -85,20 +85,37 @@ def _raise(loop: Loop, steps: Sequence[Step], users: Mapping[Step, list[Step]], 
     loops |= dict.fromkeys(loop.totals, loop)
 
 
-def _sink(steps: Sequence[Step], users: Mapping[Step, list[Step]], outputs: set[Step], loops: dict[Step, Loop]) -> None:
+def _sink(steps: list[Step], users: dict[Step, list[Step]], outputs: set[Step], loops: dict[Step, Loop]) -> None:
     """Move into a loop what only it uses, where storing every period would cost more than it saves.
 
-    That is always so for repeating a coarser value. A loop that makes rows is large enough for it to hold of any step.
+    That is always so for repeating a coarser value. A loop that makes rows is large enough for it to hold of any step,
+    even of one that the loops of several twins then each compute.
     """
     takes_all = {loop for loop in set(loops.values()) if loop.makes_rows}
-    for step in reversed(steps):
-        homes = {loops.get(user) for user in users[step]}
-        if step in loops or step in outputs or len(homes) != 1 or (loop := homes.pop()) is None:
+    for step in steps[::-1]:
+        homes = list(dict.fromkeys(loops.get(user) for user in users[step]))
+        inside = [loop for loop in homes if loop is not None]
+        if step in loops or step in outputs or step.unpacks or not inside or inside != homes:
             continue
-        worth_it = step.role is Role.SPREAD or (loop in takes_all and step.role is not Role.ROWS)
-        if worth_it and not step.unpacks and _fits_one_period(step, loop.along):
-            loops[step] = loop
-            loop.steps.append(step)
+        is_large = takes_all.issuperset(inside) and step.role is not Role.ROWS
+        if (is_large or (step.role is Role.SPREAD and len(inside) == 1)) and _fits_one_period(step, inside[0].along):
+            for loop in inside:
+                own = step if loop is inside[-1] else _copy_for(step, set(loop.steps), steps, users)
+                loops[own] = loop
+                loop.steps.append(own)
+
+
+def _copy_for(step: Step, takers: set[Step], steps: list[Step], users: dict[Step, list[Step]]) -> Step:
+    """A copy of the step, which those of its users that are among `takers` now use instead."""
+    own = replace(step)
+    steps.insert(steps.index(step), own)
+    users[own] = [user for user in users[step] if user in takers]
+    users[step] = [user for user in users[step] if user not in takers]
+    for user in users[own]:
+        user.args = tuple([own if arg is step else arg for arg in user.args])
+    for needed in own.needs:
+        users[needed].append(own)
+    return own
 
 
 def _put_in_order(loop: Loop, loops: Mapping[Step, Loop]) -> None:

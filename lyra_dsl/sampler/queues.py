@@ -38,7 +38,8 @@ def picked_step(b: Builder, node: Node) -> Step:
         form = f"{b.name_of(from_options)}({form}, {{1}}, {{2}})"
         args += [b.rows(node.levels), b.rows(node.levels - terms_of(source).options.levels)]
     dtype = float if field in ("left", "probability") else int
-    return b.step(form, args, dtype, node.levels, crosses=_within_a_period(node.levels | source.levels))
+    step = b.step(form, args, dtype, node.levels, crosses=_within_a_period(node.levels | source.levels))
+    return shifted(b, step, terms_of(source).options.data.first) if field == "option" else step
 
 
 def _table(b: Builder, formula: Formula, name: str, choosers: Levels, options: Node) -> Step:

@@ -98,6 +98,9 @@ class Agenda:
             while self._open:
                 self._end()
 
+    def last_failure(self) -> WorldError:
+        return next(result for result in reversed(self._done.values()) if isinstance(result, WorldError))
+
     def forget(self, since: int, *, failures: bool) -> None:
         """Drops the results that came after the first `since`."""
         dropped = [self._done.popitem() for _ in range(len(self._done) - since)]

@@ -1,19 +1,23 @@
 """Lowers every entry of a document into its model, and gathers all the mistakes on the way."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from math import prod
 from typing import Any, TypeVar, cast
 
 from lyra_dsl.diagnostics import Diagnostic, Span, WorldError, did_you_mean
+from lyra_dsl.frontend import limits
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.document import Equation
 from lyra_dsl.frontend.lowering import levels, params, roles, tables, truths, variables
+from lyra_dsl.frontend.lowering.blame import at_wire
 from lyra_dsl.frontend.lowering.calls import BUILTINS
 from lyra_dsl.frontend.lowering.lowerer import Lowerer
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.trees import index_names, written
 from lyra_dsl.frontend.lowering.unknown import unknown_in
-from lyra_dsl.frontend.lowering.values import Labelled, axes_of, column_name, indices, node_of, scalars
+from lyra_dsl.frontend.lowering.values import Labelled, axes_of, column_name, indices, node_of, shape_of
 from lyra_dsl.model import Model, Variable
 
 T = TypeVar("T")
@@ -30,14 +34,16 @@ class Assembly:
         self._problems = [*document.problems, *names.problems, *problems]
         self._scope = world.scope("", s.Name(Span(document.source, 0, 0), ""))
         scope = self._scope
+        self._attempt(self._refuse_many_components)
         found_params = self._each(names.params, lambda name: params.record(names.params[name], scope))
         found_levels = self._each(names.levels, lambda name: levels.level(name, scope))
         found_variables = self._each(names.variables, lambda name: self._variable(names.variables[name], scope))
         found_truths = self._each(names.truths, lambda name: truths.estimand(names.truths[name], scope))
         named_roles = self._each(document.roles, lambda name: roles.role(name, world, found_variables))
-        self._attempt(partial(params.refuse_circular, found_params))
         self._problems += self._clashing_columns(found_variables)
         self._check_tables()
+        found_params |= {each.name: each for each in world.populations.values()}
+        self._attempt(partial(params.refuse_circular, found_params))
         self._problems += [*self._unknown_names(), *self._stray_pins()]
         if not tables.observed(world) and not self._problems:
             hint = "put one under `covariates`, `assignment` or `outcomes`"
@@ -60,22 +66,32 @@ class Assembly:
         )
 
     def _attempt(self, task: Callable[[], T]) -> T | None:
-        if self.world.is_past_limit:
+        if self.world.budget.is_past_limit:
             return None
         try:
             return self.world.run(task, self._scope.root.span)
         except WorldError as error:
-            self._problems += error.diagnostics
+            self._problems += [at_wire(problem, self.world.document) for problem in error.diagnostics]
             return None
 
     def _each(self, names: Iterable[str], task: Callable[[str], T]) -> dict[str, T]:
         results = {name: self._attempt(partial(task, name)) for name in names}
         return {name: result for name, result in results.items() if result is not None}
 
+    def _refuse_many_components(self) -> None:
+        """From the ranges alone, since each long vector takes seconds to lower."""
+        total = 0
+        for name, (first, *_) in self.world.names.variables.items():
+            with suppress(WorldError):  # reported with its entry
+                total += prod(shape_of(variables.axes(name, self._scope))) if first.ranges else 1
+            if total > limits.MAX_WORLD_COMPONENTS:
+                reason = f"the world's variables have over {limits.MAX_WORLD_COMPONENTS:,} components"
+                raise self.world.budget.refusal(reason, first.name.span)
+
     def _variable(self, equations: Sequence[Equation], scope: Scope) -> Variable:
         first = equations[0]
         name, value = first.name.name, variables.variable(first.name, scope, may_be_missing=True)
-        parts = scalars(value)
+        parts = scope.scalars(value, first.name.span)
         if parts and isinstance(parts[0], Labelled):
             self.labels[name] = parts[0].labels
         return Variable(
@@ -96,12 +112,15 @@ class Assembly:
             self._attempt(partial(tables.table, self.world, tables.Request((entry.name,))))
 
     def _unknown_names(self) -> Iterator[Diagnostic]:
-        """Lowering stops at an entry's first mistake, and never sees a function that isn't called."""
+        """Lowering stops at an entry's first mistake, and never sees a function or a wire that isn't used."""
         document = self.world.document
         sides: list[tuple[s.Expr | None, frozenset[str]]] = [
             (each.body, frozenset(argument.name for argument in each.arguments))
             for each in (*document.functions, *document.truths)
         ]
+        for instance in document.components:
+            words = {each.name.name for each in instance.component.body.params if isinstance(each.value, s.Text)}
+            sides += [(value, frozenset()) for port, (_, value) in instance.wires.items() if port not in words]
         if self._problems:
             sides += [(each.value, index_names(each.ranges)) for each in document.equations]
             sides += [(each.value, index_names(each.ranges)) for each in document.params]
@@ -116,9 +135,8 @@ class Assembly:
                 hint = f"pin an entry that calls it, as in `{name}_at_0: {name}(0)`"
                 yield Diagnostic(f"`{name}` is a function, and `expect` pins one number", pin.span, hint)
             elif name not in names.truths and name not in names.broken:
-                yield Diagnostic(
-                    f"`expect` pins `{name}`, which is not a truth", pin.span, did_you_mean(name, names.truths)
-                )
+                hint = did_you_mean(name, names.truths) or "remove this line, and `lyra check --pin` pins the others"
+                yield Diagnostic(f"`expect` pins `{name}`, which is not a truth", pin.span, hint)
 
     def _clashing_columns(self, found: Mapping[str, Variable]) -> Iterator[Diagnostic]:
         makers = {name: name for name in self.world.names.levels}

@@ -35,7 +35,7 @@ def result(call: s.Call, scope: Scope) -> Value:
     count = unwrap(scope.number(counted))
     if count.op != "picked":
         raise WorldError(
-            f"`{counted.name}` can't be set, since the picks decide it", call.span, "set `turns` or `when`"
+            f"`{counted.name}` can't be set, since the picks decide it", call.span, "set what goes into `when`"
         )
     source = count.args[0]
     return queue.picked(source, field, queue.stock_levels(source) if field == "left" else scope.draws_per or ())
@@ -63,7 +63,7 @@ class _Lowering:
         efforts = self._several("effort", self._pairs, _SPENDING) or (ZERO,)
         allowances = self._several("allowance", self._choosers, NOT_NEGATIVE) or (_UNLIMITED,) * len(efforts)
         if len(efforts) != len(allowances):
-            message = f"`effort` has {len(efforts)} values and `allowance` has {len(allowances)}"
+            message = f"`effort` lists {len(efforts)} and `allowance` lists {len(allowances)}"
             raise WorldError(message, self._span("allowance"), "give one allowance for each effort")
         return efforts, allowances
 

@@ -12,6 +12,7 @@ from lyra_dsl.frontend.reading.problems import Problems
 from lyra_dsl.frontend.syntax import Call, Comprehension, Expr, Keyword, Name, Number, Range, Subscript
 
 Entry = TypeVar("Entry", ParamEntry, Definition, LevelEntry, Equation)
+Part = TypeVar("Part", bound=Expr | Keyword | ParamEntry | Definition | LevelEntry | Equation)
 
 _EVERYWHERE = frozenset({"n", "all", "missing", "pi", "inf"})
 _POPULATION_VALUES = frozenset({"E", "P", "Var", "Quantile"})
@@ -32,7 +33,7 @@ class Renaming:
     def entry(self, entry: Entry) -> Entry:
         if isinstance(entry, Definition):
             return self._within(entry.arguments)._fields(entry)
-        ranges = entry.ranges if isinstance(entry, ParamEntry | Equation) else ()
+        ranges: tuple[Range, ...] = entry.ranges if isinstance(entry, ParamEntry | Equation) else ()
         inner = self._within([over.index for over in ranges])
         if isinstance(entry, Equation):
             arm = tuple(map(inner._keyword, entry.arm))
@@ -58,7 +59,7 @@ class Renaming:
     def _within(self, bound: Collection[Name | None]) -> "Renaming":
         return replace(self, own=self.own | {name.name for name in bound if name}) if bound else self
 
-    def _fields(self, part: Any, *untouched: str) -> Any:
+    def _fields(self, part: Part, *untouched: str) -> Part:
         def renamed(value: Any) -> Any:
             if isinstance(value, tuple):
                 return tuple(map(renamed, value))
@@ -81,23 +82,22 @@ class Renaming:
 
     def _call(self, call: Call) -> Call:
         name = call.callee.name if isinstance(call.callee, Name) else None
-        is_twin = name is None or (not call.args and (name in self.own or name in self.wires))
+        is_variable = (name in self.own or name in self.wires) and name not in self.functions
+        is_twin = name is None or (is_variable and not call.args)
         if is_twin or name in self.functions:
-            return replace(self._fields(call, "keywords"), keywords=tuple(map(self._setting(is_twin), call.keywords)))
+            keyword = self._keyword if is_twin else self._argument
+            return replace(self._fields(call, "keywords"), keywords=tuple(map(keyword, call.keywords)))
         if f"{name}()" in self.outer:
             hint = "a component sees only its own functions: rename the world's, or define it here too"
             self.problems.add(f"`{name}` here would be the world's function of that name", call.callee.span, hint)
-        keywords = tuple([replace(keyword, value=self.expr(keyword.value)) for keyword in call.keywords])
+        keywords = tuple([replace(word, value=self.expr(word.value)) for word in call.keywords])
         return replace(self._fields(call, "callee", "keywords"), keywords=keywords)
 
-    def _setting(self, is_twin: bool) -> Any:
-        def argument(keyword: Keyword) -> Keyword:
-            return Keyword(replace(keyword.name, name=self.prefix + keyword.name.name), (), self.expr(keyword.value))
-
-        return self._keyword if is_twin else argument
+    def _argument(self, keyword: Keyword) -> Keyword:
+        return Keyword(replace(keyword.name, name=self.prefix + keyword.name.name), (), self.expr(keyword.value))
 
     def _keyword(self, keyword: Keyword) -> Keyword:
-        renamed: Keyword = self._fields(keyword, "name")
+        renamed = self._fields(keyword, "name")
         return replace(renamed, name=self._bare(keyword.name, "is set in a twin, so it must be wired to a variable"))
 
     def _levels(self, names: tuple[Name, ...] | None) -> tuple[Name, ...] | None:

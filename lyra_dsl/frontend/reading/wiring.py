@@ -18,9 +18,10 @@ def expand(world: Document) -> Document:
     problems = Problems(broken=set(world.broken))
     outer = {*world.defined, *[f"{function.name.name}()" for function in world.functions]}
     parts = []
+    is_flat = not world.levels and not any(instance.component.body.levels for instance in world.components)
     for instance in world.components:
         before = len(problems.found)
-        part = _entries_of(instance, world, outer, problems)
+        part = _entries_of(_without_levels(instance) if is_flat else instance, world, outer, problems)
         if len(problems.found) == before:
             parts.append(part)
         else:
@@ -35,6 +36,21 @@ def expand(world: Document) -> Document:
         problems=(*world.problems, *problems.in_order()),
         broken=frozenset(problems.broken),
     )
+
+
+def _without_levels(instance: Instance) -> Instance:
+    """Where a world has no levels, an input that only stands after `per` needs no wire: it means each row."""
+    body, inputs = instance.component.body, instance.component.inputs
+    after_per = {name.name for equation in body.equations for name in equation.per or ()}
+    read = {name.name for name in _names_in(equation.value for equation in body.equations)}
+    spare = {port.name.name for port in inputs if not port.default} & after_per - read - instance.wires.keys()
+    equations = [
+        replace(equation, per=None) if any(name.name in spare for name in equation.per or ()) else equation
+        for equation in body.equations
+    ]
+    kept = tuple([port for port in inputs if port.name.name not in spare])
+    component = replace(instance.component, body=replace(body, equations=tuple(equations)), inputs=kept)
+    return replace(instance, component=component)
 
 
 def _entries_of(instance: Instance, world: Document, outer: set[str], problems: Problems) -> Document:
@@ -104,7 +120,7 @@ def _check_uses(world: Document, problems: Problems) -> None:
     """The world reads an instance by its outputs alone."""
     instances = {instance.name.name: instance for instance in world.components}
     defined = world.defined
-    for used in names_in(_expressions(world)):
+    for used in _names_in(_expressions(world)):
         owner, _, inner = used.name.partition(".")
         if used.name in defined:
             continue
@@ -118,7 +134,7 @@ def _check_uses(world: Document, problems: Problems) -> None:
                 problems.broken.add(used.name)
 
 
-def names_in(expressions: Iterable[Expr | None]) -> Iterator[Name]:
+def _names_in(expressions: Iterable[Expr | None]) -> Iterator[Name]:
     return (part for expr in expressions if expr for part in walk(expr) if isinstance(part, Name))
 
 

@@ -23,7 +23,7 @@ _USUAL_RUNS = 24
 _MOST_RUNS = 200_000
 # In operations on rows.
 WORK_BUDGET = 1.2e9
-_QUEUE_BUDGET = 2e10  # most rows of a market are pairs of a chooser and an option, which cost far less
+_QUEUE_BUDGET = 3 * WORK_BUDGET  # most rows of a market pair a chooser with an option, and those cost less
 _FEWEST_TELLING_RUNS = 8
 # Such runs mostly fall short of the mean, and show too small a spread when they do.
 _WIDENING_WITHOUT_VARIANCE = 1.5

@@ -8,7 +8,7 @@ from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Kind, Node, build
 from lyra_dsl.model.rewrite import rewritten
-from lyra_dsl.model.walk import dependencies, numbered_levels, postorder
+from lyra_dsl.model.walk import dependencies, numbered_levels, postorder, unwrap
 from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.oracle.numeric.program import Constants
 from lyra_dsl.runtime.threads import run_tasks, single_threaded
@@ -20,8 +20,8 @@ ROWS_IN_A_RUN = 30_000
 _ROWS_IN_A_PERIOD = 1_000
 _MOST_VALUES = 2e7
 _UNKNOWN_SIZE = 3
-# In operations on rows: what a call of NumPy costs, and a draw.
-_CALL, _DRAW = 2_000, 8
+# In operations on rows: what a call of NumPy costs, a draw, and a sort.
+_CALL, _DRAW, _SORT = 2_000, 8, 50
 # Far from the seeds that people type, so that a truth's error is independent of their samples.
 FIRST_SEED = 0x5EED << 40
 
@@ -48,9 +48,12 @@ class Runs:
         self.has_queue = any(node.op == "queue" for node in nodes)
         ranges = Ranges(self._settings[0], score=0)
         sizes = {node: _typical_size(ranges.of(node.args[0])) for node in nodes if node.op == "level"}
+        sizes |= {level: 1 for level in sizes if unwrap(level.args[0]).op == "picked"}  # far below their bound
         rows = {node: math.prod([sizes[level] for level in node.levels]) for node in nodes}
         loops = max([sizes[node.over[0]] for node in nodes if node.op == "lag"], default=1)
         loops = loops if any(node.op == "feedback" for node in nodes) else 1
+        if self.has_queue:
+            loops = max([size for level, size in sizes.items() if level.data.ordered], default=1)
         # A loop calls NumPy anew in each period, so each needs enough rows.
         enough = max(ROWS_IN_A_RUN, min(loops * _ROWS_IN_A_PERIOD, _MOST_VALUES / len(nodes)))
         scale = min(most_rows, enough) / max(*rows.values(), 1)
@@ -68,7 +71,7 @@ class Runs:
             scale = 1
         self.rows = scale * max(rows.values())
         calls = _CALL * loops
-        work = [(_DRAW if n.op == "draw" else 1) * rows[n] * scale + calls for n in nodes if n.varies and n.op != "var"]
+        work = [_cost(n, rows) * scale + calls for n in nodes if n.varies and n.op != "var"]
         self.work = (sum(work) + 20 * _CALL) * constants.rows
         self._sample = totals(list(map(read, roots[::2], roots[1::2])))
 
@@ -98,6 +101,12 @@ def each_row(value: Node, rows: Node) -> Node:
 
 def summed(value: Node, rows: Node) -> Node:
     return build.aggregate(build.Summary("sum", Kind.REAL), value, rows, []) if rows.over else value
+
+
+def _cost(node: Node, rows: dict[Node, float]) -> float:
+    if node.op in ("aggregate", "group"):
+        return (_SORT if node.data.name in ("rank", "percentile") else 1) * rows[node.args[1]]
+    return (_DRAW if node.op == "draw" else 1) * rows[node]
 
 
 def _typical_size(size: tuple[float, float]) -> float:
