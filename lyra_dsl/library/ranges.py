@@ -149,7 +149,8 @@ def _corner_quantiles(name: str, scores: Interval, *shapes: Interval) -> Interva
     law = LAWS[name]
     if not (law.monotone or all(a == b for a, b in shapes)) or not np.isfinite([*scores, *np.ravel(shapes)]).all():
         return iv.ANYTHING
-    ends = np.array([law.at_score(np.array(scores), *corner) for corner in set(itertools.product(*shapes))])
+    corners = np.array(list(set(itertools.product(*shapes))))  # NumPy's floats, since Python's raise at a bad shape
+    ends = np.array([law.at_score(np.array(scores), *corner) for corner in corners])
     return iv.settled(ends.min(), ends.max())
 
 

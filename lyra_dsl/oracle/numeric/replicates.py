@@ -48,6 +48,7 @@ def standard_error(estimates: Array, slopes: Array) -> Array:
     return spread / np.sqrt(count) * special.stdtrit(count - 1, 0.975) / special.ndtri(0.975)
 
 
+@np.errstate(all="ignore")
 def tail_shape(sample: Array) -> float | None:
     """Hill's estimate of 1/a, where sizes fall off as x^-a: a mean needs it below 1, and a variance below 1/2.
 

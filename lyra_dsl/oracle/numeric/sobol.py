@@ -87,6 +87,7 @@ class SobolReplicates:
         size = min(count, self._block)
         together = min(self._block // size, _SCRAMBLES // 2)
 
+        @np.errstate(all="ignore")
         def run(task: int) -> None:
             scrambles = np.s_[task * together : (task + 1) * together]
             for start in range(self._points, self._points + count, size):
