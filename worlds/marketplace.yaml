@@ -143,6 +143,7 @@ tables:
 
 roles:
   unit: user
+  cluster: geo
 
 truth:
   # Everyone treated against no one, for each user who ever arrives.
