@@ -80,8 +80,9 @@ class World:
     @property
     def params(self) -> dict[str, Any]:
         """Every param's value, drawn and solved ones included."""
-        values = self.compiled.binding.values
-        return {name: value_of(param, values) for name, param in self.compiled.model.params.items()}
+        values, params = self.compiled.binding.values, self.compiled.model.params
+        names = [entry.name.name for entry in self.compiled.program.document.params]
+        return {name: value_of(params[name], values) for name in names}
 
     @property
     def roles(self) -> dict[str, str | list[str]]:

@@ -64,3 +64,7 @@ def test_a_sample_may_include_truths():
 def test_an_included_truth_is_that_of_the_size_sampled():
     world = world_of("x: Bernoulli(0.5)")
     assert [world.sample(n, include=["E[sum(x, by=all)]"]).iloc[0, -1] for n in (10, 20)] == [5, 10]
+
+
+def test_only_declared_params_are_listed():
+    assert world_of("x: Normal(mu, 1); z: x - E[x]", "params: {mu: 1}").params == {"mu": 1}

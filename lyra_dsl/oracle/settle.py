@@ -107,7 +107,7 @@ class Settlement:
             )
             if not error.max() > wanted and not any(simulation.doubt() for simulation in working):
                 break
-            shortfall = max(error.max() / wanted, 1.3) if wanted > 0 and np.isfinite(error.max()) else 4
+            shortfall = max(error.max() / wanted, 1.3) if wanted > 0 and np.isfinite(error.max()) else 100
             working = [simulation for simulation in working if simulation.improve(shortfall)]
         for simulation in self._simulations:
             if doubt := simulation.doubt():

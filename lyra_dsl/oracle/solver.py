@@ -160,4 +160,7 @@ def _require_mass(settlement: Settlement, mass: Node, span: Span | None) -> None
 
 def _never(span: Span | None, is_certain: bool) -> WorldError:
     how = "has probability zero" if is_certain else "never held in simulation, or too seldom to average over"
-    return WorldError(f"the condition {how}, so there are no rows to take the mean of", span)
+    hint = "to condition on a continuous variable's exact value, make it an argument, as in `cate(x): E[...]`"
+    return WorldError(
+        f"the condition {how}, so there are no rows to take the mean of", span, hint if is_certain else None
+    )

@@ -22,6 +22,7 @@ Address = Mapping[str, int | str]
 
 OWN, OTHER = "own", "other"
 _MOST_PERIODS = 2_000
+_MOST_LOOKUPS = 200
 _MOST_IDS = 12
 _WORK_BUDGET = 150_000
 
@@ -187,6 +188,8 @@ class Addresser:
             )
         label = f"?{digest(ids)}"
         self._looked_up[label] = ids
+        if len(self._looked_up) > _MOST_LOOKUPS:
+            raise EntangledError("it reaches friends of friends, too many to write out")
         return self.at(value, {**address, name: label})
 
     def _choice(self, node: Node, address: Address) -> Node:

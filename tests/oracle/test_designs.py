@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 from support.asking import ask, normal_mean, world_of
 
 from lyra_dsl import WorldError
@@ -77,3 +77,38 @@ def test_a_product_runs_over_a_range():
 
 def test_a_bare_label_may_share_a_variables_name():
     assert ask("a: Normal(0, 1); g: Categorical([0.3, 0.7], labels=[a, b])", 'P[g == "a"]').value == 0.3
+
+
+def test_a_normal_confounder_given_its_proxies_is_exact():
+    truth = ask("u: Normal(0, 1); w: Normal(u, 1); z: Normal(u/2, 1)", "f(1, 1)", 'truth: {"f(w, z)": "E[u^2]"}')
+    assert (truth.method, truth.value) == ("exact", pytest.approx(1 / 2.25 + (1.5 / 2.25) ** 2))
+
+
+def test_a_mixture_component_given_the_value_follows_bayes_rule():
+    head = 'params: {mu: [-2, 0, 3], s: [0.5, 1, 2]}\ntruth: {f(x): "E[k]"}'
+    weights = [0.3, 0.5, 0.2] * stats.norm.pdf(1, [-2, 0, 3], [0.5, 1, 2])
+    truth = ask("k: Categorical([0.3, 0.5, 0.2]); x: Normal(mu[k], s[k])", "f(1)", head)
+    assert_near(truth, np.average([0, 1, 2], weights=weights))
+
+
+def test_a_compound_poisson_mean_is_exact():
+    truth = ask("k: Poisson(Gamma(2, scale=1)); y: Gamma(3*k, scale=5) if k > 0 else 0", "E[y]")
+    assert (truth.method, truth.value) == ("exact", 30)
+
+
+def test_a_rare_event_before_censoring_is_precise():
+    truth = ask("x[1..5]: Uniform(0, 1); y: Exponential(rate=prod(x)/100) < Uniform(0, 2)", "E[y]")
+    # The series of 1 - exp(-rate*c), term by term.
+    assert_near(truth, sum(-((-0.02) ** k) / math.factorial(k) / (k + 1) ** 6 for k in range(1, 8)))
+    assert truth.error < 1e-3 * truth.value
+
+
+def test_a_staggered_panel_with_growing_effects_is_exact():
+    head = "params: {starts: [6, 12, 18, inf], mu: [3, 2, 1, 0]}\nlevels: {unit: n, year: {size: 31, ordered: true}}"
+    world = (
+        "k per unit: Categorical([0.25, 0.25, 0.25, 0.25]); slope per unit: Normal(mu[k], 1); d: year >= starts[k];"
+        "age per unit, year: lag(age, default=0) + d; y: slope*age"
+    )
+    truth = ask(world, "E[y | d == 1]", head)
+    effects = [mu * age for mu, start in ((3, 6), (2, 12), (1, 18)) for age in range(1, 32 - start)]
+    assert (truth.method, truth.value) == ("exact", pytest.approx(np.mean(effects)))

@@ -6,14 +6,14 @@ reused for any other values that give the same answers.
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from lyra_dsl.library import Ranges
 from lyra_dsl.library.intervals import Interval
 from lyra_dsl.library.law import ONE, ZERO
 from lyra_dsl.model import Node, Values
 from lyra_dsl.oracle.algebra import flags
-from lyra_dsl.oracle.algebra.forms import is_positive, negate, subtract
+from lyra_dsl.oracle.algebra.forms import is_positive, mul, negate, subtract
 from lyra_dsl.oracle.algebra.linear import linear
 from lyra_dsl.oracle.algebra.precise import Precise, is_closed
 from lyra_dsl.oracle.algebra.rewrite import transform
@@ -84,6 +84,8 @@ class Facts:
                 return node if sign is None else ZERO if sign else ONE
             case "chance", (_, p) if not p.varies and self.sign(p) == 0:
                 return ZERO
+            case "mul", factors if idle := [factor for factor in factors if self._is_idle(factor, factors)]:
+                return mul(*[factor for factor in factors if factor not in idle])
             case "abs", (value,):
                 low, high = self.signs(value)
                 return value if low >= 0 else negate(value) if high <= 0 else node
@@ -92,6 +94,10 @@ class Facts:
                 if low >= 0 or high <= 0:
                     return first if (low >= 0) == (node.op == "max") else second
         return node
+
+    def _is_idle(self, flag: Node, factors: Sequence[Node]) -> bool:
+        """As `k > 0` is beside a count `k`: it is 0 only where another factor is."""
+        return flag.op == "lt" and negate(flag.args[0]) in factors and self.signs(flag.args[0])[1] <= 0
 
     def least(self, *nodes: Node) -> Node:
         return self.prune(flags.extreme("min", *nodes))

@@ -4,7 +4,7 @@ import math
 
 from lyra_dsl.library.law import ONE, ZERO
 from lyra_dsl.model import Kind, Node, const, make
-from lyra_dsl.oracle.algebra.forms import mul, negate, split_rational, subtract, terms_of
+from lyra_dsl.oracle.algebra.forms import add, mul, negate, split_rational, subtract, terms_of
 from lyra_dsl.oracle.algebra.linear import linear
 from lyra_dsl.oracle.algebra.noise import digest
 
@@ -19,8 +19,23 @@ def _gap(left: Node, right: Node) -> Node:
     return gap
 
 
+def _infinite_branch(gap: Node) -> tuple[Node, Node, bool] | None:
+    """Of a gap that is infinite in one branch: the flag of the other, the gap there, and whether it is minus `inf`."""
+    for term in terms_of(gap):
+        rational, rest = split_rational(term)
+        for place in (1, 2) if rest.op == "where" else ():
+            if (far := rest.args[place]).op == "const" and abs(far.data) == math.inf:
+                finite = add(subtract(gap, term), mul(const(rational), rest.args[3 - place]))
+                return complement(rest.args[0]) if place == 1 else rest.args[0], finite, rational * far.data < 0
+    return None
+
+
 def less(left: Node, right: Node) -> Node:
     gap = _gap(left, right)
+    if split := _infinite_branch(gap):
+        is_finite, finite_gap, is_below = split
+        holds = less(finite_gap, ZERO)
+        return complement(mul(is_finite, complement(holds))) if is_below else mul(is_finite, holds)
     return const(int(gap.data < 0)) if gap.op == "const" else make("lt", gap, ZERO)
 
 

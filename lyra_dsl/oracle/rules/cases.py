@@ -1,5 +1,6 @@
 """Rules that turn a product into a sum of simpler ones. They pay only if noise can then be integrated out."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from math import comb, prod
@@ -19,6 +20,7 @@ _MOST_CASES = 64
 _MOST_VALUES = 256
 _MOST_BRANCHINGS = 5
 _HIGHEST_POWER = 12
+_MANY_COMPARISONS = 4
 
 # What the moment rules can see through, once sums and branches are expanded.
 _POLYNOMIAL = frozenset({"add", "mul", "pow", "not", "draw"})
@@ -74,6 +76,15 @@ def split_branches(product: Node, facts: Facts) -> Node | None:
 
 def _either(flag: Node, then: Node, otherwise: Node) -> Node:
     return add(mul(flag, then), mul(flags.complement(flag), otherwise))
+
+
+def enumerate_categories(product: Node, facts: Facts) -> Node | None:
+    """One category may settle many comparisons at once, as a cohort does `period >= start[cohort]` for each lag."""
+    nodes = postorder([product], _open_operands)
+    settled = Counter(noise_of(node) for node in nodes if node.op in ("lt", "eq"))
+    coins = [node for node in nodes if node.op == "chance" and not node.args[1].varies]
+    uniform = next((coin.args[0] for coin in coins if settled[noise_of(coin)] >= _MANY_COMPARISONS), None)
+    return uniform and _by_interval(product, uniform, facts)
 
 
 def enumerate_values(product: Node, facts: Facts) -> Node | None:

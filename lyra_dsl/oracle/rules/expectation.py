@@ -22,6 +22,7 @@ _RULES: list[tuple[Rule, str, bool]] = [
     (gaussian.absorb_density, "took the posterior of normal draws", False),
     (moments.integrate_thresholds, "integrated draws out up to their thresholds", False),
     (moments.integrate_proportions, "took the moments of proportions", False),
+    (cases.enumerate_categories, "enumerated discrete variables", True),
     (cases.expand_sum, "expanded sums", True),
     (cases.enumerate_values, "enumerated discrete variables", True),
     (cases.split_branches, "took each branch in turn", True),

@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Sequence
 
 from lyra_dsl.library import LAWS
-from lyra_dsl.library.law import ZERO
+from lyra_dsl.library.law import ONE, ZERO
 from lyra_dsl.model import Node, make
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import HALF, add, divide, factors_of, is_whole, mul, power, split_power, subtract
-from lyra_dsl.oracle.algebra.linear import Linear
-from lyra_dsl.oracle.algebra.noise import bit, digest, keys_in, noise_of
-from lyra_dsl.oracle.algebra.rewrite import rebuilt
+from lyra_dsl.oracle.algebra.linear import Linear, linear
+from lyra_dsl.oracle.algebra.noise import bit, digest, draws_by_key, keys_in, noise_of
+from lyra_dsl.oracle.algebra.rewrite import rebuilt, substitute
 
 _MOST_FORMS = 48
 _MOST_DIMENSIONS = 4
@@ -25,6 +25,25 @@ def normal_axis(key: str) -> Node:
 def collapse_normals(product: Node, facts: Facts) -> Node | None:
     collapsed = collapse([product], facts, _MOST_DIMENSIONS)
     return collapsed[0] if collapsed else None
+
+
+def absorb_density(product: Node, facts: Facts) -> Node | None:
+    """A normal density that weighs a normal draw, as after conditioning, gives way to that draw's posterior."""
+    densities = {factor: linear(factor.args[0]) for factor in factors_of(product) if factor.op == "phi"}
+    densities = {factor: form for factor, form in densities.items() if all(map(is_normal, form.weights))}
+    draws = [draw for form in densities.values() for draw in form.weights]
+    if not 0 < len(set(draws)) <= _MOST_DIMENSIONS:
+        return None
+    # In a fixed order, so that a draw never comes back into a density that it has left.
+    draw = min(draws, key=lambda draw: draw.data.key)
+    if len(draws_by_key([product])[draw.data.key]) > 1:
+        return None
+    density, form = next((factor, form) for factor, form in densities.items() if draw in form.weights)
+    slope, offset = form.weights[draw], linear(substitute(density.args[0], {draw: ZERO})).node()
+    spread = power(add(ONE, _square(slope)), HALF)
+    posterior = divide(subtract(draw, divide(mul(offset, slope), spread)), spread)
+    rest = mul(*[factor for factor in factors_of(product) if factor is not density])
+    return mul(divide(make("phi", divide(offset, spread)), spread), substitute(rest, {draw: posterior}))
 
 
 def collapse(roots: Sequence[Node], facts: Facts, most_dimensions: int) -> list[Node] | None:
@@ -64,7 +83,7 @@ class _Survey:
             if not node.varies or (node in self._linears and (node in self._nonlinear or not nonlinear)):
                 continue
             form = self._linears[node] = self._facts.linear(node)
-            normals = [atom for atom in form.weights if _is_normal(atom)]
+            normals = [atom for atom in form.weights if is_normal(atom)]
             mixtures |= {node} if len(normals) > 1 else set()
             if len(mixtures) > 2 * _MOST_FORMS:
                 return False
@@ -72,7 +91,7 @@ class _Survey:
                 self._nonlinear.add(node)
                 self._kept |= noise_of(*normals) if len(normals) == 1 else 0
             for atom in form.weights:
-                if atom.op == "draw" and not _is_normal(atom):
+                if atom.op == "draw" and not is_normal(atom):
                     self._kept |= bit(atom.data.key)
                 is_polynomial = atom.op in ("mul", "exp") or (atom.op == "pow" and _is_count(atom.args[1]))
                 pending += [(arg, nonlinear or not is_polynomial) for arg in atom.args]
@@ -80,7 +99,7 @@ class _Survey:
 
     def _form(self, node: Node) -> Form:
         parts = [
-            (a, w) for a, w in self._linears[node].weights.items() if _is_normal(a) and not noise_of(a) & self._kept
+            (a, w) for a, w in self._linears[node].weights.items() if is_normal(a) and not noise_of(a) & self._kept
         ]
         return tuple(sorted(parts, key=lambda part: part[0].data.key))
 
@@ -105,7 +124,7 @@ class _Survey:
         return [done.get(root, root) for root in self._roots]
 
 
-def _is_normal(node: Node) -> bool:
+def is_normal(node: Node) -> bool:
     return node.op == "draw" and node.data.law == "normal"
 
 

@@ -14,6 +14,7 @@ from lyra_dsl.oracle.algebra.noise import bit, draws_by_key, noise_of
 from lyra_dsl.oracle.algebra.rewrite import canonical
 
 # Past this many draws in one product, trying each in turn costs more than it is likely to gain.
+_FEW_SOURCES = 5
 _MOST_CANDIDATES = 24
 _READABLE = frozenset({"draw", "pow", "exp", "Phi", "not", "lt", "eq", "chance"})
 
@@ -31,6 +32,9 @@ def _integrate_one(product: Node, facts: Facts, thresholds: bool) -> Node | None
     candidates = [draw for factor in factors if (draw := _in_plain_sight(factor))]
     if noise_of(product).bit_count() <= _MOST_CANDIDATES:
         candidates += [draws[0] for draws in reversed(draws_by_key([product]).values())]
+    if thresholds and noise_of(product).bit_count() > _FEW_SOURCES:
+        # What is left will be sampled. A uniform would leave a kink, and a rare event as rare as it was.
+        candidates.sort(key=lambda draw: draw.data.law == "uniform")
     blocked = noise_of(*[factor for factor in factors if factor.op not in _READABLE])
     for draw in dict.fromkeys(draw for draw in candidates if not bit(draw.data.key) & blocked):
         reader = _Reader(draw, facts, thresholds)
