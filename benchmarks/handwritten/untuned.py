@@ -2,7 +2,8 @@
 
 import numpy as np
 from numpy.random import default_rng
-from pandas import DataFrame
+from pandas import Categorical, DataFrame
+from pandas.arrays import IntegerArray
 from scipy.special import expit, ndtr, ndtri
 
 from benchmarks.handwritten.common import ar1, bernoulli, columns, correlated, half_of, panel_ids
@@ -77,6 +78,33 @@ def wide(n: int, seed: int) -> DataFrame:
     treat = bernoulli(rng, expit(1 / np.arange(1, 101) ** 2 @ w), n)
     y = 1 / np.arange(1, 201) @ x + treat + rng.standard_normal(n)
     return DataFrame({**columns("x", x, first=1), **columns("w", w, first=1), "treat": treat, "y": y})
+
+
+def survey(n: int, seed: int) -> DataFrame:
+    rng = default_rng(seed)
+    region, income = rng.choice(3, n, p=[0.5, 0.3, 0.2]), rng.standard_normal(n)
+    pull = np.exp(np.outer([0, 0.5, 1], income)).cumsum(axis=0)
+    plan = (rng.random(n) * pull[2] > pull[:2]).sum(axis=0)
+    silent = rng.random(n) > np.where(region == 0, 0.9, 0.7)
+    return DataFrame(
+        {
+            "region": Categorical.from_codes(region, ["north", "south", "west"]),
+            "income": income,
+            "plan": Categorical.from_codes(plan, ["free", "plus", "pro"]),
+            "rating": IntegerArray(rng.binomial(4, 0.6, n), silent),
+            "spend": np.where(silent, np.nan, np.exp(income) + rng.standard_normal(n)),
+        }
+    )
+
+
+def blocked(n: int, seed: int) -> DataFrame:
+    rng = default_rng(seed)
+    before = rng.standard_normal((n, 20))
+    treat = rng.permuted(np.tile(np.arange(20) % 2, (n, 1)), axis=1)
+    place = before.argsort(axis=1).argsort(axis=1) + 1
+    y = before - before.mean(axis=1, keepdims=True) + 0.5 * before * treat + rng.standard_normal((n, 20))
+    ids = {"room": np.repeat(np.arange(n), 20), "pupil": np.arange(20 * n)}
+    return DataFrame({**ids, "before": before.ravel(), "treat": treat.ravel(), "place": place.ravel(), "y": y.ravel()})
 
 
 def long_panel(n: int, seed: int) -> DataFrame:

@@ -83,4 +83,5 @@ def bucket(u: Array, *cuts: Array) -> Array:
     """How many of the rising `cuts` lie at or below u."""
     if len(cuts) > 16 and not any(np.ndim(cut) for cut in cuts):
         return np.searchsorted(cuts, u, side="right")
-    return sum((u >= cut for cut in cuts), np.zeros(np.shape(u), np.int64))
+    none = np.zeros(np.shape(u), np.min_scalar_type(len(cuts)))
+    return sum((u >= cut for cut in cuts), none).astype(np.int64)

@@ -109,7 +109,7 @@ class Groups:
         differs = places == starts
         differs[1:] |= ranked[1:] != ranked[:-1]
         ranks = np.empty(len(values), np.int64)
-        ranks[order] = np.maximum.accumulate(places * differs) - starts + 1
+        ranks[order] = (places if differs.all() else np.maximum.accumulate(places * differs)) - starts + 1
         return ranks
 
     def stratified(self, cells: Words, key: str) -> Array:
@@ -120,16 +120,18 @@ class Groups:
         return shares
 
     def share(self, cells: Words, key: str, share: float) -> Array:
-        """Where `stratified` is below `share`. One group needs no more than a partial sort."""
-        if self.size != 1:
+        """Where `stratified` is below `share`. Groups of one size need only know their first lot that may lose."""
+        width = len(cells) if self.size == 1 else self.width
+        if not 0 < share * width < width:
             return self.stratified(cells, key) < share
-        lots, wanted = words(cells, key), share * len(cells)
-        if wanted % 1:
-            wanted = np.ceil(wanted - self._shifts(cells, key)[0])
-        if not 0 < wanted < len(lots):
-            return np.full(len(lots), wanted > 0)
-        chosen: Array = lots < np.partition(lots, int(wanted))[int(wanted)]
-        return chosen
+        lots, wanted = words(cells, key).reshape(self.size, width), share * width
+        fewest = int(wanted)
+        ranked = np.partition(lots, fewest) if self.size == 1 else np.sort(lots)
+        bar = ranked[:, fewest, None]
+        if wanted > fewest:
+            bar = bar + (self._shifts(cells, key) < wanted - fewest)[:, None]
+        chosen: Array = lots < bar
+        return chosen.reshape(-1)
 
     def _shifts(self, cells: Words, key: str) -> Array:
         """A uniform for each group, from the cell of its first row."""
@@ -191,7 +193,7 @@ class Groups:
         """The rows, by group and then by value."""
         if self.size <= 1:
             return values.argsort()
-        if self.index is None and (self.counts == self.counts[0]).all():
+        if self.width or (self.index is None and (self.counts == self.counts[0]).all()):
             within = values.reshape(self.size, self.counts[0]).argsort(axis=1)
             return (within + self._starts()[:, None]).reshape(-1)
         by_value = values.argsort()

@@ -1,7 +1,7 @@
 """From a sampler's last stage to a table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _BLOCKS_IN_A_BATCH = 4
+# Labels, and whole numbers that may be missing, are boxed: pandas holds each in an array of its own.
+_STORES = {"float": np.float64, "int": np.int64, "boxed": np.int64, "presence": np.bool_}
 
 
 @cache
@@ -43,10 +45,11 @@ class Layout:
     ) -> None:
         self.names = list(columns)
         self.labels, self.nullable, self.filtered = labels or {}, nullable, filtered
-        dtypes = [np.int64 if kind is int else float for kind in columns.values()] + [bool] * len(nullable)
-        self._places = {dtype: [at for at, each in enumerate(dtypes) if each is dtype] for dtype in set(dtypes)}
-        self._placements = {dtype: np.array(self._places[dtype]) for dtype in (float, np.int64) if dtype in dtypes}
-        self._header: Any = None
+        boxed = {*self.labels, *[name for name in nullable if columns[name] is int]}
+        kinds = ["boxed" if name in boxed else kind.__name__ for name, kind in columns.items()]
+        kinds += ["presence"] * len(nullable)
+        self._places = {kind: [at for at, each in enumerate(kinds) if each == kind] for kind in dict.fromkeys(kinds)}
+        self._plain = {kind: np.array(self._places[kind]) for kind in ("float", "int") if kind in kinds}
 
     def columns(self, stage: Blocks, blocks: range | None = None) -> dict[str, Array]:
         """Arrays by name. Labels are objects, with None where missing. Other columns that may be missing are floats."""
@@ -61,44 +64,51 @@ class Layout:
 
     def frame(self, stage: Blocks, blocks: range | None = None) -> "DataFrame":
         pd, stores = _pandas(), self._fill(stage, blocks)
-        if self._header is None:
-            self._header = pd.Index(self.names)
-        stored = [(stores[dtype], places) for dtype, places in self._placements.items()]
-        index = pd.RangeIndex.from_range(range(stored[0][0].shape[1]))
-        frame = pd.api.internals.create_dataframe_from_blocks(stored, index, self._header.view())
+        parts = [(stores[kind], places) for kind, places in self._plain.items()]
         if self.labels or self.nullable:
-            self._dress(frame, self._each(stores))
-        return frame
+            parts += self._dressed(self._each(stores))
+        index = pd.RangeIndex.from_range(range(parts[0][0].shape[-1]))
+        return pd.api.internals.create_dataframe_from_blocks(parts, index, self._header.view())
 
     def batches(self, stage: Blocks) -> Iterator[range]:
         """Runs of blocks, for `columns` or `frame`, that make up the table in order."""
         for first in range(0, stage.count, _BLOCKS_IN_A_BATCH):
             yield range(first, min(first + _BLOCKS_IN_A_BATCH, stage.count))
 
-    def _dress(self, frame: "DataFrame", results: list[Array]) -> None:
+    @cached_property
+    def _header(self) -> Any:
+        return _pandas().Index(self.names)
+
+    @cached_property
+    def _categories(self) -> dict[str, Any]:
+        return {name: _pandas().CategoricalDtype(labels) for name, labels in self.labels.items()}
+
+    def _dressed(self, results: list[Array]) -> Iterator[tuple[Any, Array]]:
+        """Marks what is missing, and gives each boxed column as one of pandas' own arrays, with its place."""
         presence = dict(zip(self.nullable, results[len(self.names) :], strict=True))
-        for name, values in zip(self.names, results, strict=False):
+        for at, (name, values) in enumerate(zip(self.names, results, strict=False)):
             if name in self.labels:
-                codes = np.where(presence.get(name, True), values, -1)
-                frame[name] = _pandas().Categorical.from_codes(codes, self.labels[name])
+                codes = select(presence[name], values, -1) if name in presence else values
+                yield _pandas().Categorical.from_codes(codes, dtype=self._categories[name]), np.array([at])
             elif name in presence and values.dtype.kind == "f":
                 values[:] = select(presence[name], values, np.nan)
             elif name in presence:
-                frame[name] = _pandas().arrays.IntegerArray(values * presence[name], ~presence[name])
+                values *= presence[name]
+                yield _pandas().arrays.IntegerArray(values, ~presence[name]), np.array([at])
 
-    def _each(self, stores: Mapping[type, Array]) -> list[Array]:
+    def _each(self, stores: Mapping[str, Array]) -> list[Array]:
         """A view of each result, in the stage's order."""
-        views = {at: stores[dtype][row] for dtype, places in self._places.items() for row, at in enumerate(places)}
+        views = {at: stores[kind][row] for kind, places in self._places.items() for row, at in enumerate(places)}
         return [views[at] for at in range(len(views))]
 
-    def _allocate(self, stage: Blocks, size: int) -> dict[type, Array]:
+    def _allocate(self, stage: Blocks, size: int) -> dict[str, Array]:
         ensure_room(stage.rows[0].levels, size, len(self.names))
-        return {dtype: np.empty((len(places), size), dtype) for dtype, places in self._places.items()}
+        return {kind: np.empty((len(places), size), _STORES[kind]) for kind, places in self._places.items()}
 
-    def _fill(self, stage: Blocks, blocks: range | None) -> dict[type, Array]:
+    def _fill(self, stage: Blocks, blocks: range | None) -> dict[str, Array]:
         if stage.count == 1:
-            results = self._kept(stage.run(0)[1])
-            return {dtype: np.array([results[at] for at in places], dtype) for dtype, places in self._places.items()}
+            left = dict(enumerate(self._kept(stage.run(0)[1])))  # each is let go once it is stored
+            return {kind: np.array([*map(left.pop, at)], _STORES[kind]) for kind, at in self._places.items()}
         table, blocks = stage.rows[0], blocks or range(stage.count)
         if self.filtered:
             return self._fill_kept(stage, blocks)
@@ -113,7 +123,7 @@ class Layout:
         chosen = results[-1].nonzero()[0]
         return [values.take(chosen, mode="clip") for values in results[:-1]]
 
-    def _fill_kept(self, stage: Blocks, blocks: range) -> dict[type, Array]:
+    def _fill_kept(self, stage: Blocks, blocks: range) -> dict[str, Array]:
         """Each block's place is known only once those before it are done, so blocks are held until all are."""
         pieces: dict[int, Sequence[Array]] = {}
         sizes = np.zeros(len(blocks), np.int64)

@@ -68,3 +68,10 @@ def test_sums_have_the_same_bits_whether_or_not_sizes_are_known_to_be_equal(widt
     reals = np.random.default_rng(width).normal(size=even.size)
     for values in (reals, reals > 0):
         np.testing.assert_array_equal(Groups.of(even, clusters).sum(values), Groups.of(uneven, clusters).sum(values))
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.33, 0.5, 0.99, 1])
+def test_groups_of_one_size_pick_the_same_rows(share):
+    rows = Rows(1).times("cluster", 300).times("member", 6)
+    groups = Groups.of(rows, rows.parent)
+    np.testing.assert_array_equal(groups.share(rows.cells, "t", share), groups.stratified(rows.cells, "t") < share)

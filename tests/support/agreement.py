@@ -32,6 +32,7 @@ def disagreements(first, second, cluster=None):
     """The features whose means differ between the two frames, each with its z score."""
     ids = [None if cluster is None else frame[cluster].to_numpy() for frame in (first, second)]
     pooled = pd.concat([first, second], ignore_index=True).drop(columns=cluster or [])
+    pooled = pooled.assign(**{name: column.cat.codes for name, column in pooled.select_dtypes("category").items()})
     found = {}
     for name, values in _features(pooled):
         one, one_variance = _mean_and_variance(values[: len(first)], ids[0])
