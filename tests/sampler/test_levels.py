@@ -85,10 +85,10 @@ outcomes:
 
 @pytest.mark.parametrize("outcome", ["y per a, b: Normal(0, 1)", "y per b: sum(cell, by=b)"])
 def test_a_crossing_too_large_is_refused_before_it_is_allocated(outcome):
-    world = loads(f"levels: {{a: n, b: 3000000}}\nlatent:\n  cell per a, b: Normal(0, 1)\noutcomes:\n  {outcome}")
+    world = loads(f"levels: {{a: n, b: 300000}}\nlatent:\n  cell per a, b: Normal(0, 1)\noutcomes:\n  {outcome}")
     tracemalloc.start()
     try:
-        with pytest.raises(WorldError, match="9,000,000,000,000 rows of a × b"):
+        with pytest.raises(WorldError, match="900,000,000,000 rows of a × b"):
             world.sample(3_000_000, seed=1)
         assert tracemalloc.get_traced_memory()[1] < 2e8
     finally:

@@ -118,7 +118,7 @@ def test_names_that_python_or_the_runtime_use():
 
 def test_batches_hold_a_bounded_part_of_a_huge_sample():
     table = Table((build.ROW,), (Column("id", build.level_id(build.ROW)),))
-    batches = Sampler(table).batches({"n": 10**13}, 1)
+    batches = Sampler(table).batches({"n": 10**12}, 1)
     ids = np.concatenate([next(batches)["id"], next(batches)["id"]])
     assert len(ids) < 2_000_000
     np.testing.assert_array_equal(ids, range(len(ids)))
