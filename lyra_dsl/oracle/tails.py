@@ -90,6 +90,8 @@ class Tails:
                 return Tail(order, INF)
             case "exp" | "expm1" | "sinh" | "cosh":
                 return Tail(INF, INF) if growth < 2 else _UNKNOWN
+            case "logit" | "probit" if node.args[0].op == "draw" and node.args[0].data.law == "uniform":
+                return Tail(INF, 2)
             case "log" | "log1p":
                 below = parts[0].decay if node.op == "log" else 0 if self._ranges.of(node.args[0])[0] > -1 else INF
                 return Tail(INF, max(below, 0.1 if growth < INF else 2)) if moments > 0 and below < INF else _UNKNOWN

@@ -36,6 +36,7 @@ RIGHT = [
     ("y: Normal(1, 1); w: abs(y)", "f(2)", GIVEN_W, 2 * math.tanh(2)),
     ("y: Normal(0, 1); w: max(y, 0)", "f(0)", GIVEN_W, -math.sqrt(2 / math.pi)),
     (COUNTS, "E[max(k[0] + 1.5, k[1] + 1.5 + tanh(1), k[2] + 1.5 + tanh(1))]", "", _largest_count()),
+    ("k: floor(Uniform(0, 4)); y: Weibull(1 + k, 1)", "E[y]", "", special.gamma(1 + 1 / np.arange(1, 5)).mean()),
     (NORMALS, "P[log(abs(x)) > 0]", "", 2 * special.ndtr(-1)),
     ("y: Pareto(1.001, 1)", "E[y]", "", 1001),
     ("u: Uniform(0, 1)", "E[1/sqrt(1 - u)]", "", 2),
@@ -78,12 +79,13 @@ def test_no_number(equations, question, head):
         ("E[x + 1e9*(w > 6)]", 1e9 * special.ndtr(-6)),
         ("E[x + 1e9*(3 < w < 3.000001)]", 1e3 * stats.norm.pdf(3)),
         ("E[x*(w + v > 7)]", 0),
+        ("E[logit(u)*(w + v > 7)]", 0),
         ("P[x > 6]*P[w > 6]", special.ndtr(-6) ** 2),
     ],
 )
 def test_an_event_that_no_point_hits_widens_the_error(question, answer):
     with budgets(0.001):
-        truth = ask(NORMALS, question, method="monte_carlo")
+        truth = ask(f"{NORMALS}; u: Uniform(0, 1)", question, method="monte_carlo")
     assert abs(truth - answer) <= 2 * truth.error
 
 

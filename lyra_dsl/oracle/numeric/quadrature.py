@@ -169,7 +169,10 @@ class _Run:
         self, depth: int, outer: Mapping[Node, Array], weight: Array, row: Array, line: Array, low: Array, high: Array
     ) -> tuple[Array, Array]:
         mass = np.abs(np.diff(special.ndtr(np.where(low >= 0, -1, 1) * np.array([low, high])), axis=0))[0]
-        return line, self._at(depth, outer, weight, row, line, (low + high)[:, None] / 2, mass[:, None])[:, :, 0] * mass
+        # Where the step's mass lies. Far out, a uniform rounds to 1, which may be on another step.
+        nearest = np.clip(0, low, high)
+        inside = (np.maximum(low, nearest - 1) + np.minimum(high, nearest + 1)) / 2
+        return line, self._at(depth, outer, weight, row, line, inside[:, None], mass[:, None])[:, :, 0] * mass
 
     def _refine(
         self, depth: int, outer: Mapping[Node, Array], weight: Array, row: Array, line: Array, low: Array, high: Array
