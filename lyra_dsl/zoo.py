@@ -63,21 +63,24 @@ def make_lplr_LZZ2020(
     if seed is None:
         seed = int(np.random.randint(2**63, dtype=np.int64))
 
-    sample = world.sample(n_obs, seed=seed, include=["p"])
+    columns = world.columns(n_obs, seed=seed, include=["p"])
+    *covariates, d, y, p = columns
     if form in _ARRAYS:
-        return tuple(part.to_numpy(copy=True) for part in (sample.iloc[:, :-3], sample.y, sample.d, sample.p))
-    frame = _outcome_first(sample)
+        return np.array([columns[name] for name in covariates]).T, *[columns[name].copy() for name in (y, d, p)]
+    import pandas as pd
+
+    names = (*covariates, y, d, p)
+    values = np.array([columns[name] for name in names], float)
+    frame = pd.DataFrame(values.T, columns=_header(names).view(), copy=False)
     return frame if form in _FRAMES else _doubleml_data(frame)
 
 
-def _outcome_first(sample: Any) -> Any:
-    """The columns X..., d, y, p as floats in the order X..., y, d, p. Doing it in pandas takes as long as sampling."""
+@lru_cache(maxsize=16)
+def _header(names: tuple[str, ...]) -> Any:
+    """Making it takes pandas a third as long as a small sample."""
     import pandas as pd
 
-    values = sample.to_numpy(float, copy=True)
-    values[:, [-3, -2]] = values[:, [-2, -3]]
-    names = sample.columns.take([*range(values.shape[1] - 3), -2, -3, -1])
-    return pd.DataFrame(values, columns=names, copy=False)
+    return pd.Index(names)
 
 
 def _doubleml_data(frame: Any) -> Any:
