@@ -21,7 +21,7 @@ _ROWS_IN_A_PERIOD = 1_000
 _MOST_VALUES = 2e7
 _UNKNOWN_SIZE = 3
 # In operations on rows: what a call of NumPy costs, a draw, and a sort.
-_CALL, _DRAW, _SORT = 2_000, 8, 50
+_CALL, _DRAW, _SORT = 2_000, 8, 20
 # Far from the seeds that people type, so that a truth's error is independent of their samples.
 FIRST_SEED = 0x5EED << 40
 
