@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import integrate, special, stats
 from support.asking import ask, world_of
 
 from benchmarks.trust.knobs import budgets
@@ -87,6 +87,12 @@ def test_an_event_that_no_point_hits_widens_the_error(question, answer):
     with budgets(0.001):
         truth = ask(f"{NORMALS}; u: Uniform(0, 1)", question, method="monte_carlo")
     assert abs(truth - answer) <= 2 * truth.error
+
+
+def test_a_tilted_window_keeps_its_digits():
+    truth = ask(f"{NORMALS}; u: Uniform(-1, 1)", "E[exp(10*x)*(sinh(u) < x < sinh(u) + 0.1)]")
+    window = lambda u: special.ndtr(math.sinh(u) - 9.9) - special.ndtr(math.sinh(u) - 10)  # noqa: E731
+    assert truth == pytest.approx(math.exp(50) * integrate.quad(window, -1, 1, epsabs=0)[0] / 2, rel=1e-8)
 
 
 def test_the_quantile_of_a_constant():

@@ -38,6 +38,10 @@ def _moment(m: Moment) -> Node | None:
         return at[0] - at[1]
 
     central = [replace(m, low=low, high=high).mass(_below, _above)]
+    if low is not None and high is not None and m.tilt is not ZERO:
+        # A tilt carries both bounds far into a tail, and then magnifies whatever digits their difference lost.
+        side = m.sign(m.tilt)
+        central = [_between(low, high) if side is None else _below(high) - _below(low) if side > 0 else central[0]]
     for j in range(1, m.order + 1):
         central.append(edges(j - 1) + ((j - 1) * central[j - 2] if j > 1 else ZERO))
     terms = [comb(m.order, j) * m.tilt ** (m.order - j) * moment for j, moment in enumerate(central)]

@@ -69,9 +69,9 @@ class SobolReplicates:
         """What is seldom anything but zero has too few values to show its tails, so its form must."""
         pilot = self._values(self._scrambles.points(np.s_[0:1], 0, 64))
         tails, practical = Tails(ranges, is_flat=True), Ranges(constants.values, _PRACTICAL_SCORE, constants.ranges())
-        for leaf in np.flatnonzero((pilot == self._centre).mean(axis=2).max(axis=1) > 0.9):
+        for leaf in map(int, np.flatnonzero((pilot == self._centre).mean(axis=2).max(axis=1) > 0.9)):
             if self._spans[leaf] == np.inf and tails.of(integrands[leaf]).moments > 4:
-                self._spans[leaf] = np.diff(practical.of(integrands[leaf]))
+                self._spans[leaf] = np.ptp(practical.of(integrands[leaf]))
 
     def _values(self, points: Array, rows: slice = np.s_[:]) -> Array:
         """By leaf, row and point. Impossible values are known to be rare enough to ignore."""
