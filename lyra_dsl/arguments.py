@@ -8,6 +8,8 @@ from typing import Any
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend.limits import MAX_N
 
+ROUGH = 1e100  # a precision that the first round of Monte Carlo meets
+
 
 def size(n: Any) -> int:
     if isinstance(n, bool) or not isinstance(n, Real) or n < 1 or not n <= MAX_N or n % 1:
@@ -17,6 +19,8 @@ def size(n: Any) -> int:
 
 def seed(given: Any) -> int:
     """A fresh one where none is given."""
+    if type(given) is int and given >= 0:
+        return given  # the usual case, spared the slow test for Integral
     if given is None:
         return secrets.randbits(48)
     if isinstance(given, bool) or not isinstance(given, Integral) or given < 0:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lyra_dsl.arguments import ROUGH
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library import evaluate
 from lyra_dsl.model import Column, Kind, Model, Node, Param, Table
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from lyra_dsl.oracle.estimate import Estimate
 
 _FOUND = ("drawn", "population", "solved")
-_ROUGH = 1e100  # a precision that the first round of Monte Carlo meets
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _in_order(model: Model, members: list[str], needs: Mapping[str, Sequence[str
 def _truths(model: Model, binding: Binding, nodes: Sequence[Node], of: Param, rough: bool) -> list[Estimate]:
     from lyra_dsl.oracle import Oracle
 
-    precision = _ROUGH if rough else None
+    precision = ROUGH if rough else None
     oracle = Oracle(model, dict(binding.values), precision=precision, uncertain=binding.uncertain, check_world=False)
     return [oracle.value(node, of.span) for node in nodes]
 

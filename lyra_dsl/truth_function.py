@@ -26,7 +26,7 @@ class TruthFunction:
         self._entry, self._oracle, self._lock = entry, oracle, lock
         self.name = entry.name
         self.arguments = entry.arguments
-        self.columns = [column for columns in entry.arguments.values() for column in columns]
+        self.columns = entry.columns
 
     @property
     def signature(self) -> str:

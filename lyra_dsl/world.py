@@ -118,9 +118,7 @@ class World:
 
         `do` sets variables in every row, `include` adds a column for each expression, and `rows` picks another table.
         """
-        if type(seed) is not int or seed < 0:
-            seed = arguments.seed(seed)
-        compiled = self._at(n)
+        seed, compiled = arguments.seed(seed), self._at(n)
         return self._sampler(compiled, rows, do, include).frame(compiled.binding.values, seed)
 
     def columns(
@@ -133,9 +131,7 @@ class World:
         rows: str | Sequence[str] | None = None,
     ) -> dict[str, NDArray[Any]]:
         """The same data as `sample`, as NumPy arrays."""
-        if type(seed) is not int or seed < 0:
-            seed = arguments.seed(seed)
-        compiled = self._at(n)
+        seed, compiled = arguments.seed(seed), self._at(n)
         return self._sampler(compiled, rows, do, include).columns(compiled.binding.values, seed)
 
     def ground_truth(

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from lyra_dsl.arguments import ROUGH
 from lyra_dsl.authoring import typical, wording
 from lyra_dsl.authoring.answers import Answer
 from lyra_dsl.diagnostics import Diagnostic, WorldError
@@ -70,6 +71,10 @@ def _refused(answer: Answer, refusal: WorldError) -> Finding:
     return Finding(answer.name, "fails", "refused", refusal.diagnostics[0])
 
 
+def _out_of_reach(entry: Estimand) -> Finding:
+    return Finding(entry.name, "untested", "out of reach of plain simulation")
+
+
 def _simulate(oracle: Oracle, entry: Estimand) -> Estimate | None:
     try:
         return oracle.simulate(entry.node)
@@ -79,7 +84,7 @@ def _simulate(oracle: Oracle, entry: Estimand) -> Estimate | None:
 
 def _compare(entry: Estimand, truth: wording.Measured, simulated: Estimate | None, how: str) -> Finding:
     if simulated is None:
-        return Finding(entry.name, "untested", "out of reach of plain simulation")
+        return _out_of_reach(entry)
     detail = f"{how} {_without_rounding_noise(simulated)}"
     gap = abs(truth.value - simulated.value)
     if gap <= _STANDARD_ERRORS * math.hypot(truth.error, simulated.error) + 1e-9 * abs(truth.value) + 1e-12:
@@ -99,9 +104,8 @@ def _without_rounding_noise(simulated: Estimate) -> str:
 
 
 def _function(world: World, oracle: Oracle, entry: Estimand) -> Finding:
-    columns = [column for columns in entry.arguments.values() for column in columns]
-    if _is_conditional_mean(entry.node, columns):
-        return _residuals(world, entry, columns)
+    if _is_conditional_mean(entry.node, entry.columns):
+        return _residuals(world, entry)
     call = _typical_call(world, entry)
     truth = world.ground_truth().eval(call)
     return _compare(
@@ -133,18 +137,18 @@ def _is_conditional_mean(node: Node, columns: Sequence[str]) -> bool:
     return not any(part.op in ("argument", "mean") for part in postorder(node.args[:2], dependencies))
 
 
-def _residuals(world: World, entry: Estimand, columns: Sequence[str]) -> Finding:
+def _residuals(world: World, entry: Estimand) -> Finding:
     """Around a conditional mean, simulated rows average 0, both where it is high and where it is low."""
     value, condition, _, *given = entry.node.args
-    function = world.ground_truth(precision=1e100)[entry.name]
+    function = world.ground_truth(precision=ROUGH)[entry.name]
     samples = []
     for outcome, meets, *point in typical.first_batch(world, [value, condition, *given[::2]], range(_SAMPLES)):
         chosen = np.flatnonzero(meets)[:: max(1, len(meets) // _ROWS_OF_EACH)]
         samples.append(np.array([outcome, *point])[:, chosen])
     rows = np.concatenate(samples, axis=1)
     if rows.shape[1] < _ROWS_OF_EACH:
-        return _compare(entry, Estimate(0.0, 0.0, "exact"), None, "")
-    curve = function.curve(dict(zip(columns, rows[1:], strict=True)))
+        return _out_of_reach(entry)
+    curve = function.curve(dict(zip(entry.columns, rows[1:], strict=True)))
     origin = np.repeat(np.arange(_SAMPLES), [sample.shape[1] for sample in samples])
     findings = []
     for weight in (1.0, np.sign(curve.values - np.median(curve.values))):

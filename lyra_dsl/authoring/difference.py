@@ -10,7 +10,7 @@ import numpy as np
 from lyra_dsl.authoring import typical, wording
 from lyra_dsl.authoring.answers import Answer, answer_all
 from lyra_dsl.canonical import canonical
-from lyra_dsl.frontend.document import Definition, Document, Instance, ParamEntry
+from lyra_dsl.frontend.document import Document, Instance, ParamEntry
 from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.world import World
 
@@ -79,11 +79,11 @@ def _described(world: World) -> dict[str, Described]:
     return {
         "Settings": _settings(world, document),
         "Params": {entry.name.name: _param(world, entry, values[entry.name.name]) for entry in document.params},
-        "Functions": {entry.name.name: _definition(entry) for entry in document.functions},
+        "Functions": {entry.name.name: (canonical(entry), wording.definition(entry)) for entry in document.functions},
         "Levels": {entry.name.name: (canonical(entry), wording.level(entry)) for entry in document.levels},
         "Components": {each.name.name: _component(each) for each in document.components},
         "Equations": variables,
-        "Estimands": {entry.name.name: _definition(entry) for entry in document.truths},
+        "Estimands": {entry.name.name: (canonical(entry), wording.definition(entry)) for entry in document.truths},
     }
 
 
@@ -121,10 +121,6 @@ def _param(world: World, entry: ParamEntry, value: Any) -> tuple[str, str]:
 def _component(instance: Instance) -> tuple[str, str]:
     wires = ", ".join(f"{name} ← {source}" for name, source in sorted(wording.wires(instance)))
     return canonical({name: value for name, (_, value) in instance.wires.items()}), f"{instance.use}: {wires}"
-
-
-def _definition(entry: Definition) -> tuple[str, str]:
-    return canonical(entry), wording.definition(entry)
 
 
 def _columns(before: World, after: World) -> dict[str, list[str]]:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -31,7 +30,8 @@ def pin(world: World, path: Path, answers: Sequence[Answer]) -> list[str]:
     }
     if pins:
         text = path.read_bytes().decode()
-        if replace(source_of(text, ""), name=(read := world.compiled.program.document.source).name) != read:
+        checked = world.compiled.program.document.source
+        if source_of(text, checked.name) != checked:
             raise WorldError(f"{path} changed while it was being checked, so nothing was pinned")
         write_text(path, with_pins(text, pins))
     return list(pins)

@@ -38,8 +38,8 @@ def argument_values(world: World, entry: Estimand) -> dict[str, Floats]:
     found: dict[str, Floats] = {}
     for alike in by_levels.values():
         found |= zip(alike, first_batch(world, list(alike.values()))[0], strict=True)
-    columns = [column for columns in entry.arguments.values() for column in columns]
-    return {column: found[column] if len(found.get(column, ())) else np.linspace(0, 1, 101) for column in columns}
+    unguided = np.linspace(0, 1, 101)
+    return {column: found[column] if len(found.get(column, ())) else unguided for column in entry.columns}
 
 
 def middle(values: Floats) -> float:

@@ -21,6 +21,7 @@ from lyra_dsl.frontend.reading.files import SUFFIXES, locate
 from lyra_dsl.world import World, load
 
 _MARKS = {"holds": ("✓", "green"), "untested": ("-", "dim"), "fails": ("✗", "bold red")}
+_PINS_NOTE = "  (pins are tested at the file's own params and n)"
 _WORLD_KEY = re.compile(rb"(?im)^\W*(covariates|assignment|outcomes?|latent|truth|extends|components|expect|lyra)\W*:")
 _COMPONENT_KEY = re.compile(rb"(?m)^(inputs|outputs) *:")
 
@@ -71,11 +72,7 @@ class Checker:
         warnings = warnings_of(world)
         failures = dict.fromkeys(finding.failure for finding in findings if finding.failure)
         failed = bool(failures or (self.strict and warnings))
-        note = (
-            "  (pins are tested at the file's own params and n)"
-            if self.overrides and world.compiled.model.expect
-            else ""
-        )
+        note = _PINS_NOTE if self.overrides and world.compiled.model.expect else ""
         out().print(styled(_MARKS["fails" if failed else "holds"], " ", (name, "bold"), (note, "dim")), soft_wrap=True)
         if answers:
             print_grid([_row(answer, [each for each in findings if each.name == answer.name]) for answer in answers])

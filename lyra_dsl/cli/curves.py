@@ -32,7 +32,7 @@ def entries_asked(world: World, questions: Sequence[str]) -> list[Estimand]:
 
 def points_asked(entries: Sequence[Estimand], at: Mapping[str, str], insist: bool) -> dict[str, Points]:
     """For each function that `at` speaks of, every combination of the values. A named function needs some."""
-    takes = {entry.name: [*entry.arguments, *itertools.chain(*entry.arguments.values())] for entry in entries}
+    takes = {entry.name: [*entry.arguments, *entry.columns] for entry in entries}
     for name in at:
         if name not in (known := list(itertools.chain(*takes.values()))):
             arguments = ", ".join(dict.fromkeys(argument for entry in entries for argument in entry.arguments))
@@ -43,7 +43,7 @@ def points_asked(entries: Sequence[Estimand], at: Mapping[str, str], insist: boo
         if own := {name: text for name, text in at.items() if name in takes[entry.name]}:
             grid = _grid(entry, own)
             # Where no truth was named, the values may be meant for another function.
-            if insist or all(column in grid for columns in entry.arguments.values() for column in columns):
+            if insist or all(column in grid for column in entry.columns):
                 points[entry.name] = grid
     if at and not points:
         first = next(entry for entry in entries if set(at) & set(takes[entry.name]))

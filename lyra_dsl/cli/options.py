@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -72,8 +73,6 @@ def open_world(world: str, params: list[str] | None, n: int | None) -> World:
 
 
 def refuse_overwriting(output: str, world: str) -> None:
-    from pathlib import Path
-
     if Path(output).suffix.lower() in (".yaml", ".yml") or (
         Path(output).resolve() == Path(world).resolve() and Path(world).exists()
     ):

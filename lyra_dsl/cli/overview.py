@@ -35,7 +35,7 @@ def print_title(world: World) -> None:
 def print_world(world: World) -> None:
     print_title(world)
     if world.description:
-        out().print(styled(" ".join(world.description.split())))
+        out().print(styled(wording.one_line(world.description)))
     print_section("Params", _at_most(list(_params(world))))
     print_section("Levels", [(styled((name, "bold")), size) for name, size in wording.levels(world)])
     print_section("Components", _components(world))

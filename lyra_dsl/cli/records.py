@@ -47,7 +47,7 @@ def of_sample(world: World, seed: int, **request: object) -> dict[str, Any]:
 def _of_answer(answer: Answer, explain: bool) -> dict[str, Any]:
     record: dict[str, Any] = {"value": None, "error": None, "method": None, "formula": answer.formula}
     if answer.entry.arguments:
-        record["arguments"] = [column for columns in answer.entry.arguments.values() for column in columns]
+        record["arguments"] = answer.entry.columns
     if answer.refusal:
         record["refused"] = answer.refusal.diagnostics[0].message
     if answer.truth is not None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,8 +36,6 @@ def new(
     template: Annotated[str, typer.Option("--from", metavar="WORLD", help="The world to copy.")] = "binary",
 ) -> None:
     """Write a commented starting point. It never overwrites."""
-    import shlex
-
     from lyra_dsl.authoring.starter import start
 
     path = start(name, template)
@@ -59,8 +59,6 @@ def report(
     n: Size = None,
 ) -> None:
     """Make one HTML page: graph, equations, truths and plots."""
-    import sys
-
     from lyra_dsl.files import write_text
     from lyra_dsl.report.world import world_page
     from lyra_dsl.report.world_equations import as_latex

@@ -17,7 +17,7 @@ from lyra_dsl.harness.setting import Setting
 from lyra_dsl.world import World, load
 
 MOST_SETTINGS = 10_000
-_DEFAULT_N = 1000
+_DEFAULT_N, _MOST_N = 1000, 10**10
 
 
 def estimators_of(wanted: object) -> tuple[Estimator, ...]:
@@ -85,7 +85,7 @@ def _checked(world: object) -> DGP:
 def _setting(name: str, world: Any, point: dict[str, Any]) -> Setting:
     n = point.pop("n")
     if n is not None:
-        n = whole_number("n", n, 1, 10**10)
+        n = whole_number("n", n, 1, _MOST_N)
     if isinstance(world, World):
         world = world.with_params(**point) if point else world
         values = world.params

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lyra_dsl.arguments import ROUGH
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.harness.estimators.custom import describe
 from lyra_dsl.harness.estimators.record import Array, Roles
@@ -14,8 +15,6 @@ from lyra_dsl.harness.fingerprint import Fingerprint
 from lyra_dsl.harness.measures import Truth
 from lyra_dsl.harness.seeds import seed_globals
 from lyra_dsl.world import World
-
-_LOOSE = 1e100  # a precision that the oracle's first round meets
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class Setting:
         """The truth that `target` names or asks for. Without `precision`, a Monte Carlo one is as coarse as can be."""
         if not self.compiled:
             return self._stated_truth(target)
-        truths = self.world.ground_truth(n=self.n, precision=precision or _LOOSE)
+        truths = self.world.ground_truth(n=self.n, precision=precision or ROUGH)
         if target.isidentifier() and target not in truths:
             hint = f"add it under `truth`, or choose one with --target, among: {', '.join(truths) or 'none yet'}"
             raise WorldError(f"{self.name} has no truth `{target}` to grade against", hint=hint)

@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 from lyra_dsl.model.node import Node, make
 
-Edges = Callable[[Node], Sequence[Node]]
 Vertex = TypeVar("Vertex", bound=Hashable)
 
 

@@ -80,6 +80,11 @@ class Estimand:
     arguments: Mapping[str, tuple[str, ...]]
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of the columns that are text: for 0, 1, ...
 
+    @property
+    def columns(self) -> list[str]:
+        """Those of all the arguments, in order."""
+        return [column for columns in self.arguments.values() for column in columns]
+
 
 @dataclass(frozen=True, slots=True)
 class Pin:

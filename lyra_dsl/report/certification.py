@@ -72,14 +72,15 @@ def _power(study: Study, power: float) -> Html:
     worlds: dict[str, list[Result]] = {}
     for result in study.results:
         worlds.setdefault(result.setting.name, []).append(result)
-    caption = "How often the 95% interval excludes the null, ± 2 standard errors. The dotted lines are at 5% and 80%."
+    goal = f"{100 * power:g}%"
+    caption = f"How often the 95% interval excludes the null, ± 2 standard errors. Dotted lines mark 5% and {goal}."
     figures = [
-        figure(partial(plots.power_curves, results=results, grid=study.grid), caption, size=(10, 3.4))
+        figure(partial(plots.power_curves, results=results, grid=study.grid, power=power), caption, size=(10, 3.4))
         for results in worlds.values()
         if results[0].setting is not results[-1].setting
     ]
     rows = [[each.world, each.estimator, each.text()] for each in crossings(study, power)]
-    reached = table(["world", "estimator", f"{100 * power:g}% power"], rows) if rows else Html("")
+    reached = table(["world", "estimator", f"{goal} power"], rows) if rows else Html("")
     return join([tag("h2", "Power"), *figures, reached] if figures else [])
 
 

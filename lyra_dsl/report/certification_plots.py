@@ -29,7 +29,7 @@ def sampling(canvas: Figure, results: list[Result]) -> None:
         _intervals(right, result)
 
 
-def power_curves(canvas: Figure, results: list[Result], grid: tuple[str, ...]) -> None:
+def power_curves(canvas: Figure, results: list[Result], grid: tuple[str, ...], power: float) -> None:
     """The rejection rate along the grid's longest axis, with a curve for each estimator and each other value."""
     points = [result.setting.values(grid) for result in results]
     varied = [name for name in grid if len({str(point[name]) for point in points}) > 1] or list(grid)
@@ -50,7 +50,7 @@ def power_curves(canvas: Figure, results: list[Result], grid: tuple[str, ...]) -
         colour, dash = (rests.index(rest), estimators.index(estimator))[:: 1 if len(rests) > 1 else -1]
         style: dict[str, Any] = {"color": PALETTE[colour % len(PALETTE)], "linestyle": _DASHES[dash % len(_DASHES)]}
         handles.append(axes.errorbar(xs, rates, 2 * np.array(errors), marker="o", markersize=3.5, **style))
-    for level in (0.05, 0.8):
+    for level in (0.05, power):
         axes.axhline(level, color=MUTED, linewidth=0.8, linestyle=":")
     axes.set(xlabel=along, ylabel="rejection rate", ylim=(0, 1.03))
     axes.set_title(results[0].setting.name, loc="left")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lyra_dsl.arguments import ROUGH
 from lyra_dsl.authoring import typical
 from lyra_dsl.authoring.answers import Answer
 from lyra_dsl.authoring.causes import playing
@@ -71,7 +72,7 @@ def curves(world: World, answers: Sequence[Answer]) -> Iterator[Html]:
 
 
 def _curve(world: World, answer: Answer) -> Html:
-    function = world.ground_truth(precision=1e100)[answer.name]
+    function = world.ground_truth(precision=ROUGH)[answer.name]
     values = typical.argument_values(world, answer.entry)
     middles = {column: typical.middle(own) for column, own in values.items()}
     grids = {column: _grid(values[column]) for column in list(values)[:_MOST_PANELS]}

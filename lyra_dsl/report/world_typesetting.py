@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from lyra_dsl.authoring.wording import one_line
 from lyra_dsl.frontend import syntax
 from lyra_dsl.frontend.syntax import Expr
 from lyra_dsl.library import DISTRIBUTIONS
@@ -214,7 +215,7 @@ class Typesetter:
 
 
 def width(expr: Expr) -> int:
-    return len(" ".join(expr.span.text.split()))
+    return len(one_line(expr.span.text))
 
 
 def _is_word(expr: Expr) -> bool:

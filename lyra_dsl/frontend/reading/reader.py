@@ -41,7 +41,7 @@ def read_text(text: str, name: str = "<text>") -> Document:
     return expand(_read(source_of(text, name), "world" if name == "<text>" else Path(name).stem, Path(), ()))
 
 
-def read_root(source: Source, problems: Problems) -> YamlNode:
+def _read_root(source: Source, problems: Problems) -> YamlNode:
     """The YAML of a file in this version of the language."""
     root = compose(source, problems)
     if root is None:
@@ -53,7 +53,7 @@ def read_root(source: Source, problems: Problems) -> YamlNode:
 
 def _read(source: Source, stem: str, folder: Path, lineage: tuple[Location, ...]) -> Document:
     problems = Problems()
-    file = conform(WorldFile, read_root(source, problems), problems)
+    file = conform(WorldFile, _read_root(source, problems), problems)
     document = read_world_sections(file, source, stem, problems)
     inherited: tuple[Diagnostic, ...] = ()
     if file.extends:
