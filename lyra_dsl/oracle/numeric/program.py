@@ -80,7 +80,7 @@ def _may_tie(order: Sequence[Node]) -> set[Node]:
 
 def _snapped(value: Array, terms: Sequence[Array]) -> Array:
     nearest = np.rint(value)
-    return np.where(np.abs(value - nearest) < _TIE * sum(map(np.abs, terms)), nearest, value)[()]
+    return np.where(np.abs(value - nearest) < _TIE * sum(map(np.abs, terms)), nearest, value)
 
 
 class Constants:
