@@ -15,7 +15,6 @@ from lyra_dsl import arguments
 from lyra_dsl.binding import value_of
 from lyra_dsl.canonical import canonical
 from lyra_dsl.compiled import PLAIN, Compiled
-from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend import Program
 from lyra_dsl.frontend.document import Document
 from lyra_dsl.frontend.lowering.requests import Spelled, spelled
@@ -34,15 +33,11 @@ Kept = TypeVar("Kept")
 
 def load(world: str | os.PathLike[str], /, **params: Any) -> World:
     """Compile the world at a path, or a built-in by name. Keywords override its params, and `n` its default size."""
-    if not isinstance(world, str | os.PathLike):
-        raise WorldError(f"a world is a path or a built-in's name, not {world!r}")
     return _compile(read_world(world), params)
 
 
 def loads(text: str, /, **params: Any) -> World:
     """Compile a world from its text."""
-    if not isinstance(text, str):
-        raise WorldError(f"loads takes a world's text, not a {type(text).__name__}", hint="use load for a file")
     return _compile(read_text(text), params)
 
 

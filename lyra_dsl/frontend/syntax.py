@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass
 from fractions import Fraction
 
 from lyra_dsl.diagnostics import Span
 
+QUESTIONS = ("E", "P", "Var", "Quantile")
+BUILT_IN_NAMES = ("n", "all", "missing", "pi", "inf")
 # The calls that a level with `choose` is written out into. No user can type these names.
 QUEUE, PICKED = "$queue", "$picked"
+
+
+def normalised(name: str) -> str:
+    """One spelling for letters that look alike, as in Python, whose keyword arguments name params."""
+    return unicodedata.normalize("NFKC", name)
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ import numpy as np
 from lyra_dsl.harness.estimators.record import Estimate
 from lyra_dsl.harness.ledger import Ledger
 from lyra_dsl.harness.seeds import replication_seed
-from lyra_dsl.harness.setting import Setting, plain
+from lyra_dsl.harness.setting import Setting
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Result:
         seed, message = next(iter(self.failures()), (None, None))
         return {
             "world": self.setting.name,
-            "params": plain(self.setting.params),
+            "params": dict(self.setting.params),
             "n": self.setting.n,
             "R": len(self.ledger.done),
             "estimator": self.estimator,

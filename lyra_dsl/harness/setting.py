@@ -34,7 +34,7 @@ class Setting:
 
     def values(self, names: Iterable[str]) -> dict[str, Any]:
         """Those of some overridden params, or of `n`."""
-        known = {**plain(self.params), "n": self.n}
+        known = {**self.params, "n": self.n}
         return {name: known[name] for name in names}
 
     @property
@@ -105,11 +105,6 @@ class Setting:
         if not isinstance(value, int | float | np.integer | np.floating) or not math.isfinite(value):
             raise WorldError(f"{self.name}.ground_truth() has no number .{target}: name another truth as the target")
         return Truth(float(value), 0.0, "stated")
-
-
-def plain(params: Mapping[str, Any]) -> dict[str, Any]:
-    """Params as Python's own numbers and lists."""
-    return {name: np.asarray(value).tolist() for name, value in params.items()}
 
 
 def assignments(values: Mapping[str, Any]) -> str:

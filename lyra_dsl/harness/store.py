@@ -21,7 +21,6 @@ from lyra_dsl.harness.fingerprint import Fingerprint
 from lyra_dsl.harness.ledger import Ledger
 from lyra_dsl.harness.replication import Job
 from lyra_dsl.harness.seeds import replication_seed
-from lyra_dsl.harness.setting import plain
 from lyra_dsl.version import __version__
 
 FORMAT = 1
@@ -99,7 +98,7 @@ def _write(file: _File) -> None:
     indexes = np.flatnonzero(ledger.done)
     labels = {
         "world": pa.scalar(setting.name),
-        "params": pa.scalar(json.dumps(plain(setting.params), ensure_ascii=False)),
+        "params": pa.scalar(json.dumps(dict(setting.params), ensure_ascii=False)),
         "n": pa.scalar(setting.n, pa.int64()),
         "estimator": pa.scalar(file.estimator.name),
         "fingerprint": pa.scalar(file.key),

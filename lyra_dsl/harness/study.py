@@ -16,6 +16,7 @@ from lyra_dsl.harness.plan import estimators_of, job_of, settings_of, whole_numb
 from lyra_dsl.harness.replication import Job, isolated
 from lyra_dsl.harness.results import Result, Study
 from lyra_dsl.harness.seeds import SEEDS
+from lyra_dsl.harness.setting import Setting
 from lyra_dsl.harness.verdict import truth_precision
 
 MOST_FITS = 100_000_000
@@ -130,13 +131,20 @@ def _bar(total: int, done: int, wanted: bool | None) -> Iterator[Callable[[int],
         yield lambda count: bar.update(task, advance=count, refresh=True)
 
 
+def _tightened(truth: Truth, setting: Setting, target: str, ledgers: list[Ledger]) -> Truth:
+    """The truth, precise enough to grade the least variable of these estimators."""
+    if truth.method != "monte_carlo":
+        return truth
+    spreads = [spread(ledger.successes) for ledger in ledgers]
+    finest = min((sd for sd in spreads if 0 < sd < math.inf), default=math.inf)
+    precision = truth_precision(finest, len(ledgers[0].done))
+    return setting.truth(target, precision) if truth.error > precision else truth
+
+
 def _grade(job: Job, ledgers: list[Ledger], truths: dict[str, Truth], targets: list[str], null: float) -> list[Result]:
     for target, truth in truths.items():
-        if truth.method == "monte_carlo":
-            spreads = [spread(own.successes) for own, aim in zip(ledgers, targets, strict=True) if aim == target]
-            finest = min((sd for sd in spreads if 0 < sd < math.inf), default=math.inf)
-            if truth.error > (precision := truth_precision(finest, len(ledgers[0].done))):
-                truths[target] = job.setting.truth(target, precision)
+        aiming = [ledger for ledger, aim in zip(ledgers, targets, strict=True) if aim == target]
+        truths[target] = _tightened(truth, job.setting, target, aiming)
     return [
         Result(
             job.setting,

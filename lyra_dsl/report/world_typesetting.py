@@ -206,7 +206,7 @@ class Typesetter:
 
     def _subscript(self, expr: syntax.Subscript, power: str = "") -> str:
         n, inside = self.n, self.listed(map(self.expression, expr.indices))
-        if not (isinstance(expr.target, syntax.Name) and expr.target.name in ("E", "P", "Var", "Quantile")):
+        if not (isinstance(expr.target, syntax.Name) and expr.target.name in syntax.QUESTIONS):
             return n.scripts(self._within(expr.target, _ATOM), inside, power)
         if expr.condition:
             inside = n.row(inside, n.sign("∣"), self.expression(expr.condition))

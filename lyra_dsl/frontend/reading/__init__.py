@@ -4,16 +4,14 @@ from lyra_dsl.frontend.reading.files import builtin_names, example_names
 from lyra_dsl.frontend.reading.parser import parse_expression
 from lyra_dsl.frontend.reading.reader import read_text, read_world
 from lyra_dsl.frontend.reading.schema import json_schema
-from lyra_dsl.frontend.reading.trees import children, transform, walk
+from lyra_dsl.frontend.reading.trees import walk
 
 __all__ = [
     "builtin_names",
-    "children",
     "example_names",
     "json_schema",
     "parse_expression",
     "read_text",
     "read_world",
-    "transform",
     "walk",
 ]

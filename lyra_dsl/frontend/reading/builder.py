@@ -15,16 +15,11 @@ from lyra_dsl.frontend import syntax
 from lyra_dsl.frontend.limits import MAX_EXPRESSION_DEPTH, MAX_NUMBER_CHARACTERS
 from lyra_dsl.frontend.reading.problems import Problems
 from lyra_dsl.frontend.reading.yaml_errors import check_decimal_commas
-from lyra_dsl.frontend.syntax import Expr, Keyword, Name, Range
+from lyra_dsl.frontend.syntax import Expr, Keyword, Name, Range, normalised
 
 BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 
 _ZERO = re.compile(r"[0._]+(?:[eE].*)?")
-
-
-def canonical(name: str) -> str:
-    """One spelling for letters that look alike, as in Python, whose keyword arguments name params."""
-    return unicodedata.normalize("NFKC", name)
 
 
 def _between(first: Span, last: Span) -> Span:
@@ -32,11 +27,11 @@ def _between(first: Span, last: Span) -> Span:
 
 
 def _name(token: Token) -> Name:
-    return Name(token.value, canonical(token[:]))
+    return Name(token.value, normalised(token[:]))
 
 
 def word_at(word: str, span: Span) -> Expr:
-    return syntax.Boolean(span, BOOLEANS[word]) if word in BOOLEANS else Name(span, canonical(word))
+    return syntax.Boolean(span, BOOLEANS[word]) if word in BOOLEANS else Name(span, normalised(word))
 
 
 def number_at(digits: str, span: Span) -> Expr:

@@ -1,12 +1,12 @@
 """Collects mistakes, so that one run reports them all."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ParamSpec, TypeVar
 
 from lyra_dsl.diagnostics import Diagnostic, Span, WorldError
+from lyra_dsl.frontend.syntax import normalised
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,5 +42,5 @@ class Problems:
 
     def spoil(self, key: str, section: str) -> None:
         """Note the name that an entry would have defined. Its key may not parse, so the name is found by position."""
-        words = _WORD.findall(unicodedata.normalize("NFKC", key))
+        words = _WORD.findall(normalised(key))
         self.broken.update(words[1:2] if section == "links" and "(" in key else words[:1])

@@ -27,7 +27,7 @@ _TELLTALE_SECTION = re.compile(
 def read_world(world: str | os.PathLike[str]) -> Document:
     """The world at a path, or the built-in or example of that name."""
     if not isinstance(world, str | os.PathLike):
-        raise WorldError(f"a world is a path or a built-in name, not {type(world).__name__}")
+        raise WorldError(f"a world is a path or a built-in's name, not {type(world).__name__}")
     location = locate(world)
     return expand(_read(read_source(location), name_of(location.path), location.path.parent, (location,)))
 
@@ -35,7 +35,7 @@ def read_world(world: str | os.PathLike[str]) -> Document:
 def read_text(text: str, name: str = "<text>") -> Document:
     """The world written in `text`. A path in `extends` starts from the current folder."""
     if not isinstance(text, str):
-        raise WorldError(f"a world's text must be a str, not {type(text).__name__}")
+        raise WorldError(f"loads takes a world's text, not a {type(text).__name__}", hint="use load for a file")
     if len(text) > MAX_FILE_BYTES:
         raise too_large(name)
     return expand(_read(source_of(text, name), "world" if name == "<text>" else Path(name).stem, Path(), ()))

@@ -9,13 +9,22 @@ from typing import Any, TypeVar
 from lyra_dsl.diagnostics import did_you_mean
 from lyra_dsl.frontend.document import Definition, Equation, LevelEntry, ParamEntry
 from lyra_dsl.frontend.reading.problems import Problems
-from lyra_dsl.frontend.syntax import Call, Comprehension, Expr, Keyword, Name, Number, Range, Subscript
+from lyra_dsl.frontend.syntax import (
+    BUILT_IN_NAMES,
+    QUESTIONS,
+    Call,
+    Comprehension,
+    Expr,
+    Keyword,
+    Name,
+    Number,
+    Range,
+    Subscript,
+)
 
 Entry = TypeVar("Entry", ParamEntry, Definition, LevelEntry, Equation)
 Part = TypeVar("Part", bound=Expr | Keyword | ParamEntry | Definition | LevelEntry | Equation)
 
-_EVERYWHERE = frozenset({"n", "all", "missing", "pi", "inf"})
-_POPULATION_VALUES = frozenset({"E", "P", "Var", "Quantile"})
 _PI = Fraction(repr(math.pi))
 
 
@@ -52,7 +61,7 @@ class Renaming:
                 return self._within([over.index for over in expr.ranges])._fields(expr)
             case Range():
                 return self._within([expr.index])._fields(expr)
-            case Subscript(target=Name(name=name)) if name in _POPULATION_VALUES:
+            case Subscript(target=Name(name=name)) if name in QUESTIONS:
                 return self._fields(expr, "target")
         return self._fields(expr)
 
@@ -75,7 +84,7 @@ class Renaming:
             return self.wires[name.name]
         if name.name == "pi" and "pi" in self.outer:
             return Number(name.span, _PI)
-        if name.name not in _EVERYWHERE:
+        if name.name not in BUILT_IN_NAMES:
             hint = did_you_mean(name.name, [*self.own, *self.wires]) or "to take it from the world, add it to `inputs`"
             self.problems.add(f"`{name.name}` is not a name of this component", name.span, hint)
         return name

@@ -9,11 +9,10 @@ from lyra_dsl.diagnostics import Source, Span, WorldError
 from lyra_dsl.frontend.document import Document, Equation
 from lyra_dsl.frontend.limits import MAX_N
 from lyra_dsl.frontend.reading import entries, values
-from lyra_dsl.frontend.reading.builder import canonical
 from lyra_dsl.frontend.reading.nodes import Entries, Scalar, YamlNode, is_empty
 from lyra_dsl.frontend.reading.problems import Problems
 from lyra_dsl.frontend.reading.schema import LANGUAGE_VERSION, Sections, WorldFile
-from lyra_dsl.frontend.syntax import Name
+from lyra_dsl.frontend.syntax import Name, normalised
 
 VARIABLE_SECTIONS = ("covariates", "assignment", "outcomes", "latent", "links")
 
@@ -66,7 +65,7 @@ def read_world_sections(file: WorldFile, source: Source, stem: str, problems: Pr
     truths = read_each("truth", file.truth, entries.read_truth, problems)
     tables = read_each("tables", file.tables, entries.read_table, problems)
     roles = {role: problems.attempt(values.listing, node) for role, node in file.roles or () if node is not None}
-    pins = {canonical(key): problems.attempt(values.pin, node) for key, node in file.expect.items()}
+    pins = {normalised(key): problems.attempt(values.pin, node) for key, node in file.expect.items()}
     return replace(
         document,
         n=problems.attempt(values.whole_number, file.n, "n", 1, MAX_N) if file.n else None,

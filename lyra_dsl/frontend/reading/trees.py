@@ -1,8 +1,6 @@
 """Walks over syntax trees."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
 
 from lyra_dsl.frontend.syntax import Expr, Keyword
 
@@ -20,21 +18,6 @@ def walk(expr: Expr) -> Iterator[Expr]:
     while stack:
         yield (current := stack.pop())
         stack += reversed(children(current))
-
-
-def transform(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """`expr` with `change` applied to each expression that `walk` lists, children first."""
-
-    def rebuilt(part: Any) -> Any:
-        if isinstance(part, tuple):
-            return tuple(map(rebuilt, part))
-        if not isinstance(part, Expr | Keyword):
-            return part
-        inside = replace(part, **{name: rebuilt(getattr(part, name)) for name in part.__match_args__})
-        return change(inside) if isinstance(inside, Expr) else inside
-
-    result: Expr = rebuilt(expr)
-    return result
 
 
 def _fields(part: Expr | Keyword) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""Expands a world's instances into ordinary entries, so that no later pass knows of components."""
+"""Expands a world's instances into ordinary entries, which are lowered like any others."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

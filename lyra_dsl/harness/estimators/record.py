@@ -102,9 +102,8 @@ def _gaps(column: Array) -> Array | None:
 
 def _as_role(role: str, columns: list[Array]) -> Array:
     if role == "covariates":
-        return np.column_stack([column if _is_numeric(column) else _dummies(column) for column in columns]).astype(
-            float
-        )
+        numbers = [column if _is_numeric(column) else _dummies(column) for column in columns]
+        return np.column_stack(numbers).astype(float)
     return _codes(columns[0]) if role in _GROUPING_ROLES else columns[0].astype(float, copy=False)
 
 

@@ -1,7 +1,6 @@
 import ast
 import random
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from fractions import Fraction
 
 import pytest
@@ -9,7 +8,7 @@ from support.reading import meaning
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend import syntax
-from lyra_dsl.frontend.reading import parse_expression, transform, walk
+from lyra_dsl.frontend.reading import parse_expression, walk
 
 
 def parse(text):
@@ -99,10 +98,9 @@ def test_brackets_around_a_comprehension_make_no_further_list():
     assert [over.index.name for over in parse("sum(j*k for j in 1..p for k in j..p)").args[0].ranges] == ["j", "k"]
 
 
-def test_walk_and_transform_reach_every_name():
+def test_walk_reaches_every_name():
     tree = parse("f(a, k=b)[c | d] if [e for j in g..h] else -i")
-    shouted = transform(tree, lambda e: replace(e, name=e.name.upper()) if isinstance(e, syntax.Name) else e)
-    assert "".join(e.name for e in walk(shouted) if isinstance(e, syntax.Name)) == "FAKBCDEJGHI"
+    assert "".join(e.name.upper() for e in walk(tree) if isinstance(e, syntax.Name)) == "FAKBCDEJGHI"
 
 
 def test_threads_keep_their_own_places():
