@@ -87,7 +87,8 @@ def figure(draw: Callable[[Figure], object], caption: str = "", size: tuple[floa
     svg = io.StringIO()
     colours = {"axes.prop_cycle": f"cycler(color={list(PALETTE)})"}
     with matplotlib.style.context(["default", _FIGURE_STYLE, colours]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # Matplotlib's font only measures the text
+        # Matplotlib's font only measures the text, which the browser draws.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         canvas = Figure(figsize=size, layout="constrained")
         draw(canvas)
         canvas.savefig(svg, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
