@@ -13,7 +13,7 @@ from lyra_dsl.arguments import ROUGH
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library import evaluate
 from lyra_dsl.model import Column, Kind, Model, Node, Param, Table
-from lyra_dsl.model.build import ROW
+from lyra_dsl.model.build import N
 from lyra_dsl.model.build import param as param_node
 from lyra_dsl.model.rewrite import rewritten
 from lyra_dsl.model.walk import dependencies, postorder
@@ -65,15 +65,14 @@ def rebinds_with_size(model: Model) -> bool:
     """Whether some param must be found anew for each `n`."""
     roots = [node for param in model.params.values() if param.origin in _FOUND for node in param.definitions]
     nodes = postorder(roots, dependencies)
-    (size,) = ROW.args
-    if size not in nodes:
+    if N not in nodes:
         return False
-    if any(size in node.args and node.op != "level" for node in nodes) or size in roots:
+    if any(N in node.args and node.op != "level" for node in nodes) or N in roots:
         return True
     questions = [node for node in nodes if node.op == "mean"]
     settled = dict.fromkeys([node for node in nodes if node.op in ("mean", "quantile_of")], param_node("#mean"))
     return any(
-        size in postorder([node], dependencies) and not first_level_is_independent(rewritten(node.args, settled))
+        N in postorder([node], dependencies) and not first_level_is_independent(rewritten(node.args, settled))
         for node in questions
     )
 

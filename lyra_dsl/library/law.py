@@ -9,10 +9,8 @@ from scipy import special
 
 from lyra_dsl.library.intervals import INF, Interval
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Kind, Node, Operand, const, make
+from lyra_dsl.model import ONE, ZERO, Kind, Node, Operand, make
 from lyra_dsl.model.build import Noise
-
-ZERO, ONE = const(0), const(1)
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lyra_dsl.library.constraints import Constraint, between
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Node, const, make
+from lyra_dsl.model import ONE, ZERO, Node, const, make
 
 ROUNDING = 1e-9  # how far a sum of shares, or a pivot relative to its variance, may be off
 

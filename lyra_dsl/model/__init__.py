@@ -1,9 +1,11 @@
 """The graph that a world compiles to."""
 
-from lyra_dsl.model.node import Kind, Node, Number, Operand, const, make
+from lyra_dsl.model.node import ONE, ZERO, Kind, Node, Number, Operand, const, make
 from lyra_dsl.model.world import Column, Estimand, Model, Param, Pin, Table, Values, Variable
 
 __all__ = [
+    "ONE",
+    "ZERO",
     "Column",
     "Estimand",
     "Kind",

@@ -111,7 +111,7 @@ def mixed(matrix: Matrix, vector: Sequence[Node]) -> list[Node]:
 def level(info: LevelInfo, size: Node, within: Iterable[Node] = ()) -> Node:
     """`size` rows in each row of `within`. Twins whose sizes differ have different level nodes with one `info`.
 
-    A world without `levels` has the one level `ROW`, of size `param("n")`.
+    A world without `levels` has the one level `ROW`, of size `N`.
     """
     return make("level", size, data=info, over=in_order(within))
 
@@ -182,4 +182,5 @@ def quantile_of(share: Node, of_mean: Node) -> Node:
     return make("quantile_of", share, of_mean)
 
 
-ROW = level(LevelInfo("row", 0), param("n", Kind.INTEGER))
+N = param("n", Kind.INTEGER)
+ROW = level(LevelInfo("row", 0), N)

@@ -158,3 +158,6 @@ def _levels(node: Node) -> frozenset[Node]:
         if not part.levels <= levels:
             levels = levels | part.levels if levels else part.levels
     return levels
+
+
+ZERO, ONE = const(0), const(1)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from lyra_dsl.diagnostics import Span
 from lyra_dsl.model.node import Node
 
+Origin = Literal["given", "derived", "drawn", "population", "solved"]
 Values = Mapping[str, float]
 """The value of every `param` node, by name, "n" included."""
 
@@ -22,7 +23,7 @@ class Param:
     """
 
     name: str
-    origin: Literal["given", "derived", "drawn", "population", "solved"]
+    origin: Origin
     nodes: tuple[Node, ...]
     shape: tuple[int, ...]
     span: Span

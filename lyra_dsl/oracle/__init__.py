@@ -1,8 +1,8 @@
 """Ground truths.
 
-`oracle` takes a truth apart into means, and `solver` answers them. For each, `plan` follows a typical row through the
-levels and applies the `rules`; `validity` and `existence` decide whether there may be a number; and `settle` gets
-numbers from `numeric` for the integrals that are left.
+`oracle` takes a truth apart into means, and `solver` answers them. For each, `plan` writes it out by `rows` and applies
+the `rules`, both in the forms of `algebra`. `refusals` decides whether there may be a number, and `numeric` finds one
+for each integral that is left.
 """
 
 from lyra_dsl.oracle.oracle import Oracle

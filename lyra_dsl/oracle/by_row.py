@@ -5,13 +5,12 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node, build
 from lyra_dsl.model.rewrite import rewritten
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.oracle.algebra.facts import FARTHEST_SCORE, Facts
-from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.runs import Runs, each_row
 from lyra_dsl.oracle.solver import closed_form
 
@@ -40,8 +39,9 @@ def _in_rows(call: Node, constants: Constants, trial: Trial) -> Node:
     ((columns,),) = Runs([(value, rows) for value in arguments.values()], first, each_row, _ROWS_TRIED).run(range(1))
     tried = {symbol: np.ravel(column)[:_ROWS_TRIED] for symbol, column in zip(arguments, columns, strict=True)}
     tried |= {symbol: np.repeat(value, min(columns[0].size, _ROWS_TRIED)) for symbol, value in first.arguments.items()}
-    ranges = Ranges(constants.values, FARTHEST_SCORE, constants.ranges())
-    facts = Facts(constants.values, constants.ranges() | {symbol: ranges.of(arguments[symbol]) for symbol in arguments})
+    ranges = constants.ranges(FARTHEST_SCORE)
+    reach = {symbol: ranges.of(value) for symbol, value in arguments.items()}
+    facts = Facts(constants.values, constants.argument_ranges() | reach)
     form = _closed(written_out(truth, Constants(constants.values, tried), trial), facts)
     if form is None:
         message = "a truth can be called with each row's own values only where it has a closed form, and this has none"

@@ -1,15 +1,15 @@
 """The oracle: a number for a truth, with its method and error, or a refusal."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from lyra_dsl.diagnostics import Span, WorldError
-from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Model, Node, Values, build, const, make
+from lyra_dsl.model import Model, Node, Values, build, const
 from lyra_dsl.model.rewrite import rewritten
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.oracle import quantiles
@@ -17,12 +17,13 @@ from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.by_row import calls_by_row, written_out
 from lyra_dsl.oracle.estimate import Curve, Estimate, Method, Progress, weakest
 from lyra_dsl.oracle.memory import Memory
-from lyra_dsl.oracle.numeric.program import Constants
-from lyra_dsl.oracle.plan import Approach, discrete_condition
+from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.settle import Effort, NeedsSimulationError
+from lyra_dsl.oracle.plan import Approach
 from lyra_dsl.oracle.question import QUESTIONS, Question, down_to_questions
-from lyra_dsl.oracle.settle import Effort, NeedsSimulationError
+from lyra_dsl.oracle.refusals.validity import checks_under
+from lyra_dsl.oracle.rows.conditioning import discrete_condition
 from lyra_dsl.oracle.solver import Solution, Solver, closed_form
-from lyra_dsl.oracle.validity import checks_under
 
 # How many default budgets an explicit `precision` may spend.
 _PATIENCE = 25
@@ -132,21 +133,14 @@ class Oracle:
         point = {**arguments, **{node: curve.values for node, curve in inexact.items()}}
 
         def solve(moved: Mapping[Node, Array]) -> Solution:
-            return Solver(Constants(self._values, {**point, **moved}), self._approach, effort, self._memory).solve(
-                root, span
-            )
+            constants = Constants(self._values, {**point, **moved})
+            return Solver(constants, self._approach, effort, self._memory).solve(root, span)
 
         solution = solve({})
         if not inexact:
             return solution
-        curves = [*inexact.values(), solution.curve]
-        shifts = [
-            solve({node: c.values + c.errors}).curve.values - solution.curve.values for node, c in inexact.items()
-        ]
-        notes = tuple(dict.fromkeys(note for curve in curves for note in curve.notes))
-        steps = tuple(dict.fromkeys(step for curve in curves for step in curve.steps))
-        errors = solution.curve.errors + np.abs(shifts).sum(axis=0)
-        return Solution(Curve(solution.curve.values, errors, weakest(c.method for c in curves), notes, steps), None)
+        moved = [solve({node: inner.values + inner.errors}).curve.values for node, inner in inexact.items()]
+        return Solution(_resting_on(list(inexact.values()), solution.curve, moved), None)
 
     def _inner_solutions(
         self, root: Node, arguments: Mapping[Node, Array], span: Span | None, effort: Effort
@@ -155,13 +149,18 @@ class Oracle:
             node: self._solve(node, arguments, span, effort) if node.op == "mean" else self._quantile(node, arguments)
             for node in self._memory.recall(_inner_questions, root)
         }
-        rows = Constants(self._values, arguments).rows
-        # Inside a mean such a param is simply the world's. Only a truth that reports it has its error.
-        inside = set(postorder([n for n in down_to_questions([root]) if n.op in QUESTIONS])) if self._uncertain else ()
-        for node in down_to_questions([root]) if self._uncertain else ():
-            if node.op == "param" and node not in inside and (known := self._uncertain.get(node.data.name)):
+        return found | self._reported_params(root, arguments) if self._uncertain else found
+
+    def _reported_params(self, root: Node, arguments: Mapping[Node, Array]) -> dict[Node, Solution]:
+        """Inside a mean an uncertain param is simply the world's. Only a truth that reports it has its error."""
+        rows, outside = Constants(self._values, arguments).rows, down_to_questions([root])
+        inside = set(postorder([node for node in outside if node.op in QUESTIONS]))
+        found = {}
+        for node in outside:
+            known = self._uncertain.get(node.data.name) if node.op == "param" and node not in inside else None
+            if known and known.method != "exact":
                 curve = Curve(np.full(rows, known.value), np.full(rows, known.error), known.method, (), known.steps)
-                found |= {} if known.method == "exact" else {node: Solution(curve, None)}
+                found[node] = Solution(curve, None)
         return found
 
     def _quantile(self, node: Node, arguments: Mapping[Node, Array]) -> Solution:
@@ -174,30 +173,30 @@ class Oracle:
         return Solution(Curve(values, errors, weakest(e.method for e in found), found[0].notes, found[0].steps), None)
 
     def _one_quantile(self, question: Question, share: float, constants: Constants) -> Estimate:
-        point = build.argument(f"#{len(constants.arguments)}.point")
-        event = replace(question, value=make("le", question.value, point)).node()
-        curves: list[Curve] = []
+        def probability(event: Node, arguments: Mapping[Node, Array]) -> Curve:
+            return self._solve(event, arguments, question.span, _EACH_ROUND).curve
 
-        def below(points: Array) -> tuple[Array, Array]:
-            arguments = {node: np.repeat(column, len(points)) for node, column in constants.arguments.items()}
-            curves.append(self._solve(event, {**arguments, point: points}, question.span, _EACH_ROUND).curve)
-            return curves[-1].values, curves[-1].errors
-
-        try:
-            if self._approach is Approach.BEST:
-                typical = Ranges(self._values, 1.0, constants.ranges()).of(question.value)
-                value, error = quantiles.invert(below, share, typical)
-                steps = (*curves[0].steps, "inverted the distribution function")
-                return Estimate(value, error, "quadrature", curves[0].notes, steps)
-        except NeedsSimulationError:
-            pass
-        inner = {
-            node: self._solve(node, constants.arguments, question.span, self._effort)
-            for node in _inner_questions(event)
+        if self._approach is Approach.BEST:
+            with suppress(NeedsSimulationError):
+                return quantiles.by_inversion(question, share, constants, probability)
+        numbers = {
+            node: const(float(self._solve(node, constants.arguments, question.span, self._effort).curve.values[0]))
+            for node in _inner_questions(question.node())
         }
-        (mean,) = rewritten([question.node()], {node: const(float(s.curve.values[0])) for node, s in inner.items()})
-        question = replace(Question.of(mean), condition=discrete_condition(Question.of(mean), "it needs simulation"))
-        return quantiles.sample_quantile(question, share, constants, self._effort.precision)
+        (mean,) = rewritten([question.node()], numbers)
+        return quantiles.by_sampling(Question.of(mean), share, constants, self._effort.precision)
+
+
+def _resting_on(inner: Sequence[Curve], outer: Curve, moved: Sequence[Array]) -> Curve:
+    """`outer`, with what it owes to the `inner` curves. `moved` are its values as each of those moves by its error."""
+    curves = [*inner, outer]
+    return Curve(
+        outer.values,
+        outer.errors + np.abs([values - outer.values for values in moved]).sum(axis=0),
+        weakest(curve.method for curve in curves),
+        tuple(dict.fromkeys(note for curve in curves for note in curve.notes)),
+        tuple(dict.fromkeys(step for curve in curves for step in curve.steps)),
+    )
 
 
 def _inner_questions(root: Node) -> list[Node]:

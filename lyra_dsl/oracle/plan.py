@@ -5,24 +5,23 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Kind, Node, make
+from lyra_dsl.model import ONE, Node, make
 from lyra_dsl.model.walk import dependencies, postorder
-from lyra_dsl.oracle.aggregates import Flattener, Others
 from lyra_dsl.oracle.algebra.facts import Answers, Facts
-from lyra_dsl.oracle.algebra.flags import as_flag
 from lyra_dsl.oracle.algebra.forms import add, divide, mul, subtract
 from lyra_dsl.oracle.algebra.linear import linear
 from lyra_dsl.oracle.algebra.noise import noise_of
-from lyra_dsl.oracle.algebra.rewrite import canonical, is_pointwise
-from lyra_dsl.oracle.conditioning import Case, Evidence, cannot_condition, condition, is_discrete
+from lyra_dsl.oracle.algebra.rewrite import canonical
 from lyra_dsl.oracle.coupling import contrasts_twins
 from lyra_dsl.oracle.numeric.replay import replayed_sum
-from lyra_dsl.oracle.planted import planted
 from lyra_dsl.oracle.question import Question
+from lyra_dsl.oracle.rows.aggregates import Others
+from lyra_dsl.oracle.rows.conditioning import discrete_condition
+from lyra_dsl.oracle.rows.planted import planted
+from lyra_dsl.oracle.rows.typical_row import EntangledError
+from lyra_dsl.oracle.rows.weighted import weighted_rows
 from lyra_dsl.oracle.rules import gaussian
 from lyra_dsl.oracle.rules.expectation import Integrator, integral, integrals_in, merge_integrals
-from lyra_dsl.oracle.typical_row import OWN, Address, EntangledError
 
 _FEW_TERMS = 8
 # In more dimensions Sobol' points gain nothing, and the sampler's loop is faster than the periods written out.
@@ -51,7 +50,7 @@ def derive(question: Question, facts: Facts, approach: Approach) -> Plan:
     why = "plain simulation"
     for others in Others if approach is not Approach.REPLAYED else ():
         try:
-            rows, steps = _typical_rows(question, facts, others)
+            rows, steps = weighted_rows(question, facts, others)
         except EntangledError as entangled:
             why = str(entangled)
             if not any(node.op == "aggregate" for node in postorder(question.node().args, dependencies)):
@@ -65,9 +64,8 @@ def derive(question: Question, facts: Facts, approach: Approach) -> Plan:
 
 
 def _is_long_history(question: Question, plan: Plan) -> bool:
-    if question.given or all(
-        noise_of(leaf.args[0]).bit_count() <= _LONGEST_HISTORY for leaf in integrals_in(plan.mean)
-    ):
+    widest = max((noise_of(leaf.args[0]).bit_count() for leaf in integrals_in(plan.mean)), default=0)
+    if question.given or widest <= _LONGEST_HISTORY:
         return False
     return any(node.op == "feedback" for node in postorder([question.value, question.condition]))
 
@@ -79,79 +77,6 @@ def _require_shared_rows(question: Question) -> None:
             name = min(name for name in names if names.count(name) > 1)
             message = f"the twins don't have the same rows of `{name}`, so they can't be compared row by row"
             raise WorldError(message, question.span, "compare their means, or their totals by a level that they share")
-
-
-def _condition_with(question: Question, given: Sequence[tuple[Node, Node]]) -> Node:
-    return make("and", question.condition, *[make("eq", *pair) for pair in given]) if given else question.condition
-
-
-def _typical_rows(question: Question, facts: Facts, others: Others) -> tuple[list[tuple[Node, Node]], list[str]]:
-    """Values and weights in independent draws. The mean is the sum of E[value*weight] over that of E[weight]."""
-    given = [(variable, value) for variable, value in question.given if variable.op != "id"]
-    known = {variable: canonical(value) for variable, value in given}
-    flag = _condition_with(question, [pair for pair in question.given if pair[0].op == "id"])
-    parts = [canonical(node, known) for node in (question.value, flag, *[variable.args[0] for variable, _ in given])]
-    parts[0] = linear(parts[0]).node()
-    sizes = [canonical(level.args[0], known) for level in question.rows.levels]
-    is_flat = all(map(_is_pointwise_or_fixed, postorder(parts))) and not any(size.varies for size in sizes)
-    flattener = None if is_flat else Flattener([*parts, *sizes], facts, others)
-    addresses = list(flattener.addresses(question.rows.levels, OWN)) if flattener else []
-    weighs_rows = len(addresses) > 1 and _depends_on_position([*parts[2:], *sizes])
-    kinds = _kinds_of_row(flattener, addresses, question, parts, known, weighs_rows) if flattener else [parts]
-    cases = [
-        Case(
-            value,
-            weight if flattener else as_flag(weight),
-            [Evidence(v.data.name, e, known[v]) for (v, _), e in zip(given, equations, strict=True)],
-        )
-        for value, weight, *equations in kinds
-    ]
-    rows = [
-        (facts.prune(value), facts.prune(weight))
-        for value, weight in condition(cases, facts, weighs_rows, question.span)
-    ]
-    steps = []
-    if flattener:
-        steps.append("followed a typical row" + "".join(f", for each `{name}`" for name in flattener.positions))
-        steps += [others.value] if flattener.needed_others else []
-    if given:
-        steps.append("conditioned on the arguments")
-    return rows, steps
-
-
-def _kinds_of_row(
-    flattener: Flattener,
-    addresses: Sequence[Address],
-    question: Question,
-    parts: Sequence[Node],
-    known: dict[Node, Node],
-    weighs_rows: bool,
-) -> list[list[Node]]:
-    """`parts`, which are a value, a condition and some equations, at each address, with a weight for the condition."""
-    kinds = []
-    for address in addresses:
-        flag, *equations = (flattener.resolved(flattener.flat(part, address), False) for part in parts[1:])
-        if flag is not ZERO:
-            value = flattener.resolved(flattener.flat(parts[0], address), True)
-            count = flattener.resolved(flattener.weight(question.rows.levels, address, known), False)
-            kinds.append((count, [value, as_flag(flag), *equations]))
-    # A count that is independent of the rest cancels, but only if it does so at every address.
-    weighs_rows |= any(noise_of(n) & noise_of(*kind) or flattener.facts.signs(n)[1] <= 0 for n, kind in kinds)
-    for count, kind in kinds:
-        kind[1] = mul(kind[1], count if weighs_rows else ONE)
-        flattener.require_independent(*kind)
-    return [kind for _, kind in kinds]
-
-
-def _is_pointwise_or_fixed(node: Node) -> bool:
-    return not node.varies or is_pointwise(node)
-
-
-def _depends_on_position(nodes: Sequence[Node]) -> bool:
-    return any(
-        node.op in ("id", "lag")
-        for node in postorder(nodes, lambda n: dependencies(n) if n.op == "feedback" else n.args)
-    )
 
 
 def _integrate(rows: Sequence[tuple[Node, Node]], facts: Facts, approach: Approach, steps: list[str]) -> Plan:
@@ -192,14 +117,6 @@ def _normals_joined(terms: Sequence[Node]) -> Sequence[Node]:
     is_normal = {term: all(map(gaussian.is_normal, linear(term).weights)) for term in terms}
     normals = [term for term in terms if is_normal[term]]
     return [add(*normals), *[term for term in terms if not is_normal[term]]] if len(normals) > _FEW_TERMS else terms
-
-
-def discrete_condition(question: Question, why: str) -> Node:
-    """The condition with the given values in it, for simulation, which can't hit a continuous one."""
-    for variable, _ in question.given:
-        if variable.kind == Kind.REAL and not is_discrete(variable):
-            raise cannot_condition(variable.data.name, f"it is continuous, and {why}", question.span)
-    return _condition_with(question, question.given)
 
 
 def _replay(question: Question, facts: Facts, why: str) -> Plan:

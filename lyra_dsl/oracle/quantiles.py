@@ -1,16 +1,19 @@
 """Quantiles: by inverting the distribution function where it is exact or an integral, and otherwise from samples."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.oracle.estimate import Estimate
-from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.model import Node, build, make
+from lyra_dsl.oracle.estimate import Curve, Estimate
+from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.replicates import TOO_RARE, standard_error
 from lyra_dsl.oracle.numeric.runs import Runs, each_row
 from lyra_dsl.oracle.question import Question
+from lyra_dsl.oracle.rows.conditioning import discrete_condition
 
 # A probability of exactly the share reaches it, whatever the rounding.
 _TIE = 1e-14
@@ -23,7 +26,25 @@ DistributionFunction = Callable[[Array], tuple[Array, Array]]
 """P(value <= t) and its error, for each t."""
 
 
-def invert(below: DistributionFunction, share: float, typical: tuple[float, float]) -> tuple[float, float]:
+def by_inversion(
+    question: Question, share: float, constants: Constants, probability: Callable[[Node, Mapping[Node, Array]], Curve]
+) -> Estimate:
+    """`probability` gives the mean of an event at some arguments."""
+    point = build.argument(f"#{len(constants.arguments)}.point")
+    event = replace(question, value=make("le", question.value, point)).node()
+    curves: list[Curve] = []
+
+    def below(points: Array) -> tuple[Array, Array]:
+        arguments = {node: np.repeat(column, len(points)) for node, column in constants.arguments.items()}
+        curves.append(probability(event, {**arguments, point: points}))
+        return curves[-1].values, curves[-1].errors
+
+    value, error = _invert(below, share, constants.ranges(1.0).of(question.value))
+    steps = (*curves[0].steps, "inverted the distribution function")
+    return Estimate(value, error, "quadrature", curves[0].notes, steps)
+
+
+def _invert(below: DistributionFunction, share: float, typical: tuple[float, float]) -> tuple[float, float]:
     """The least t at which `below` reaches the share, and a bound on its error."""
     low, high = typical if np.isfinite(typical).all() else (-1.0, 1.0)
     target, reach = share * (1 - _TIE), max(high - low, 1e-3 * abs(high)) or 1.0
@@ -54,9 +75,10 @@ def _plainest(low: float, high: float) -> float:
     return next(candidate for candidate in candidates if low <= candidate <= high + 1e-15 * abs(high))
 
 
-def sample_quantile(question: Question, share: float, constants: Constants, precision: float | None) -> Estimate:
+def by_sampling(question: Question, share: float, constants: Constants, precision: float | None) -> Estimate:
     """The pooled rows' quantile. Its error is that of the pooled share below it, read off the same rows."""
-    runs = Runs([(question.value, question.rows), (question.condition, question.rows)], constants, each_row)
+    condition = discrete_condition(question, "it needs simulation")
+    runs = Runs([(question.value, question.rows), (condition, question.rows)], constants, each_row)
     most = int(min(_WORK_BUDGET / runs.work, _MOST_ROWS / runs.rows))
     samples: list[Array] = []
     count = _GROUPS if most >= _GROUPS else 10

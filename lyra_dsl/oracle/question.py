@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lyra_dsl.diagnostics import Span
-from lyra_dsl.model import Node, build
+from lyra_dsl.model import Node, build, make
 from lyra_dsl.model.walk import dependencies, postorder
 
 QUESTIONS = frozenset({"mean", "quantile_of"})
@@ -24,6 +24,10 @@ class Question:
     def of(cls, mean: Node) -> "Question":
         value, condition, rows, *given = mean.args
         return cls(value, condition, rows, list(zip(given[::2], given[1::2], strict=True)), mean.data)
+
+    def condition_with(self, given: Sequence[tuple[Node, Node]]) -> Node:
+        """The condition, and that each of these variables equals its value."""
+        return make("and", self.condition, *[make("eq", *pair) for pair in given]) if given else self.condition
 
     def node(self) -> Node:
         return build.mean(self.value, self.condition, self.rows, self.given, self.span)

@@ -1,26 +1,27 @@
 """Answers an expression whose means hold no further questions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Node, make
+from lyra_dsl.model import ONE, ZERO, Node, make
+from lyra_dsl.model.build import N
 from lyra_dsl.model.walk import postorder
-from lyra_dsl.oracle import coupling, existence, validity
+from lyra_dsl.oracle import coupling
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.rewrite import canonical
 from lyra_dsl.oracle.estimate import Curve
 from lyra_dsl.oracle.memory import Memory
-from lyra_dsl.oracle.numeric.program import Constants
-from lyra_dsl.oracle.numeric.runs import N
+from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.replay import is_replayed
+from lyra_dsl.oracle.numeric.settle import Effort, NeedsSimulationError, Settlement
 from lyra_dsl.oracle.plan import Approach, Plan, derive
 from lyra_dsl.oracle.question import Question, down_to_questions
+from lyra_dsl.oracle.refusals import existence, validity
 from lyra_dsl.oracle.rules.expectation import holding_integrals, merge_integrals, outside_integrals
-from lyra_dsl.oracle.settle import Effort, NeedsSimulationError, Settlement
 
 _PLANS_KEPT = 8
 # A value within this many of its errors of a threshold can't be said to lie on either side.
@@ -48,47 +49,54 @@ class Solver:
     def solve(self, root: Node, span: Span | None, checks: bool = True) -> Solution:
         means = self._memory.recall(_means_in, root)
         steps = [step for mean in means for step in self._require_valid(mean)] if checks else []
-        plans = [self._plan(mean) for mean in means]
-        assembly = self._memory.recall(_assemble, root, *[plan.mean for plan in plans])
-        for mean, plan in zip(means, plans, strict=True):
+        plans = {mean: self._plan(mean) for mean in means}
+        assembly = self._memory.recall(_assemble, root, *[plan.mean for plan in plans.values()])
+        settlement = self._settled(assembly, plans, span)
+        values, errors = _checked(settlement, assembly, span)
+        notes = self._notes(plans, settlement.depends_on_n or assembly.uses_n, errors)
+        steps += [step for plan in plans.values() for step in plan.steps] + settlement.steps(assembly.expression)
+        method = "monte_carlo" if means and not self._effort.quadrature else settlement.method(assembly.expression)
+        curve = Curve(values, errors, method, tuple(notes), tuple(dict.fromkeys(steps)))
+        return Solution(curve, assembly.expression if method == "exact" else None)
+
+    def _settled(self, assembly: _Assembly, plans: Mapping[Node, Plan], span: Span | None) -> Settlement:
+        """Numbers for the integrals, once each condition is known to have rows that meet it."""
+        masses = {plan.mass: mean.data for mean, plan in plans.items() if plan.mass is not ONE}
+        for mean, plan in plans.items():
             if plan.mass is ZERO:
                 raise _never(mean.data, is_certain=True)
-        masses = {plan.mass: mean.data for mean, plan in zip(means, plans, strict=True) if plan.mass is not ONE}
         roots = [assembly.expression, *masses, *[node for _, *parts in assembly.failures for node in parts]]
         settlement = Settlement(roots, self._constants, self._effort, self._memory, span)
         for mass, place in masses.items():
             _require_mass(settlement, mass, place)
         settlement.refine(assembly.expression)
-        values, errors = self._checked(settlement, assembly, span)
-        notes = [coupling.NOTE] if any(self._memory.recall(coupling.depends_on_coupling, m) for m in means) else []
-        if settlement.depends_on_n or assembly.uses_n or any(("count", N) in plan.answers for plan in plans):
-            notes.append(f"depends on n, which is {self._constants.values['n']:,.0f} here")
+        return settlement
+
+    def _notes(self, plans: Mapping[Node, Plan], uses_n: bool, errors: Array) -> Iterator[str]:
+        if any(self._memory.recall(coupling.depends_on_coupling, mean) for mean in plans):
+            yield coupling.NOTE
+        if uses_n or any(("count", N) in plan.answers for plan in plans.values()):
+            yield f"depends on n, which is {self._constants.values['n']:,.0f} here"
         if self._effort.precision and errors.max() > self._effort.precision:
-            notes.append(f"the work budget ran out before the error reached {self._effort.precision:g}")
-        steps += [step for plan in plans for step in plan.steps] + settlement.steps(assembly.expression)
-        method = "monte_carlo" if means and not self._effort.quadrature else settlement.method(assembly.expression)
-        curve = Curve(values, errors, method, tuple(notes), tuple(dict.fromkeys(steps)))
-        return Solution(curve, assembly.expression if method == "exact" else None)
+            yield f"the work budget ran out before the error reached {self._effort.precision:g}"
 
     def _plan(self, mean: Node) -> Plan:
         question, plan = Question.of(mean), self._derived(mean, self._approach)
-        if plan.is_replay and not self._effort.simulation:
-            raise NeedsSimulationError
         if plan.is_replay:
+            if not self._effort.simulation:
+                raise NeedsSimulationError
             existence.require_light_tails(plan.summand, question, self._constants)
-        elif (
-            not existence.terms_have_means(plan.summand, question, self._constants) and self._approach is Approach.BEST
-        ):
-            return self._derived(mean, Approach.UNEXPANDED)
-        return plan
+            return plan
+        may_expand = existence.terms_have_means(plan.summand, question, self._constants)
+        return plan if may_expand or self._approach is not Approach.BEST else self._derived(mean, Approach.UNEXPANDED)
 
     def _derived(self, mean: Node, approach: Approach) -> Plan:
         plans: list[Plan] = self._memory.shelf(derive, mean, approach)
-        values, arguments = self._constants.values, self._constants.ranges()
-        facts = Facts(values, arguments)
+        facts = self._constants.facts()
         plan = next((plan for plan in list(plans) if facts.agree_with(plan.answers)), None)
         if plan is None:
-            plan = derive(Question.of(mean), Facts(values, arguments), approach)
+            # With facts of its own, so that it keeps only the answers that it asked for.
+            plan = derive(Question.of(mean), self._constants.facts(), approach)
             plans[:] = [plan, *plans[: _PLANS_KEPT - 1]]
         return plan
 
@@ -106,21 +114,6 @@ class Solver:
             return solver.solve(question.node(), question.span, checks=False).curve.values
         except (NeedsSimulationError, WorldError):
             return None
-
-    def _checked(self, settlement: Settlement, assembly: _Assembly, span: Span | None) -> tuple[Array, Array]:
-        for gap in assembly.gaps:
-            value, error = settlement.estimate(gap)
-            if ((error > 0) & (np.abs(value) <= _MARGIN * error)).any():
-                raise WorldError(
-                    "no number for this truth: it divides by, or compares, a value too near zero to tell", span
-                )
-        for check, checked, fails in assembly.failures:
-            if (rows := np.flatnonzero(settlement.estimate(fails)[0])).size:
-                raise validity.failure(check, settlement.estimate(checked)[0][rows[0]])
-        values, errors = settlement.estimate(assembly.expression)
-        if not np.isfinite(values).all() or not np.isfinite(errors).all():
-            raise WorldError("this truth is not a finite number", span)
-        return values + 0.0, errors
 
 
 def closed_form(root: Node, facts: Facts) -> Node | None:
@@ -144,9 +137,24 @@ def _assemble(root: Node, *derived: Node) -> _Assembly:
     failures = [(check, canonical(check.args[0], known), flag) for check, flag in flags.items() if flag is not ZERO]
     outside = outside_integrals(expression, *flags.values())
     gaps = [node.args[0] for node in outside if node.op in ("lt", "eq") and holding_integrals(node)]
-    return _Assembly(
-        expression, failures, gaps, N in postorder([expression], lambda n: () if n.data == "replay" else n.args)
-    )
+    uses_n = N in postorder([expression], lambda node: () if is_replayed(node) else node.args)
+    return _Assembly(expression, failures, gaps, uses_n)
+
+
+def _checked(settlement: Settlement, assembly: _Assembly, span: Span | None) -> tuple[Array, Array]:
+    for gap in assembly.gaps:
+        value, error = settlement.estimate(gap)
+        if ((error > 0) & (np.abs(value) <= _MARGIN * error)).any():
+            raise WorldError(
+                "no number for this truth: it divides by, or compares, a value too near zero to tell", span
+            )
+    for check, checked, fails in assembly.failures:
+        if (rows := np.flatnonzero(settlement.estimate(fails)[0])).size:
+            raise validity.failure(check, settlement.estimate(checked)[0][rows[0]])
+    values, errors = settlement.estimate(assembly.expression)
+    if not np.isfinite(values).all() or not np.isfinite(errors).all():
+        raise WorldError("this truth is not a finite number", span)
+    return values + 0.0, errors
 
 
 def _require_mass(settlement: Settlement, mass: Node, span: Span | None) -> None:

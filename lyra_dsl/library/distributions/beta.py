@@ -6,8 +6,8 @@ from scipy import special
 from lyra_dsl.library.constraints import POSITIVE
 from lyra_dsl.library.distribution import Distribution, register
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.library.law import ZERO, Moment, exp, law, log
-from lyra_dsl.model import Node, make
+from lyra_dsl.library.law import Moment, exp, law, log
+from lyra_dsl.model import ZERO, Node, make
 from lyra_dsl.runtime.noise import Words
 from lyra_dsl.runtime.strips import by_strips
 

@@ -12,8 +12,8 @@ from lyra_dsl.library.distributions.gamma import gamma_sample
 from lyra_dsl.library.distributions.poisson import poisson_invert
 from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.library.law import ONE, ZERO, Moment, exp, law
-from lyra_dsl.model import Node, make
+from lyra_dsl.library.law import Moment, exp, law
+from lyra_dsl.model import ONE, ZERO, Node, make
 from lyra_dsl.runtime.counts import NEARLY_NORMAL, by_expansion, by_table, by_walking, mend
 from lyra_dsl.runtime.noise import Words, next_words
 from lyra_dsl.runtime.variates import uniform

@@ -7,8 +7,8 @@ from lyra_dsl.library.constraints import POSITIVE
 from lyra_dsl.library.distribution import Alternative, Distribution, no_shapes, register, scaled
 from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.library.law import ONE, Moment, exp, law, log
-from lyra_dsl.model import Node, make
+from lyra_dsl.library.law import Moment, exp, law, log
+from lyra_dsl.model import ONE, Node, make
 from lyra_dsl.runtime.noise import Words
 from lyra_dsl.runtime.strips import by_strips
 from lyra_dsl.runtime.variates import exponential

@@ -10,8 +10,8 @@ from lyra_dsl.library.constraints import ANY_NUMBER, NOT_NEGATIVE, POSITIVE, Con
 from lyra_dsl.library.distribution import Distribution, location_scale, no_shapes, register, scaled, shifted
 from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.library.law import ZERO, Moment, exp, law, log
-from lyra_dsl.model import Node, make
+from lyra_dsl.library.law import Moment, exp, law, log
+from lyra_dsl.model import ZERO, Node, make
 from lyra_dsl.runtime.counts import mend
 from lyra_dsl.runtime.noise import Words
 from lyra_dsl.runtime.strips import by_strips

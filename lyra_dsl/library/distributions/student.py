@@ -9,8 +9,8 @@ from lyra_dsl.library.constraints import POSITIVE
 from lyra_dsl.library.distribution import Distribution, register
 from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.library.law import ONE, ZERO, Moment, law, least_shape
-from lyra_dsl.model import Node, const, make
+from lyra_dsl.library.law import Moment, law, least_shape
+from lyra_dsl.model import ONE, ZERO, Node, const, make
 from lyra_dsl.runtime.noise import Words
 from lyra_dsl.runtime.strips import by_strips
 

@@ -10,8 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from lyra_dsl.library import Ranges
 from lyra_dsl.library.intervals import Interval
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Node, Values
+from lyra_dsl.model import ONE, ZERO, Node, Values
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.forms import is_positive, mul, negate, subtract
 from lyra_dsl.oracle.algebra.linear import linear

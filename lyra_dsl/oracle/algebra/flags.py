@@ -2,8 +2,7 @@
 
 import math
 
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Kind, Node, const, make
+from lyra_dsl.model import ONE, ZERO, Kind, Node, const, make
 from lyra_dsl.oracle.algebra.forms import add, mul, negate, split_rational, subtract, terms_of
 from lyra_dsl.oracle.algebra.linear import linear
 from lyra_dsl.oracle.algebra.noise import digest

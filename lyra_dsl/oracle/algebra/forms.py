@@ -8,8 +8,7 @@ import math
 from fractions import Fraction
 
 from lyra_dsl.library import LAWS
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Kind, Node, Number, const, make
+from lyra_dsl.model import ONE, ZERO, Kind, Node, Number, const, make
 from lyra_dsl.oracle.algebra.noise import digest
 
 MINUS_ONE, HALF = const(-1), const(0.5)

@@ -7,8 +7,8 @@ import numpy as np
 
 from lyra_dsl.library import FUNCTIONS
 from lyra_dsl.library.intervals import ANYTHING
-from lyra_dsl.library.law import ONE, ZERO, exp
-from lyra_dsl.model import Node, const, make
+from lyra_dsl.library.law import exp
+from lyra_dsl.model import ONE, ZERO, Node, const, make
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import divide, power, subtract
 from lyra_dsl.oracle.algebra.linear import linear_in
@@ -28,14 +28,14 @@ _INVERSE_SLOPES: dict[str, Callable[[Node], Node]] = {
 
 
 @dataclass(frozen=True)
-class Solution:
+class Isolated:
     value: Node  # of the draw; where the target is out of reach, the end of the range that it lies beyond
     rising: bool  # whether the expression rises with the draw
     slope: Node  # |d value / d target| where the target is within reach, and 0 elsewhere; not canonical
     is_affine: bool
 
 
-def isolate(expression: Node, target: Node, draw: Node, facts: Facts) -> Solution | None:
+def isolate(expression: Node, target: Node, draw: Node, facts: Facts) -> Isolated | None:
     mask, rising, slope, is_affine = bit(draw.data.key), True, ONE, True
     while True:
         form = linear_in(expression, mask)
@@ -47,7 +47,7 @@ def isolate(expression: Node, target: Node, draw: Node, facts: Facts) -> Solutio
         target, slope = divide(subtract(target, form.constant), weight), slope / (direction * weight)
         rising ^= direction < 0
         if atom is draw:
-            return Solution(target, rising, slope, is_affine)
+            return Isolated(target, rising, slope, is_affine)
         is_affine = False
         if atom.op == "pow":
             exponent = atom.args[1]

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Node, const
+from lyra_dsl.model import ONE, ZERO, Node, const
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra.forms import add, mul
 from lyra_dsl.oracle.algebra.noise import noise_of
@@ -60,12 +59,16 @@ def linear(root: Node, moves: Callable[[Node], bool] = lambda node: node.varies)
                 weight = mul(weight, *fixed)
             for arg in moving:
                 inflow.setdefault(arg, []).append(weight)
-        elif node.op == "mul" and not all(map(moves, node.args)):
-            atom = mul(*[arg for arg in node.args if moves(arg)])
-            weights[atom] = add(weights.get(atom, ZERO), mul(weight, *[arg for arg in node.args if not moves(arg)]))
         else:
-            weights[node] = add(weights.get(node, ZERO), weight)
+            atom, fixed = _atom_and_scale(node, moves)
+            weights[atom] = add(weights.get(atom, ZERO), mul(weight, *fixed))
     return Linear(add(*constants), {atom: weight for atom, weight in reversed(weights.items()) if weight is not ZERO})
+
+
+def _atom_and_scale(node: Node, moves: Callable[[Node], bool]) -> tuple[Node, list[Node]]:
+    """A product's factors that don't move are a part of its weight."""
+    fixed = [arg for arg in node.args if not moves(arg)] if node.op == "mul" else []
+    return mul(*filter(moves, node.args)) if fixed else node, fixed
 
 
 def linear_in(root: Node, mask: int) -> Linear:

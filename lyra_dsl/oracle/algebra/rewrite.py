@@ -4,18 +4,15 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 from lyra_dsl.library import FUNCTIONS, LAWS
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Kind, Node, const, make
+from lyra_dsl.model import ONE, ZERO, Kind, Node, const, make
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags, forms
 from lyra_dsl.oracle.algebra.forms import HALF, add, is_whole, mul, negate, subtract
 from lyra_dsl.oracle.algebra.noise import noise_of
 
-# These reach other rows. They stay as they are, arguments and all, until a row is chosen.
-STRUCTURE = frozenset({"lag", "feedback", "aggregate", "group", "lookup", "choice", "stratified", "id"})
-
 
 def is_pointwise(node: Node) -> bool:
+    """The other nodes reach other rows. They stay as they are, arguments and all, until a row is chosen."""
     return node.op in FUNCTIONS or node.op in ("var", "check", "draw", "quantile", "at_score", "mix", "component")
 
 

@@ -8,7 +8,8 @@ from lyra_dsl.model.walk import postorder, with_args
 from lyra_dsl.oracle.algebra.forms import terms_of
 from lyra_dsl.oracle.algebra.noise import noise_of, random_nodes, random_operands
 from lyra_dsl.oracle.numeric.landmarks import LEVEL, Landmark, is_step, landmarks_of
-from lyra_dsl.oracle.numeric.program import SLOW_INVERSION, Program, cost_of, in_scores
+from lyra_dsl.oracle.numeric.program import SLOW_INVERSION, Program, cost_of
+from lyra_dsl.oracle.numeric.sources import in_scores
 
 _SHARP = frozenset({"lt", "abs", "min", "max", "floor", "ceil", "round", "mod"})
 # Scores of inner axes at which a landmark is traced along an outer one: the middle, and the ends of a bounded law.

@@ -7,8 +7,8 @@ import numpy as np
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
 from lyra_dsl.oracle.numeric.axes import Axis, Finder
+from lyra_dsl.oracle.numeric.constants import take
 from lyra_dsl.oracle.numeric.landmarks import LEVEL
-from lyra_dsl.oracle.numeric.program import take
 
 _SCAN = np.arange(-8.25, 8.3, 0.25)
 _FAR_SCAN = np.array([10.0, 12, 15, 19, 24, 30])

@@ -11,7 +11,8 @@ import numpy as np
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
 from lyra_dsl.oracle.numeric.axes import Layout, is_monotone
-from lyra_dsl.oracle.numeric.program import Constants, Program, is_leaf
+from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.program import Program, is_leaf
 
 _STARTS = 4
 _STEPS, _WANDERING_STEPS = 30, 8
@@ -60,7 +61,7 @@ class _Search:
 
     def _function(self, nodes: Sequence[Node]) -> System:
         program = Program(nodes, is_leaf)
-        known = self._constants.of(node for node in program.inputs if not node.varies)
+        known = self._constants.inputs_of(program)
         known |= {axis.score: start for axis, start in zip(self._layout.axes, self._starts, strict=True)}
 
         def at(points: Array) -> Array:

@@ -1,17 +1,14 @@
 """Integrands as functions of arrays."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from lyra_dsl.library.evaluate import apply
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Kind, Node, Values, make
-from lyra_dsl.model.walk import postorder, with_args
-from lyra_dsl.oracle.algebra.forms import factors_of, split_rational
-from lyra_dsl.oracle.algebra.noise import random_nodes
-from lyra_dsl.oracle.algebra.precise import Precise, is_closed
-from lyra_dsl.oracle.rules.gaussian import normal_axis
+from lyra_dsl.model import Kind, Node
+from lyra_dsl.model.walk import postorder
+from lyra_dsl.oracle.algebra.forms import factors_of
 
 # What a value of each law costs to invert, in additions.
 _INVERSION_COSTS = dict.fromkeys(("uniform", "exponential", "logistic", "gumbel", "laplace", "integers"), 30) | {
@@ -81,75 +78,6 @@ def _may_tie(order: Sequence[Node]) -> set[Node]:
 def _snapped(value: Array, terms: Sequence[Array]) -> Array:
     nearest = np.rint(value)
     return np.where(np.abs(value - nearest) < _TIE * sum(map(np.abs, terms)), nearest, value)
-
-
-class Constants:
-    """The values of nodes without noise: a number each, or one for each row where they depend on arguments."""
-
-    def __init__(self, values: Values, arguments: Mapping[Node, Array]) -> None:
-        self.values, self.arguments = values, arguments
-        self.rows = max(map(len, arguments.values()), default=1)
-        self.numbers = {node: column[0] for node, column in arguments.items()} if self.rows == 1 else {}
-        self._precise = Precise(values, self.numbers)
-
-    def of(self, nodes: Iterable[Node]) -> dict[Node, Array]:
-        if self.rows == 1:
-            return {node: np.float64(self._precise.value(node)) for node in nodes}
-        return {node: self._value(node) for node in nodes}
-
-    def _value(self, node: Node) -> Array:
-        if is_closed(node):
-            return np.float64(self._precise.value(node))
-        program = Program([node], lambda part: part.op in ("argument", "param"))
-        known = {p: self.arguments[p] if p.op == "argument" else self._value(p) for p in program.inputs}
-        return program(known)[0]
-
-    def at(self, node: Node) -> Array:
-        return self.of([node])[node]
-
-    def extreme_rows(self) -> list["Constants"]:
-        """A few rows that stand for all: those where an argument is least or greatest."""
-        rows = {int(pick(column)) for column in self.arguments.values() for pick in (np.argmin, np.argmax)}
-        return [self.row(index) for index in sorted(rows)[:8] or [0]]
-
-    def row(self, index: int) -> "Constants":
-        return Constants(self.values, take(self.arguments, np.s_[index : index + 1]))
-
-    def ranges(self) -> dict[Node, tuple[float, float]]:
-        return {node: (float(column.min()), float(column.max())) for node, column in self.arguments.items()}
-
-
-def take(values: Mapping[Node, Array], index: Array) -> dict[Node, Array]:
-    """Each array at `index`. Numbers stay numbers."""
-    return {node: value[index] if np.ndim(value) else value for node, value in values.items()}
-
-
-def in_scores(roots: Sequence[Node]) -> list[Node]:
-    """The roots with one standard normal for each source, and every other draw as its quantile at that score."""
-    new: dict[Node, Node] = {}
-    for node in random_nodes(roots):
-        args = [new.get(arg, arg) for arg in node.args]
-        if node.op == "draw":
-            axis = normal_axis(node.data.key)
-            new[node] = axis if node.data.law == "normal" else make("at_score", axis, *args, data=node.data)
-        elif (flipped := _from_upper_end(node, new)) is not None:
-            new[node] = flipped
-        elif node.op == "quantile":
-            new[node] = make("at_score", make("probit", args[0]), *args[1:], data=node.data)
-        else:
-            new[node] = with_args(node, args)
-    return [new.get(root, root) for root in roots]
-
-
-def _from_upper_end(node: Node, new: Mapping[Node, Node]) -> Node | None:
-    """c - c*u, for a proportion u, as c times its mirror image: near 1, a float has no digits left for 1 - u."""
-    if node.op != "add" or len(node.args) != 2 or node.args[0].op != "const":
-        return None
-    weight, draw = split_rational(node.args[1])
-    if draw.op != "draw" or draw.data.law not in ("uniform", "beta") or weight != -node.args[0].data:
-        return None
-    score, *shapes = new[draw].args
-    return node.args[0] * make("at_score", -score, *shapes[::-1], data=draw.data)
 
 
 def is_leaf(node: Node) -> bool:

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node, make
 from lyra_dsl.model.build import ROW
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra.rewrite import canonical
+from lyra_dsl.oracle.algebra.tails import Tails
 from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.oracle.numeric import replicates
-from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.runs import Runs, summed
-from lyra_dsl.oracle.tails import Tails
 
 _FEWEST_RUNS = 10
 _FEWEST_ROWS = 2_000
@@ -54,7 +53,7 @@ class ReplayReplicates:
         self.depends_on_n = self._runs.depends_on_n
         budget = _QUEUE_BUDGET if self._runs.has_queue else WORK_BUDGET
         self._most_runs = int(min(patience * budget / self._runs.work, _MOST_RUNS))
-        ranges = Ranges(constants.values, known=constants.ranges())
+        ranges = constants.ranges()
         self._spans = np.array([np.diff(ranges.of(leaf.args[0])) for leaf in leaves])
         self._spans[self._spans > replicates.WIDEST_USEFUL_SPAN] = np.inf
         tails = Tails(ranges, is_flat=True)

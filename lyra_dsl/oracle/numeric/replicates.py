@@ -9,7 +9,12 @@ from scipy import special
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
 
-_RESERVE = 4
+TOO_RARE = "it rests on events too rare for simulation to find"
+TOO_HEAVY = "its tails are too heavy for an honest standard error, and its mean may not exist"
+HEAVIEST_TAIL = 0.65
+# A bound on a value that is wider than this says nothing.
+WIDEST_USEFUL_SPAN = 1e12
+_RESERVE = 4  # work budgets
 
 
 class Replicates(Protocol):
@@ -61,10 +66,3 @@ def tail_shape(sample: Array) -> float | None:
     count = int(min(len(sizes) / 5, 2 * np.sqrt(len(sizes))))
     largest = np.log(np.partition(sizes, -count - 1)[-count - 1 :])
     return float(largest[1:].mean() - largest[0])
-
-
-TOO_RARE = "it rests on events too rare for simulation to find"
-TOO_HEAVY = "its tails are too heavy for an honest standard error, and its mean may not exist"
-HEAVIEST_TAIL = 0.65
-# A bound on a value that is wider than this says nothing.
-WIDEST_USEFUL_SPAN = 1e12

@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Kind, Node, build
+from lyra_dsl.model.build import N
 from lyra_dsl.model.rewrite import rewritten
 from lyra_dsl.model.walk import dependencies, numbered_levels, postorder, unwrap
 from lyra_dsl.oracle.estimate import Progress
-from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.runtime.threads import run_tasks, single_threaded
 from lyra_dsl.sampler import first_level_is_independent, totals
 
-N = build.param("n", Kind.INTEGER)
 _COPY = build.level(build.LevelInfo("#copy", -1), build.param("#copies", Kind.INTEGER))
 ROWS_IN_A_RUN = 30_000
 _ROWS_IN_A_PERIOD = 1_000
@@ -46,14 +46,9 @@ class Runs:
         ]
         nodes = postorder(roots, dependencies)
         self.has_queue = any(node.op == "queue" for node in nodes)
-        ranges = Ranges(self._settings[0], score=0)
-        sizes = {node: _typical_size(ranges.of(node.args[0])) for node in nodes if node.op == "level"}
-        sizes |= {level: 1 for level in sizes if unwrap(level.args[0]).op == "picked"}  # far below their bound
+        sizes = _typical_sizes(nodes, Ranges(self._settings[0], score=0))
         rows = {node: math.prod([sizes[level] for level in node.levels]) for node in nodes}
-        loops = max([sizes[node.over[0]] for node in nodes if node.op == "lag"], default=1)
-        loops = loops if any(node.op == "feedback" for node in nodes) else 1
-        if self.has_queue:
-            loops = max([size for level, size in sizes.items() if level.data.ordered], default=1)
+        loops = _periods_looped(nodes, sizes, self.has_queue)
         # A loop calls NumPy anew in each period, so each needs enough rows.
         enough = max(ROWS_IN_A_RUN, min(loops * _ROWS_IN_A_PERIOD, _MOST_VALUES / len(nodes)))
         scale = min(most_rows, enough) / max(*rows.values(), 1)
@@ -70,8 +65,7 @@ class Runs:
         else:
             scale = 1
         self.rows = scale * max(rows.values())
-        calls = _CALL * loops
-        work = [_cost(n, rows) * scale + calls for n in nodes if n.varies and n.op != "var"]
+        work = [_cost(n, rows) * scale + _CALL * loops for n in nodes if n.varies and n.op != "var"]
         self.work = (sum(work) + 20 * _CALL) * constants.rows
         self._sample = totals(list(map(read, roots[::2], roots[1::2])))
 
@@ -107,6 +101,19 @@ def _cost(node: Node, rows: dict[Node, float]) -> float:
     if node.op in ("aggregate", "group"):
         return (_SORT if node.data.name in ("rank", "percentile") else 1) * rows[node.args[1]]
     return (_DRAW if node.op == "draw" else 1) * rows[node]
+
+
+def _periods_looped(nodes: Sequence[Node], sizes: dict[Node, float], has_queue: bool) -> float:
+    if has_queue:
+        return max([size for level, size in sizes.items() if level.data.ordered], default=1)
+    if any(node.op == "feedback" for node in nodes):
+        return max([sizes[node.over[0]] for node in nodes if node.op == "lag"], default=1)
+    return 1
+
+
+def _typical_sizes(nodes: Sequence[Node], ranges: Ranges) -> dict[Node, float]:
+    sizes = {node: _typical_size(ranges.of(node.args[0])) for node in nodes if node.op == "level"}
+    return sizes | {level: 1 for level in sizes if unwrap(level.args[0]).op == "picked"}  # far below their bound
 
 
 def _typical_size(size: tuple[float, float]) -> float:

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lyra_dsl.library import LAWS, Ranges
+from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Node, make
-from lyra_dsl.model.walk import with_args
+from lyra_dsl.model import Node
 from lyra_dsl.oracle.algebra.noise import random_nodes
+from lyra_dsl.oracle.algebra.tails import Tails
 from lyra_dsl.oracle.numeric import replicates
+from lyra_dsl.oracle.numeric.constants import Constants, take
 from lyra_dsl.oracle.numeric.landmarks import is_step
-from lyra_dsl.oracle.numeric.program import Constants, Program, is_leaf, take
+from lyra_dsl.oracle.numeric.program import Program, is_leaf
 from lyra_dsl.oracle.numeric.scrambles import Scrambles
+from lyra_dsl.oracle.numeric.sources import in_uniforms
 from lyra_dsl.oracle.numeric.unseen import unseen_prizes
-from lyra_dsl.oracle.tails import Tails
 from lyra_dsl.runtime.threads import run_tasks
 
 SEED = 0
@@ -39,24 +40,22 @@ class SobolReplicates:
         self, leaves: Sequence[Node], integrands: Sequence[Node], constants: Constants, patience: float
     ) -> None:
         self.leaves = leaves
-        self._program = Program(_in_uniforms(integrands), is_leaf)
+        self._program = Program(in_uniforms(integrands), is_leaf)
         self._uniforms = [node for node in self._program.inputs if node.varies]
         # Levels give each key an address.
         has_levels = any("@" in node.data.key for node in self._uniforms)
         self.relative_aim, self._tolerable = 1e-3 if has_levels else 1e-4, replicates.tolerable(has_levels=has_levels)
-        self._known = constants.of(node for node in self._program.inputs if not node.varies)
+        self._known = constants.inputs_of(self._program)
         self._rows = constants.rows if any(map(np.ndim, self._known.values())) else 1
-        ranges = Ranges(constants.values, known=constants.ranges())
+        ranges = constants.ranges()
         self._spans = np.array([np.diff(ranges.of(integrand)) for integrand in integrands])
-        nodes = random_nodes(integrands)
-        laws = [node.data.law for node in nodes if node.op in ("draw", "quantile", "at_score")]
-        cost = (len(self._program) + sum(_DEAR_FUNCTIONS.get(node.op, 0) for node in nodes)) * self._rows
-        cost += sum(_COSTS.get(law, _SLOW_INVERSION) for law in laws)
+        cost = _point_cost(self._program, integrands, self._rows)
         self._most_points = min(patience * WORK_BUDGET / (_SCRAMBLES * cost), _MOST_POINTS)
         self._block = _BLOCK if len(self._uniforms) < 500 else _BLOCK // 8
         self._scrambles = Scrambles(len(self._uniforms), _SCRAMBLES, self._block, SEED)
-        self._centre = np.median(self._values(self._scrambles.points(np.s_[0:1], 0, 64)), axis=2, keepdims=True)
-        self._bound_sparse(integrands, ranges, constants)
+        pilot = self._values(self._scrambles.points(np.s_[0:1], 0, 64))
+        self._centre = np.median(pilot, axis=2, keepdims=True)
+        self._bound_sparse(integrands, pilot, ranges, constants.ranges(_PRACTICAL_SCORE))
         self._spans[self._spans > replicates.WIDEST_USEFUL_SPAN] = np.inf
         self._prizes = _unseen_prizes(self._program.outputs, self._uniforms, self._scrambles, constants)
         self._has_jumps = np.array([[any(map(is_step, random_nodes([node])))] for node in self._program.outputs])
@@ -65,10 +64,9 @@ class SobolReplicates:
         self._extend(_FIRST_POINTS // 2)
         self._extend(_FIRST_POINTS // 2)
 
-    def _bound_sparse(self, integrands: Sequence[Node], ranges: Ranges, constants: Constants) -> None:
+    def _bound_sparse(self, integrands: Sequence[Node], pilot: Array, ranges: Ranges, practical: Ranges) -> None:
         """What is seldom anything but zero has too few values to show its tails, so its form must."""
-        pilot = self._values(self._scrambles.points(np.s_[0:1], 0, 64))
-        tails, practical = Tails(ranges, is_flat=True), Ranges(constants.values, _PRACTICAL_SCORE, constants.ranges())
+        tails = Tails(ranges, is_flat=True)
         for leaf in map(int, np.flatnonzero((pilot == self._centre).mean(axis=2).max(axis=1) > 0.9)):
             if self._spans[leaf] == np.inf and tails.of(integrands[leaf]).moments > 4:
                 self._spans[leaf] = np.ptp(practical.of(integrands[leaf]))
@@ -146,6 +144,13 @@ class SobolReplicates:
         return f"{_SCRAMBLES} scrambles of {self._points:,} Sobol' points in {len(self._uniforms)} dimensions"
 
 
+def _point_cost(program: Program, integrands: Sequence[Node], rows: int) -> int:
+    nodes = random_nodes(integrands)
+    arithmetic = len(program) + sum(_DEAR_FUNCTIONS.get(node.op, 0) for node in nodes)
+    laws = [node.data.law for node in nodes if node.op in ("draw", "quantile", "at_score")]
+    return arithmetic * rows + sum(_COSTS.get(law, _SLOW_INVERSION) for law in laws)
+
+
 def _power_sums(offsets: Array, size: int) -> Array:
     """The sums of the first, second and fourth powers, by scramble, power, leaf and row."""
     with np.errstate(all="ignore"):
@@ -161,15 +166,3 @@ def _unseen_prizes(
     points = dict(zip(uniforms, scrambles.points(np.s_[0:2], 0, _FIRST_POINTS), strict=True))
     prizes = [unseen_prizes(integrands, row.of(fixed) | points, row) for row in constants.extreme_rows()[:2]]
     return np.max(prizes, axis=0)[:, None]
-
-
-def _in_uniforms(roots: Sequence[Node]) -> list[Node]:
-    new: dict[Node, Node] = {}
-    for node in random_nodes(roots):
-        args = [new.get(arg, arg) for arg in node.args]
-        if node.op == "draw":
-            uniform = make("draw", data=LAWS["uniform"].noise(node.data.key))
-            new[node] = make("quantile", uniform, *args, data=node.data)
-        else:
-            new[node] = with_args(node, args)
-    return [new.get(root, root) for root in roots]

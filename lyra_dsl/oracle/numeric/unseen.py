@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Kind, Node, make
 from lyra_dsl.oracle.algebra.noise import random_nodes
-from lyra_dsl.oracle.numeric.program import Constants, Program, is_leaf
+from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.program import Program, is_leaf
 
 _SWITCHES = frozenset({"lt", "eq", "chance", "exp", "pow", "min", "max"})
 _MOST_SWITCHES = 40
@@ -22,7 +22,7 @@ def unseen_prizes(integrands: Sequence[Node], pilot: Mapping[Node, Array], const
 
     `pilot` has the values of the leaves, for the one row of `constants`.
     """
-    prizes, widest = np.zeros(len(integrands)), Ranges(constants.values, known=constants.ranges())
+    prizes, widest = np.zeros(len(integrands)), constants.ranges()
     switches = {n: parts for n, parts in _switches(integrands).items() if np.isfinite(widest.of(n)).all()}
     far_ends = {}
     for node, values in zip(switches, Program(list(switches), is_leaf)(pilot), strict=True):
@@ -32,18 +32,18 @@ def unseen_prizes(integrands: Sequence[Node], pilot: Mapping[Node, Array], const
                 far_ends[node] = far
     if not far_ends:
         return prizes
-    usual, practical = (
-        Program(integrands, is_leaf)(pilot),
-        Ranges(constants.values, _PRACTICAL_SCORE, constants.ranges()),
-    )
+    usual, practical = Program(integrands, is_leaf)(pilot), constants.ranges(_PRACTICAL_SCORE)
     for node in [node for node, far in far_ends.items() if far in practical.of(node)][:_MOST_SWITCHES]:
-        thrown = dict.fromkeys(switches[node], np.float64(far_ends[node]))
-        moved = Program(integrands, lambda part, thrown=thrown: part in thrown or is_leaf(part))({**pilot, **thrown})  # type: ignore[misc]
+        moved = _with_thrown(integrands, pilot, dict.fromkeys(switches[node], np.float64(far_ends[node])))
         with np.errstate(all="ignore"):
             for place, (before, after) in enumerate(zip(usual, moved, strict=True)):
                 prize = np.abs(after - before).mean()
                 prizes[place] += prize if _LARGE * np.std(before) < prize < np.inf else 0
     return prizes
+
+
+def _with_thrown(integrands: Sequence[Node], pilot: Mapping[Node, Array], thrown: Mapping[Node, Array]) -> list[Array]:
+    return Program(integrands, lambda part: part in thrown or is_leaf(part))({**pilot, **thrown})
 
 
 def _switches(integrands: Sequence[Node]) -> dict[Node, list[Node]]:

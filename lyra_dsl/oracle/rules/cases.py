@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from math import comb, prod
 
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Node, const
+from lyra_dsl.model import ONE, ZERO, Node, const
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
@@ -102,12 +101,12 @@ def enumerate_values(product: Node, facts: Facts) -> Node | None:
             by_source.setdefault(source, []).append(node)
     if prod(len(alike) + 1 for alike in by_source.values()) > (_MOST_CASES if len(by_source) > 1 else _MOST_VALUES):
         return None
-    for source in sorted(by_source, key=lambda mask: _is_upstream(mask, by_source)):
-        flag = by_source[source][-1]
-        if flag.op == "chance" and (by_interval := _by_interval(product, flag.args[0], facts)) is not None:
-            return by_interval
-        return facts.prune(_either(flag, substitute(product, {flag: ONE}), substitute(product, {flag: ZERO})))
-    return _by_integer(product, facts)
+    if not by_source:
+        return _by_integer(product, facts)
+    flag = by_source[min(by_source, key=lambda mask: _is_upstream(mask, by_source))][-1]
+    if flag.op == "chance" and (by_interval := _by_interval(product, flag.args[0], facts)) is not None:
+        return by_interval
+    return facts.prune(_either(flag, substitute(product, {flag: ONE}), substitute(product, {flag: ZERO})))
 
 
 def _is_upstream(source: int, by_source: dict[int, list[Node]]) -> bool:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Node, make
+from lyra_dsl.model import ONE, ZERO, Node, make
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lyra_dsl.library import LAWS, Law
-from lyra_dsl.library.law import ONE, ZERO, Moment
-from lyra_dsl.model import Node, Operand, const, make
-from lyra_dsl.oracle.algebra import forms
+from lyra_dsl.library.law import Moment
+from lyra_dsl.model import ONE, ZERO, Node, Operand, const, make
+from lyra_dsl.oracle.algebra import flags, forms
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.isolate import isolate
 from lyra_dsl.oracle.algebra.linear import linear_in
@@ -104,7 +104,7 @@ class _Reader:
         if flag.op == "chance" and flag.args[0] is self.draw and self._is_free(flag.args[1]):
             (self.highs if holds else self.lows).append(flag.args[1])
             return True
-        if not self.thresholds or flag.op not in ("lt", "eq", "chance"):
+        if not self.thresholds or flag.op not in flags.COMPARISONS:
             return False
         solved = isolate(forms.subtract(*flag.args), ZERO, self.draw, self.facts)
         if solved is None:

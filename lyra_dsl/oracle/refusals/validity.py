@@ -8,11 +8,10 @@ from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library import Ranges
 from lyra_dsl.library.intervals import NEVER, Interval, absolute
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.library.law import ONE
-from lyra_dsl.model import Kind, Node, build, make
+from lyra_dsl.model import ONE, Kind, Node, build, make
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.oracle.algebra.rewrite import is_pointwise
-from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.runs import Runs, each_row, summed
 from lyra_dsl.oracle.question import Question
 
@@ -66,8 +65,8 @@ def require_valid(
     checks: Checks, given: Sequence[tuple[Node, Node]], constants: Constants, probability: Probability
 ) -> list[str]:
     """Ranges settle most checks, integrals most others, and a pilot sample the rest. Gives lines of a derivation."""
-    fixed = Ranges(constants.values, known=constants.ranges())
-    known = constants.ranges() | {variable: fixed.of(value) for variable, value in given}
+    fixed = constants.ranges()
+    known = constants.argument_ranges() | {variable: fixed.of(value) for variable, value in given}
     ranges = _PracticalRanges(constants.values, _PRACTICAL_SCORE, known)
     doubtful = [check for check in checks if not ranges.proves(check)]
     all_or_nothing = list(filter(_is_all_or_nothing, doubtful))
@@ -107,7 +106,7 @@ def _is_all_or_nothing(check: Node) -> bool:
 def _offending_value(check: Node, ranges: Ranges, constants: Constants) -> float:
     value, holds, _ = check.args
     low, high = ranges.of(value)
-    typical = Ranges(constants.values, 3.0, constants.ranges()).of(value)
+    typical = constants.ranges(3.0).of(value)
     candidates = [*typical, low, high, 0.0, low + 0.5]
     fails = (x for x in candidates if Ranges(constants.values, 3.0, {value: (x, x)}).of(holds) == NEVER)
     return next(fails, low)

@@ -102,17 +102,12 @@ class Tails:
         left = list(factors)
         for divisor in factors:
             total, times = split_power(divisor)
-            if total.op == "add" and times.op == "const" and times.data < 0:
-                parts = [
-                    (factor, k.data)
-                    for factor in left
-                    for base, k in [split_power(factor)]
-                    if base in total.args and k.op == "const" and k.data > 0
-                ]
-                if sum(k for _, k in parts) == -times.data and all(
-                    self._ranges.of(term)[0] >= 0 for term in total.args
-                ):
-                    left = [factor for factor in left if factor is not divisor and factor not in dict(parts)]
+            if total.op != "add" or times.op != "const" or times.data >= 0:
+                continue
+            powers = {factor: k for factor in left for base, k in [split_power(factor)] if base in total.args}
+            parts = {factor: k.data for factor, k in powers.items() if k.op == "const" and k.data > 0}
+            if sum(parts.values()) == -times.data and all(self._ranges.of(term)[0] >= 0 for term in total.args):
+                left = [factor for factor in left if factor is not divisor and factor not in parts]
         return left
 
     def _pareto_index(self, exponent: Node) -> float | None:

@@ -3,20 +3,18 @@
 import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.library import Ranges
 from lyra_dsl.model import Kind, Node
-from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.flags import complement
 from lyra_dsl.oracle.algebra.forms import add, factors_of, mul, terms_of
 from lyra_dsl.oracle.algebra.linear import linear
 from lyra_dsl.oracle.algebra.noise import independent_groups, noise_of
-from lyra_dsl.oracle.numeric.probes import Probe
-from lyra_dsl.oracle.numeric.program import Constants
+from lyra_dsl.oracle.algebra.tails import Tails
+from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.replicates import HEAVIEST_TAIL, TOO_HEAVY, tail_shape
 from lyra_dsl.oracle.numeric.runs import Runs, each_row
 from lyra_dsl.oracle.question import Question
+from lyra_dsl.oracle.refusals.probes import Probe
 from lyra_dsl.oracle.rules.gaussian import collapse
-from lyra_dsl.oracle.tails import Tails
 
 _HINT = "ask for a `Quantile[...]` or a probability, or bound the value with `clip`"
 
@@ -25,7 +23,7 @@ def terms_have_means(summand: Node, question: Question, constants: Constants) ->
     """Raises where the summand has no mean. False where it has one only because its terms' tails cancel."""
     if all(atom.kind == Kind.FLAG for term in terms_of(summand) for atom in factors_of(term) if atom.varies):
         return True
-    ranges = Ranges(constants.values, known=constants.ranges())
+    ranges = constants.ranges()
     tails = Tails(ranges, is_flat=True)
     if tails.of(summand).moments > 1:
         return True
@@ -54,14 +52,14 @@ def _by_branch(summand: Node) -> list[tuple[Node, Node]]:
 
 
 def _fault(integrand: Node, constants: Constants) -> str | None:
-    (integrand,) = collapse([integrand], Facts(constants.values, constants.ranges()), 8) or [integrand]
+    (integrand,) = collapse([integrand], constants.facts(), 8) or [integrand]
     faults = (Probe(integrand, row).fault() for row in constants.extreme_rows())
     return next(filter(None, faults), None) if integrand.varies else None
 
 
 def require_light_tails(summand: Node, question: Question, constants: Constants) -> None:
     """A replay's error needs a variance. Where the form can't show one, a pilot sample's tail has to."""
-    moments = Tails(Ranges(constants.values, known=constants.ranges()), is_flat=False).of(summand).moments
+    moments = Tails(constants.ranges(), is_flat=False).of(summand).moments
     if moments > 2:
         return
     if not 0 < moments <= 1 / HEAVIEST_TAIL:

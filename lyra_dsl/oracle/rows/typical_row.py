@@ -9,8 +9,7 @@ from itertools import product
 from typing import NamedTuple
 
 from lyra_dsl.library import LAWS
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Node, build, const, make
+from lyra_dsl.model import ONE, ZERO, Node, build, const, make
 from lyra_dsl.model.walk import dependencies, numbered_levels, postorder
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
@@ -58,10 +57,9 @@ class Addresser:
         for level in build.in_order(lagged | numbered_levels(nodes)):
             is_plain = level.data.ordered or not level.over
             size = canonical(level.args[0])
-            count = (
-                self.facts.count(size) if is_plain and not size.varies and (level in lagged or not _is_n(size)) else 0
-            )
-            if count and count <= (_MOST_PERIODS if level in lagged else _MOST_IDS):
+            if not is_plain or size.varies or (size is build.N and level not in lagged):
+                continue
+            if (count := self.facts.count(size)) and count <= (_MOST_PERIODS if level in lagged else _MOST_IDS):
                 positions[level.data.name] = count
         return positions
 
@@ -105,9 +103,9 @@ class Addresser:
             by_key.setdefault(self._origins[source].key, []).append(self._origins[source])
         for uses in by_key.values():
             away = [use for use in uses if not use.is_own_row]
-            if (len(uses) > 1 and any(use.is_alone for use in uses)) or (
-                len(away) > 1 and any(u.is_count for u in away)
-            ):
+            is_crowded = len(uses) > 1 and any(use.is_alone for use in uses)
+            is_counted_twice = len(away) > 1 and any(use.is_count for use in away)
+            if is_crowded or is_counted_twice:
                 raise EntangledError("it reads several rows that are not independent")
 
     def stand_in(self, like: Node, variant: str, law: str, shapes: Sequence[Node], is_count: bool = False) -> Node:
@@ -208,7 +206,3 @@ class Addresser:
         """How many rows the typical one stands for, as far as that is random. `known` holds the given variables."""
         sizes = [canonical(level.args[0], known) for level in build.in_order(levels)]
         return mul(ONE, *[self.flat(size, address) for size in sizes if size.varies])
-
-
-def _is_n(size: Node) -> bool:
-    return size.op == "param" and size.data.name == "n"

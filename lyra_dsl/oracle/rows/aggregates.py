@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from enum import Enum
 
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Node, build, const, make
+from lyra_dsl.model import ONE, ZERO, Node, build, const, make
 from lyra_dsl.model.build import Summary
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import HALF, add, divide, mul, power, subtract
 from lyra_dsl.oracle.algebra.noise import digest, random_nodes, random_operands
 from lyra_dsl.oracle.algebra.rewrite import canonical, substitute, transform
-from lyra_dsl.oracle.typical_row import OTHER, OWN, Address, Addresser, EntangledError
+from lyra_dsl.oracle.rows.typical_row import OTHER, OWN, Address, Addresser, EntangledError
 
 _MOST_WRITTEN_OUT = 40
 _OF_EQUAL_VALUES = frozenset({"mean", "min", "max", "percentile"})
@@ -29,7 +28,12 @@ class Flattener(Addresser):
     def __init__(self, roots: Sequence[Node], facts: Facts, others: Others) -> None:
         super().__init__(roots, facts)
         self._others = others
-        self.needed_others = False
+        self._needed_others = False
+
+    def steps(self) -> list[str]:
+        """The lines of a derivation, for what has been written out."""
+        followed = "followed a typical row" + "".join(f", for each `{name}`" for name in self.positions)
+        return [followed, self._others.value] if self._needed_others else [followed]
 
     def across(self, node: Node, address: Address) -> Node:
         if node.op == "group" and node.data.name in _OF_EQUAL_VALUES and not canonical(node.args[0]).varies:
@@ -55,7 +59,7 @@ class Flattener(Addresser):
         if summary.name in ("sum", "count", "mean"):
             total = self._sum(ONE if summary.name == "count" else value, inner, address)
             return divide(total, self._sum(ONE, inner, address)) if summary.name == "mean" else total
-        self.needed_others = True
+        self._needed_others = True
         if self._others is not Others.WRITTEN_OUT or summary.name not in ("min", "max", "sd"):
             raise EntangledError(f"it takes the {summary.name} of many rows")
         places = [address]
@@ -67,9 +71,8 @@ class Flattener(Addresser):
         if summary.name != "sd":
             return flags.extreme(summary.name, *terms)
         centre = divide(add(*terms), const(len(terms)))
-        return power(
-            divide(add(*[power(subtract(term, centre), const(2)) for term in terms]), const(len(terms) - 1)), HALF
-        )
+        squares = add(*[power(subtract(term, centre), const(2)) for term in terms])
+        return power(divide(squares, const(len(terms) - 1)), HALF)
 
     def _labels(self, level: Node, address: Address) -> Sequence[int | str]:
         if level.data.name in self.positions:
@@ -93,7 +96,7 @@ class Flattener(Addresser):
         private = [key for key in self.keys_behind(other) if f"{name}={OTHER}" in key]
         if not private:
             return mul(size, other)
-        self.needed_others = True
+        self._needed_others = True
         if self._others is Others.WRITTEN_OUT:
             return add(*map(term, self._labels(level, address)))
         if address.get(name, OWN) != OWN:
@@ -118,7 +121,7 @@ class Flattener(Addresser):
 
     def resolved(self, flat: Node, may_be_linear: bool) -> Node:
         """`flat` with each typical other row in place of the rest, which is right only where they enter linearly."""
-        if self._others is not Others.ONE_FOR_ALL or not self.needed_others:
+        if self._others is not Others.ONE_FOR_ALL or not self._needed_others:
             return flat
         degrees: dict[Node, int] = {}
         for node in random_nodes([flat]):

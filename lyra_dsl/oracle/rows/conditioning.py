@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library import LAWS
-from lyra_dsl.library.law import ONE, ZERO
-from lyra_dsl.model import Kind, Node, make
+from lyra_dsl.model import ONE, ZERO, Kind, Node, make
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
@@ -15,6 +14,7 @@ from lyra_dsl.oracle.algebra.forms import factors_of, mul
 from lyra_dsl.oracle.algebra.isolate import isolate
 from lyra_dsl.oracle.algebra.noise import draws_by_key, noise_of, random_nodes, random_operands
 from lyra_dsl.oracle.algebra.rewrite import canonical, substitute
+from lyra_dsl.oracle.question import Question
 
 _MOST_BRANCHES = 16
 
@@ -28,7 +28,7 @@ class Evidence:
     value: Node
 
 
-def cannot_condition(name: str, why: str, span: Span | None) -> WorldError:
+def _cannot_condition(name: str, why: str, span: Span | None) -> WorldError:
     hint = f"condition on a range, as in `E[y | 0 < {name} < 0.1]`, or set it, as in `y({name}=a)`"
     return WorldError(f"can't condition on an exact value of `{name}`: {why}", span, hint)
 
@@ -76,7 +76,7 @@ def _take_in(case: Case, facts: Facts, is_alone: bool, may_branch: bool, span: S
     branchings = branchings or [node for node in reversed(parts) if node.op in flags.COMPARISONS]
     if not branchings or not may_branch:
         why = "it shares noise with the rest, and its equation can't be solved for a draw"
-        raise cannot_condition(item.name, why, span)
+        raise _cannot_condition(item.name, why, span)
     node = branchings[-1]
     flag, then, otherwise = flags.branches(node) if node.op in flags.PIECEWISE else (node, ONE, ZERO)
     return [_replaced(case, {node: then}, flag), _replaced(case, {node: otherwise}, flags.complement(flag))]
@@ -94,7 +94,7 @@ def _atoms_first(cases: Sequence[Case], span: Span | None) -> list[tuple[Node, N
     names = {item.name for item in continuous}
     atoms = [item for item in taken if item.name in names and item not in continuous]
     if scattered := [atom for atom in atoms if atom.equation.varies]:
-        raise cannot_condition(scattered[0].name, "it is a count in some rows, and continuous in others", span)
+        raise _cannot_condition(scattered[0].name, "it is a count in some rows, and continuous in others", span)
     rows = []
     for case in cases:
         own = {item.name for item in case.taken if item in continuous}
@@ -115,6 +115,14 @@ def _connected(evidence: Sequence[Evidence], noise: int) -> list[Evidence]:
     while (wider := noise | noise_of(*[e.equation for e in evidence if noise_of(e.equation) & noise])) != noise:
         noise = wider
     return [item for item in evidence if noise_of(item.equation) & noise]
+
+
+def discrete_condition(question: Question, why: str) -> Node:
+    """The condition with the given values in it, for simulation, which can't hit a continuous one."""
+    for variable, _ in question.given:
+        if variable.kind == Kind.REAL and not is_discrete(variable):
+            raise _cannot_condition(variable.data.name, f"it is continuous, and {why}", question.span)
+    return question.condition_with(question.given)
 
 
 def is_discrete(node: Node) -> bool:

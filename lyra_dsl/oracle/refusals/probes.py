@@ -8,8 +8,10 @@ from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Kind, Node, make
 from lyra_dsl.oracle.algebra.forms import factors_of, is_positive
 from lyra_dsl.oracle.algebra.noise import random_nodes
-from lyra_dsl.oracle.numeric.program import Constants, Program, in_scores, is_leaf
+from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.program import Program, is_leaf
 from lyra_dsl.oracle.numeric.replicates import tail_shape
+from lyra_dsl.oracle.numeric.sources import in_scores
 
 _RADII = np.geomspace(4, 36, 9)
 _VAST_HEIGHT = 33  # the log of 1/x, where x is a float's last digits
@@ -30,7 +32,7 @@ class Probe:
         with np.errstate(all="ignore"):
             if self._outgrows_density():
                 return "its tails are too heavy"
-            divisors = _divisors(self._integrand, Ranges(self._constants.values, known=self._constants.ranges()))
+            divisors = _divisors(self._integrand, self._constants.ranges())
             if any(map(self._has_pole, divisors[:20])) or (divisors and len(self._scores) > 1 and self._is_heavy()):
                 return "it divides by a value that comes arbitrarily near zero"
         return None
@@ -38,7 +40,7 @@ class Probe:
     def _at(self, node: Node, points: Array) -> Array:
         """`points` has an axis of sources first."""
         program = Program([node], is_leaf)
-        known = self._constants.of(part for part in program.inputs if not part.varies)
+        known = self._constants.inputs_of(program)
         return np.broadcast_to(program(known | dict(zip(self._scores, points, strict=True)))[0], points.shape[1:])
 
     def _directions(self, count: int) -> Array:
@@ -82,19 +84,18 @@ class Probe:
             middle = (low + high) / 2
             is_before = self._at(divisor, start + middle * (end - start)) > 0
             low, high = np.where(is_before, middle, low), np.where(is_before, high, middle)
-        near, nearer = (
-            np.abs(
-                self._at(self._integrand, start[:, None] + (low + np.array([[-step], [step]])) * (end - start)[:, None])
-            )
-            for step in (1e-6, 1e-10)
-        )
+
+        def beside(step: float) -> Array:
+            places = low + np.array([[-step], [step]])
+            return np.abs(self._at(self._integrand, start[:, None] + places * (end - start)[:, None]))
+
+        near, nearer = beside(1e-6), beside(1e-10)
         return bool(((nearer > 0.9e4 * near) & (near > 0)).any())
 
     def _is_heavy(self) -> bool:
         size = max(4096, min(1 << 17, (1 << 22) // len(self._scores)))
-        shape = tail_shape(
-            np.nan_to_num(self._at(self._integrand, self._random.standard_normal((len(self._scores), size))))
-        )
+        points = self._random.standard_normal((len(self._scores), size))
+        shape = tail_shape(np.nan_to_num(self._at(self._integrand, points)))
         return shape is not None and not shape < 0.88
 
 

@@ -9,14 +9,14 @@ import numpy as np
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
-from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.noise import noise_of
 from lyra_dsl.oracle.algebra.precise import Precise
 from lyra_dsl.oracle.estimate import Method, Progress
 from lyra_dsl.oracle.memory import Memory
 from lyra_dsl.oracle.numeric import quadrature
 from lyra_dsl.oracle.numeric.axes import Layout
-from lyra_dsl.oracle.numeric.program import Constants, Program
+from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.program import Program
 from lyra_dsl.oracle.numeric.replay import ReplayReplicates, is_replayed
 from lyra_dsl.oracle.numeric.replicates import Replicates
 from lyra_dsl.oracle.numeric.sobol import SobolReplicates
@@ -91,7 +91,7 @@ class Settlement:
     def _collapsed(self, leaves: Sequence[Node]) -> list[Node]:
         integrands = [leaf.args[0] for leaf in leaves]
         most = min(noise_of(*integrands).bit_count() // 2, _MOST_COLLAPSED_DIMENSIONS)
-        facts = Facts(self._constants.values, self._constants.ranges())
+        facts = self._constants.facts()
         return (collapse(integrands, facts, most) if self._effort.quadrature else None) or integrands
 
     def refine(self, root: Node, relative_aim: float | None = None) -> None:
@@ -100,11 +100,10 @@ class Settlement:
         aim = max((simulation.relative_aim for simulation in working), default=0)
         while working:
             value, error = self.estimate(root)
-            wanted = (
-                relative_aim * np.abs(value).min()
-                if relative_aim
-                else self._effort.precision or aim * np.abs(value).max()
-            )
+            if relative_aim:
+                wanted = relative_aim * np.abs(value).min()
+            else:
+                wanted = self._effort.precision or aim * np.abs(value).max()
             if not error.max() > wanted and not any(simulation.doubt() for simulation in working):
                 break
             shortfall = max(error.max() / wanted, 1.3) if wanted > 0 and np.isfinite(error.max()) else 100

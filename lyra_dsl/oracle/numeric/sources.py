@@ -1,0 +1,51 @@
+"""Integrands in terms of one standard variate for each source of noise."""
+
+from collections.abc import Mapping, Sequence
+
+from lyra_dsl.library import LAWS
+from lyra_dsl.model import Node, make
+from lyra_dsl.model.walk import with_args
+from lyra_dsl.oracle.algebra.forms import split_rational
+from lyra_dsl.oracle.algebra.noise import random_nodes
+from lyra_dsl.oracle.rules.gaussian import normal_axis
+
+
+def in_scores(roots: Sequence[Node]) -> list[Node]:
+    """The roots with one standard normal for each source, and every other draw as its quantile at that score."""
+    new: dict[Node, Node] = {}
+    for node in random_nodes(roots):
+        args = [new.get(arg, arg) for arg in node.args]
+        if node.op == "draw":
+            axis = normal_axis(node.data.key)
+            new[node] = axis if node.data.law == "normal" else make("at_score", axis, *args, data=node.data)
+        elif (flipped := _from_upper_end(node, new)) is not None:
+            new[node] = flipped
+        elif node.op == "quantile":
+            new[node] = make("at_score", make("probit", args[0]), *args[1:], data=node.data)
+        else:
+            new[node] = with_args(node, args)
+    return [new.get(root, root) for root in roots]
+
+
+def _from_upper_end(node: Node, new: Mapping[Node, Node]) -> Node | None:
+    """c - c*u, for a proportion u, as c times its mirror image: near 1, a float has no digits left for 1 - u."""
+    if node.op != "add" or len(node.args) != 2 or node.args[0].op != "const":
+        return None
+    weight, draw = split_rational(node.args[1])
+    if draw.op != "draw" or draw.data.law not in ("uniform", "beta") or weight != -node.args[0].data:
+        return None
+    score, *shapes = new[draw].args
+    return node.args[0] * make("at_score", -score, *shapes[::-1], data=draw.data)
+
+
+def in_uniforms(roots: Sequence[Node]) -> list[Node]:
+    """The roots with one uniform for each source, and every draw as its quantile there."""
+    new: dict[Node, Node] = {}
+    for node in random_nodes(roots):
+        args = [new.get(arg, arg) for arg in node.args]
+        if node.op == "draw":
+            uniform = make("draw", data=LAWS["uniform"].noise(node.data.key))
+            new[node] = make("quantile", uniform, *args, data=node.data)
+        else:
+            new[node] = with_args(node, args)
+    return [new.get(root, root) for root in roots]

@@ -1,0 +1,91 @@
+"""A mean as values and weights in independent draws: the sum of E[value*weight] over that of E[weight]."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lyra_dsl.model import ZERO, Node
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.flags import as_flag
+from lyra_dsl.oracle.algebra.forms import mul
+from lyra_dsl.oracle.algebra.linear import linear
+from lyra_dsl.oracle.algebra.noise import noise_of
+from lyra_dsl.oracle.algebra.rewrite import canonical, is_pointwise
+from lyra_dsl.oracle.question import Question
+from lyra_dsl.oracle.rows.aggregates import Flattener, Others
+from lyra_dsl.oracle.rows.conditioning import Case, Evidence, condition
+from lyra_dsl.oracle.rows.typical_row import OWN, Address
+
+
+class _Parts(NamedTuple):
+    """What one kind of row computes."""
+
+    value: Node
+    weight: Node
+    equations: Sequence[Node]  # of the given variables
+
+
+def weighted_rows(question: Question, facts: Facts, others: Others) -> tuple[list[tuple[Node, Node]], list[str]]:
+    """A value and a weight for each kind of row, and the lines of the derivation."""
+    given = [(variable, value) for variable, value in question.given if variable.op != "id"]
+    known = {variable: canonical(value) for variable, value in given}
+    flag = question.condition_with([pair for pair in question.given if pair[0].op == "id"])
+    value, flag, *equations = (
+        canonical(node, known) for node in (question.value, flag, *[variable.args[0] for variable, _ in given])
+    )
+    parts = _Parts(linear(value).node(), flag, equations)
+    kinds, weighs_rows, steps = _kinds_of_row(parts, question.rows.levels, known, facts, others)
+
+    def evidence(kind: _Parts) -> list[Evidence]:
+        pairs = zip(given, kind.equations, strict=True)
+        return [Evidence(variable.data.name, equation, known[variable]) for (variable, _), equation in pairs]
+
+    cases = [Case(kind.value, kind.weight, evidence(kind)) for kind in kinds]
+    rows = condition(cases, facts, weighs_rows, question.span)
+    steps += ["conditioned on the arguments"] if given else []
+    return [(facts.prune(value), facts.prune(weight)) for value, weight in rows], steps
+
+
+def _kinds_of_row(
+    parts: _Parts, levels: frozenset[Node], known: dict[Node, Node], facts: Facts, others: Others
+) -> tuple[list[_Parts], bool, list[str]]:
+    """The parts in each kind of row, whether the evidence is likelier in some kinds, and the steps taken."""
+    nodes = [parts.value, parts.weight, *parts.equations]
+    sizes = [canonical(level.args[0], known) for level in levels]
+    if all(is_pointwise(node) for node in postorder(nodes) if node.varies) and not any(size.varies for size in sizes):
+        return [parts._replace(weight=as_flag(parts.weight))], False, []
+    flattener = Flattener([*nodes, *sizes], facts, others)
+    addresses = list(flattener.addresses(levels, OWN))
+    weighs_rows = len(addresses) > 1 and _depends_on_position([*parts.equations, *sizes])
+    counted = [
+        (kind, flattener.resolved(flattener.weight(levels, address, known), may_be_linear=False))
+        for address in addresses
+        if (kind := _at(address, parts, flattener))
+    ]
+    # A count that is independent of the rest cancels, but only if it does so at every address.
+    if weighs_rows or not all(_cancels(count, kind, facts) for kind, count in counted):
+        kinds = [kind._replace(weight=mul(kind.weight, count)) for kind, count in counted]
+    else:
+        kinds = [kind for kind, _ in counted]
+    for kind in kinds:
+        flattener.require_independent(kind.value, kind.weight, *kind.equations)
+    return kinds, weighs_rows, flattener.steps()
+
+
+def _at(address: Address, parts: _Parts, flattener: Flattener) -> _Parts | None:
+    """None where the condition can't hold."""
+
+    def flat(part: Node, may_be_linear: bool = False) -> Node:
+        return flattener.resolved(flattener.flat(part, address), may_be_linear)
+
+    flag, equations = flat(parts.weight), list(map(flat, parts.equations))
+    return None if flag is ZERO else _Parts(flat(parts.value, may_be_linear=True), as_flag(flag), equations)
+
+
+def _cancels(count: Node, kind: _Parts, facts: Facts) -> bool:
+    return not noise_of(count) & noise_of(kind.value, kind.weight, *kind.equations) and facts.signs(count)[1] > 0
+
+
+def _depends_on_position(nodes: Sequence[Node]) -> bool:
+    reached = postorder(nodes, lambda node: dependencies(node) if node.op == "feedback" else node.args)
+    return any(node.op in ("id", "lag") for node in reached)
