@@ -12,18 +12,8 @@ from lyra_dsl.frontend.lowering.operators import COMPARISONS
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.support import possible_values
 from lyra_dsl.frontend.lowering.trees import callee_name, written
-from lyra_dsl.frontend.lowering.values import (
-    ONE,
-    Labelled,
-    Scalar,
-    Value,
-    elementwise,
-    joined,
-    node_of,
-    number,
-    scalars,
-)
-from lyra_dsl.model import Kind, Node, build, make
+from lyra_dsl.frontend.lowering.values import Labelled, Scalar, Value, elementwise, joined, node_of, number, scalars
+from lyra_dsl.model import ONE, Kind, Node, build, make
 
 AGGREGATES = ("sum", "mean", "sd", "min", "max", "rank", "percentile", "count")
 
@@ -153,12 +143,12 @@ def _checked(summary: build.Summary, value: Node, rows: Node, by: Sequence[Group
         raise WorldError("`by` holds the ids of one level twice", span)
     result = _summarised(summary, value, rows, by)
     least = {"sum": 0, "count": 0, "rank": 0, "sd": 2}.get(summary.name, 1)
-    if least <= (result.op == "group"):
+    if least == 0 or (least == 1 and result.op == "group"):  # a row's own group holds that row
         return result
     sizes = [level.args[0] for level in build.in_order(rows.levels - result.levels)]
     if result.op == "group" or not all(each.is_level for each in by) or any(size.varies for size in sizes):
         count = _summarised(build.Summary("count", Kind.INTEGER), value, rows, by)
-    elif least == 1 and sizes == [build.ROW.args[0]]:
+    elif least == 1 and sizes == [build.N]:
         return result
     else:
         count = joined("mul", sizes, ONE)

@@ -14,7 +14,6 @@ from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.support import possible_values
 from lyra_dsl.frontend.lowering.trees import written
 from lyra_dsl.frontend.lowering.values import (
-    ONE,
     Axes,
     Index,
     Labelled,
@@ -29,7 +28,7 @@ from lyra_dsl.frontend.lowering.values import (
 )
 from lyra_dsl.frontend.lowering.vectors import for_component
 from lyra_dsl.library import LINKS
-from lyra_dsl.model import Kind, Node, Number, build, make
+from lyra_dsl.model import ONE, Kind, Node, Number, build, make
 from lyra_dsl.model.walk import postorder, unwrap
 
 Arm = tuple[Number | str, ...]  # a value of each treatment

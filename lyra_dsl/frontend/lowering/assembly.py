@@ -32,8 +32,7 @@ class Assembly:
         self.world = world
         self.labels: dict[str, tuple[str, ...]] = {}
         self._problems = [*document.problems, *names.problems, *problems]
-        self._scope = world.scope("", s.Name(Span(document.source, 0, 0), ""))
-        scope = self._scope
+        self._scope = scope = world.scope("", s.Name(Span(document.source, 0, 0), ""))
         self._attempt(self._refuse_many_components)
         found_params = self._each(names.params, lambda name: params.record(names.params[name], scope))
         found_levels = self._each(names.levels, lambda name: levels.level(name, scope))

@@ -9,6 +9,7 @@ from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.document import Definition
 from lyra_dsl.frontend.lowering import (
     aggregates,
+    copulas,
     draws,
     joint_draws,
     matrices,
@@ -124,11 +125,11 @@ BUILTINS: dict[str, Builtin] = {
     "Dirichlet": joint_draws.dirichlet,
     "MVNormal": joint_draws.mv_normal,
     "actual": twins.actual,
-    "cdf": joint_draws.quantile_or_cdf,
+    "cdf": copulas.quantile_or_cdf,
     "dot": matrices.dot,
     "lag": other_rows.lag,
     "prod": _product,
-    "quantile": joint_draws.quantile_or_cdf,
+    "quantile": copulas.quantile_or_cdf,
     s.QUEUE: queues.count_of_picks,
     s.PICKED: queues.result,
 }

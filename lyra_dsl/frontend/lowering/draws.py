@@ -1,4 +1,4 @@
-"""Calls of the scalar distributions, and `quantile` and `cdf` of them."""
+"""Calls of the scalar distributions."""
 
 from collections.abc import Callable, Sequence
 

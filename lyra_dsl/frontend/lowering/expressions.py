@@ -9,9 +9,9 @@ from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering import calls, levels, operators, other_rows, params, truths, variables, vectors
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.unknown import unknown_name
-from lyra_dsl.frontend.lowering.values import MISSING, ZERO, Labelled, Value, Vector, node_of, scalars
+from lyra_dsl.frontend.lowering.values import MISSING, Labelled, Value, Vector, node_of, scalars
 from lyra_dsl.library.evaluate import as_float
-from lyra_dsl.model import build, const, make
+from lyra_dsl.model import ZERO, build, const, make
 
 
 def lower(expr: s.Expr, scope: Scope) -> Value:

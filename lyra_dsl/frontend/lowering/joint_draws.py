@@ -1,6 +1,6 @@
-"""Calls of the distributions that take or give a vector or draw across rows, and copulas."""
+"""Calls of the distributions that take or give a vector or draw across rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,16 +10,12 @@ from lyra_dsl.frontend import limits
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering import aggregates, levels
 from lyra_dsl.frontend.lowering.arguments import bind
-from lyra_dsl.frontend.lowering.draws import constrained, draw_levels, noise_key, with_parameters
+from lyra_dsl.frontend.lowering.draws import constrained, draw_levels, noise_key
 from lyra_dsl.frontend.lowering.matrices import Patterned, refuse_large, row_of, vector
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.trees import callee_name
 from lyra_dsl.frontend.lowering.values import (
-    ONE,
-    ZERO,
-    Index,
     Labelled,
-    Scalar,
     Value,
     Vector,
     describe,
@@ -29,11 +25,11 @@ from lyra_dsl.frontend.lowering.values import (
     shape_of,
     vector_of,
 )
-from lyra_dsl.library import DISTRIBUTIONS, LAWS, multivariate
+from lyra_dsl.library import LAWS, multivariate
 from lyra_dsl.library.constraints import NOT_NEGATIVE, POSITIVE, PROBABILITY
 from lyra_dsl.library.distribution import scaled, shifted
 from lyra_dsl.library.evaluate import as_float
-from lyra_dsl.model import Kind, Node, build, make
+from lyra_dsl.model import ONE, Kind, Node, build, make
 
 _SMALL_MATRIX = 8  # up to this size a constant covariance keeps its params as symbols
 
@@ -83,11 +79,17 @@ def _labelled(node: Node, count: int, labels: s.Expr | None, scope: Scope) -> Va
     return Labelled(node, tuple(texts), listed=True)
 
 
-def categorical(call: s.Call, scope: Scope) -> Value:
+def categories(call: s.Call, scope: Scope) -> tuple[list[Node], Callable[[Node], Value]]:
+    """Of a `Categorical`: the cuts between its categories, and what gives a category's number its label."""
     given = _arguments(call)
     shares = vector(given["probs"], scope, "`probs` of `Categorical`")
-    node = make("bucket", _uniform(call, scope), *_cuts(shares, given["probs"].span, "Categorical", scope))
-    return _labelled(node, len(shares), given.get("labels"), scope)
+    cuts = _cuts(shares, given["probs"].span, "Categorical", scope)
+    return cuts, lambda code: _labelled(code, len(shares), given.get("labels"), scope)
+
+
+def categorical(call: s.Call, scope: Scope) -> Value:
+    cuts, labelled = categories(call, scope)
+    return labelled(make("bucket", _uniform(call, scope), *cuts))
 
 
 def complete(call: s.Call, scope: Scope) -> Value:
@@ -208,46 +210,3 @@ def _numeric_factor(entries: Sequence[Sequence[Node]], span: Span, scope: Scope)
     if factor is None:
         raise WorldError(f"in `{scope.owner}`, `cov` must be symmetric and positive semi-definite", span)
     return build.Matrix(factor)
-
-
-def quantile_or_cdf(call: s.Call, scope: Scope) -> Value:
-    name = callee_name(call)
-    given = bind(call, ["distribution", "u" if name == "quantile" else "x"])
-    law, point = given.pop("distribution"), next(iter(given.values()))
-    family = str(callee_name(law))
-    if (
-        not isinstance(law, s.Call)
-        or not scope.world.names.is_draw(law)
-        or family not in (*DISTRIBUTIONS, "Categorical")
-    ):
-        hint = f"write, for instance, `{name}(Normal(0, 1), 0.9)`; over rows, use `percentile` or `Quantile[...]`"
-        raise WorldError(f"`{name}` takes the distribution of one number first", law.span, hint)
-
-    def checked(part: Scalar) -> Node:
-        node = number(part, point.span)
-        return constrained(node, PROBABILITY, "`u` of `quantile`", point.span, scope) if name == "quantile" else node
-
-    at = elementwise(checked, [scope.lower(point)], point.span)
-    if family == "Categorical":
-        return _of_categorical(law, at, name == "quantile", scope)
-    distribution = DISTRIBUTIONS[family]
-
-    def use(_: Index, args: Sequence[Node], extras: Sequence[Scalar]) -> Node:
-        return (distribution.quantile if name == "quantile" else distribution.cdf)(number(extras[0], point.span), args)
-
-    return with_parameters(distribution, law, scope, use, [at])
-
-
-def _of_categorical(law: s.Call, at: Value, is_quantile: bool, scope: Scope) -> Value:
-    given = _arguments(law)
-    shares = vector(given["probs"], scope, "`probs` of `Categorical`")
-    cuts = _cuts(shares, given["probs"].span, "Categorical", scope)
-
-    def quantile(u: Node) -> Value:
-        code = joined("add", [make("gt", u, cut) for cut in cuts], ZERO)
-        return _labelled(code, len(shares), given.get("labels"), scope)
-
-    def cdf(x: Node) -> Value:
-        return make("pick", make("bucket", x, *range(len(cuts) + 1)), 0, *cuts, 1)
-
-    return elementwise(quantile if is_quantile else cdf, [at], law.span)

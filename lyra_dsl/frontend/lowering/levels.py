@@ -7,8 +7,7 @@ from lyra_dsl.diagnostics import Span, WorldError, did_you_mean
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.document import LevelEntry
 from lyra_dsl.frontend.lowering.scope import ACTUAL, Scope
-from lyra_dsl.frontend.lowering.values import ZERO
-from lyra_dsl.model import Kind, Node, build, const
+from lyra_dsl.model import ZERO, Kind, Node, build, const
 from lyra_dsl.model.queue import picked_level
 from lyra_dsl.model.walk import postorder, unwrap
 
@@ -49,7 +48,7 @@ def _build(entry: LevelEntry, scope: Scope) -> Node:
     if extra := finest(size.levels - closure(parents)):
         message = f"the size of `{name}` varies over {listing(extra)}, which `{name}` is not within"
         raise WorldError(message, span, f"add `within: {extra[0].data.name}`, or make the size coarser")
-    if size is not build.ROW.args[0]:
+    if size is not build.N:
         size = scope.within(size, ZERO, None, "the size", "a whole number, at least 0", span)
     first = scope.whole(entry.first, f"`first` of `{name}`") if entry.first else 0
     return build.level(

@@ -127,7 +127,7 @@ class Lowerer:
         if self.is_loaded and not self.uses_n:
             raise WorldError("this world doesn't use `n`", span)
         self.uses_n = True
-        return build.ROW.args[0]
+        return build.N
 
     def refuse_broken(self, *names: str) -> None:
         """An entry that couldn't be read has had its error, and what depends on it needs no other."""

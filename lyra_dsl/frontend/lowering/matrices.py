@@ -1,14 +1,17 @@
 """`dot`, and the patterned correlation matrices."""
 
+from math import prod
+
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.frontend import limits
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering.arguments import bind
+from lyra_dsl.frontend.lowering.draws import constrained
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.trees import callee_name
-from lyra_dsl.frontend.lowering.values import ONE, ZERO, Value, Vector, describe, indexed, joined, number, shape_of
+from lyra_dsl.frontend.lowering.values import Value, Vector, describe, indexed, joined, number, shape_of
 from lyra_dsl.library.multivariate import PATTERNS, Pattern
-from lyra_dsl.model import Node
+from lyra_dsl.model import ONE, ZERO, Node
 
 
 class Patterned(Vector):
@@ -33,7 +36,7 @@ def patterned(call: s.Call, scope: Scope) -> Value:
         message = f"the size of `{pattern.name}` must be from 1 to {limits.MAX_VECTOR_LENGTH:,}, but is {size}"
         raise WorldError(message, given["k"].span)
     rho, allowed = scope.number(given["rho"]), pattern.constraint(size)
-    checked = scope.require(rho, allowed.holds(rho), f"`rho` of `{pattern.name}`", allowed.text, given["rho"].span)
+    checked = constrained(rho, allowed, f"`rho` of `{pattern.name}`", given["rho"].span, scope)
     return Patterned(pattern, checked, size)
 
 
@@ -52,21 +55,15 @@ def refuse_large(count: int, span: Span) -> None:
 
 
 def dot(call: s.Call, scope: Scope) -> Value:
-    left, right = (vector(expr, scope, "an argument of `dot`") for expr in _in_order(call))
+    given = bind(call, ["a", "b"])
+    left, right = (vector(given[word], scope, "an argument of `dot`") for word in ("a", "b"))
     if len(left.axes[-1]) != len(right):
         sides = [describe(shape_of(side.axes)) for side in (left, right)]
         raise WorldError(f"`dot` can't multiply {sides[0]} by {sides[1]}", call.span)
-    terms = len(right)
-    for axis in left.axes[:-1] + right.axes[1:]:
-        terms *= len(axis)
+    terms = prod(shape_of(left.axes + right.axes[1:]))
     refuse_large(terms, call.span)
     scope.world.budget.spend(terms, call.span)
     return _product(left, right, call.span)
-
-
-def _in_order(call: s.Call) -> list[s.Expr]:
-    given = bind(call, ["a", "b"])
-    return [given["a"], given["b"]]
 
 
 def _product(left: Vector, right: Vector, span: Span) -> Value:

@@ -13,8 +13,6 @@ from lyra_dsl.library import DISTRIBUTIONS
 from lyra_dsl.library.multivariate import MULTIVARIATE
 from lyra_dsl.model.walk import postorder
 
-QUESTIONS = ("E", "P", "Var", "Quantile")
-
 
 @dataclass(frozen=True, slots=True)
 class Facts:
@@ -60,9 +58,8 @@ class Names:
     def is_question(self, expr: s.Expr) -> bool:
         if not (isinstance(expr, s.Subscript) and isinstance(expr.target, s.Name)):
             return False
-        return expr.target.name in ("E", "P") or (
-            expr.target.name in QUESTIONS and expr.target.name not in self.declared
-        )
+        name = expr.target.name
+        return name in ("E", "P") or (name in s.QUESTIONS and name not in self.declared)
 
     def is_twin(self, call: s.Call) -> bool:
         """A variable named `exp` or `Beta` leaves the function of that name alone."""

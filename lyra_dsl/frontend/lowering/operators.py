@@ -9,8 +9,6 @@ from lyra_dsl.frontend.lowering.matrices import Patterned
 from lyra_dsl.frontend.lowering.overflow import comparable, finite
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.values import (
-    ONE,
-    ZERO,
     Labelled,
     Scalar,
     Value,
@@ -23,7 +21,7 @@ from lyra_dsl.frontend.lowering.values import (
     one_of,
 )
 from lyra_dsl.library.constraints import whole
-from lyra_dsl.model import Node, const, make
+from lyra_dsl.model import ONE, ZERO, Node, const, make
 
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 _LONG_SUM = 8  # a longer one is a single node, so that the graph stays shallow
@@ -132,7 +130,7 @@ def _scaled_pattern(expr: s.Chain, operands: Sequence[Value], scope: Scope) -> P
 
 def _arithmetic(expr: s.Chain, parts: Sequence[Value], scope: Scope) -> Node:
     nodes = [number(part, operand.span) for part, operand in zip(parts, expr.operands, strict=True)]
-    if expr.ops[0] in ("^", "**"):
+    if expr.ops[0] == "^":
         return _power(expr, nodes[0], nodes[1], scope)
     is_sum = expr.ops[0] in ("+", "-")
     if is_sum and len(nodes) > _LONG_SUM:

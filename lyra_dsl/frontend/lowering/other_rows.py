@@ -20,20 +20,9 @@ from lyra_dsl.frontend.lowering.levels import (
 )
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.trees import written
-from lyra_dsl.frontend.lowering.values import (
-    ONE,
-    ZERO,
-    Scalar,
-    Value,
-    elementwise,
-    joined,
-    node_of,
-    number,
-    one_of,
-    with_node,
-)
+from lyra_dsl.frontend.lowering.values import Scalar, Value, elementwise, joined, node_of, number, one_of, with_node
 from lyra_dsl.library import FUNCTIONS
-from lyra_dsl.model import Node, build, make
+from lyra_dsl.model import ONE, ZERO, Node, build, make
 from lyra_dsl.model.queue import picked_level
 from lyra_dsl.model.walk import postorder, unwrap, with_args
 
@@ -84,7 +73,7 @@ def _in_full(target: str, candidates: Sequence[Node]) -> str:
 
 
 def _have_the_same_ids(first: Node, second: Node) -> bool:
-    """As the two sides of an adjacency matrix do. Their sizes are one name, and not two numbers that happen to agree."""
+    """As the two sides of an adjacency matrix do. Their sizes are one name, not two numbers that happen to agree."""
     is_alike = first.args == second.args and first.data.first == second.data.first and first.args[0].op != "const"
     return is_alike and not first.over and not second.over
 

@@ -51,9 +51,8 @@ def comparable(scope: Scope, left: Node, right: Node) -> tuple[Node, Node]:
 def picked(scope: Scope, place: Node, *options: Node) -> Node:
     """The option at `place`. The oracle reads `pick` as a sum of products, in which an `inf` would spoil the rest."""
     infinite = [carries_infinity(scope, option) for option in options]
-    node = make(
-        "pick", place, *[0 if is_infinite else option for option, is_infinite in zip(options, infinite, strict=True)]
-    )
+    finite_options = [0 if is_infinite else option for option, is_infinite in zip(options, infinite, strict=True)]
+    node = make("pick", place, *finite_options)
     for position in compress(range(len(options)), infinite):
         node = make("where", make("eq", place, position), options[position], node)
     return node
@@ -62,6 +61,6 @@ def picked(scope: Scope, place: Node, *options: Node) -> Node:
 def _sources(node: Node) -> Sequence[Node]:
     if node.kind != Kind.REAL or node.op in _BOUNDED:
         return ()
-    return (
-        node.args[:1] if node.op in ("check", "div", "confine") else node.args[::2] if node.op == "clip" else node.args
-    )
+    if node.op == "clip":
+        return node.args[::2]
+    return node.args[:1] if node.op in ("check", "div", "confine") else node.args

@@ -2,7 +2,6 @@
 
 from graphlib import CycleError, TopologicalSorter
 from math import prod
-from typing import Literal
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend import syntax as s
@@ -16,7 +15,6 @@ from lyra_dsl.frontend.lowering.overrides import Given
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.tabulated import tabulated
 from lyra_dsl.frontend.lowering.values import (
-    ZERO,
     Axes,
     Index,
     Labelled,
@@ -37,10 +35,9 @@ from lyra_dsl.frontend.lowering.values import (
 )
 from lyra_dsl.frontend.lowering.vectors import declared_axes, for_component, refuse_question_name
 from lyra_dsl.library.evaluate import as_float
-from lyra_dsl.model import Kind, Node, Param, build, const, make
+from lyra_dsl.model import ZERO, Kind, Node, Param, build, const, make
 from lyra_dsl.model.walk import dependencies, postorder
-
-Origin = Literal["given", "derived", "drawn", "population", "solved"]
+from lyra_dsl.model.world import Origin
 
 
 def home(entry: ParamEntry, scope: Scope) -> Scope:
@@ -160,32 +157,31 @@ def record(entry: ParamEntry, scope: Scope) -> Param:
         definitions = tuple(node_of(_definition(entry, index, scope)) for index in indices(axes))
     elif origin == "solved":
         definitions = (_equation(entry, scope),)
-    low, high = (
-        as_float(scope.constant(end, f"the range of `{name}`")) if end else None for end in (entry.low, entry.high)
-    )
-    if low is not None and high is not None and low > high:
-        raise WorldError(f"`min` of `{name}` is above its `max`", entry.name.span)
+    low, high = _range(entry, scope)
     choices = [c.value if isinstance(c, s.Text) else as_float(scope.constant(c, "a choice")) for c in entry.choices]
-    first, given = parts[0] if parts else ZERO, scope.world.given.get(name)
-    text = (
-        first.labels[first.node.data] if isinstance(first, Labelled) and first.node.op == "const" and not axes else None
-    )
-    is_flag = given is not None and given.kind == Kind.FLAG
-    nodes = tuple(map(node_of, parts))
+    only, given = None if axes else parts[0], scope.world.given.get(name)
     return Param(
         name,
         origin,
-        nodes,
+        tuple(map(node_of, parts)),
         shape_of(axes),
         entry.name.span,
         definitions,
-        text,
-        is_flag,
-        low,
-        high,
-        tuple(choices),
-        entry.doc,
+        text=only.labels[only.node.data] if isinstance(only, Labelled) and only.node.op == "const" else None,
+        is_flag=given is not None and given.kind == Kind.FLAG,
+        low=low,
+        high=high,
+        choices=tuple(choices),
+        doc=entry.doc,
     )
+
+
+def _range(entry: ParamEntry, scope: Scope) -> tuple[float | None, float | None]:
+    what = f"the range of `{scope.owner}`"
+    low, high = (as_float(scope.constant(end, what)) if end else None for end in (entry.low, entry.high))
+    if low is not None and high is not None and low > high:
+        raise WorldError(f"`min` of `{scope.owner}` is above its `max`", entry.name.span)
+    return low, high
 
 
 def _equation(entry: ParamEntry, scope: Scope) -> Node:

@@ -1,4 +1,4 @@
-"""A level with `choose`: the checks on its terms, its results, and values at the options that were picked."""
+"""A level with `choose`: the checks on its terms, and its results."""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +7,11 @@ from typing import cast
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering import levels
+from lyra_dsl.frontend.lowering.draws import constrained
 from lyra_dsl.frontend.lowering.scope import Scope
-from lyra_dsl.frontend.lowering.values import ONE, ZERO, Value, number, scalars
+from lyra_dsl.frontend.lowering.values import Value, number, scalars
 from lyra_dsl.library.constraints import FINITE, NOT_NEGATIVE, Constraint
-from lyra_dsl.model import Node, const, make, queue
+from lyra_dsl.model import ONE, ZERO, Node, const, make, queue
 from lyra_dsl.model.walk import unwrap
 
 _UNLIMITED = const(math.inf)
@@ -104,7 +105,7 @@ class _Lowering:
         return node
 
     def _checked(self, term: str, node: Node, constraint: Constraint) -> Node:
-        return self._scope.require(node, constraint.holds(node), f"`{term}`", constraint.text, self._span(term))
+        return constrained(node, constraint, f"`{term}`", self._span(term), self._scope)
 
     def _span(self, term: str) -> Span:
         return self._written[term].span

@@ -27,13 +27,9 @@ def spelled(rows: str | Iterable[str] | None, do: Mapping[str, object] | None, i
 
 
 def _texts(given: object, what: str) -> tuple[str, ...]:
-    items = (
-        ()
-        if given is None
-        else tuple(given)
-        if isinstance(given, Iterable) and not isinstance(given, str)
-        else (given,)
-    )
+    if given is None:
+        return ()
+    items = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
     if not all(isinstance(item, str) for item in items):
         raise WorldError(f"`{what}` must be text, or a list of text")
     return tuple(map(str, items))

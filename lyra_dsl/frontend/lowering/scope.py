@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering.constants import shown
-from lyra_dsl.frontend.lowering.values import ONE, Index, Scalar, Value, Vector, joined, number, scalars
-from lyra_dsl.model import Kind, Node, Number, build, const, make
+from lyra_dsl.frontend.lowering.values import Index, Scalar, Value, Vector, joined, number, scalars
+from lyra_dsl.model import ONE, Kind, Node, Number, build, const, make
 
 if TYPE_CHECKING:
     from lyra_dsl.frontend.lowering.lowerer import Lowerer

@@ -20,14 +20,13 @@ def tabulated(entry: ParamEntry, axes: Axes, scope: Scope) -> dict[Index, Node]:
     """Nothing where it must go entry by entry, which is also how a mistake in it gets its message."""
     shape, name = shape_of(axes), entry.name.name
     is_limited = entry.low or entry.high or entry.choices
-    if len(entry.ranges) < 2 or math.prod(shape) <= _MOST_SYMBOLIC or is_limited:
+    is_recursive = name in scope.world.names.facts(scope.root).mentions
+    if len(entry.ranges) < 2 or math.prod(shape) <= _MOST_SYMBOLIC or is_limited or is_recursive:
         return {}
     symbols = [make("argument", data=build.Symbol(f"#{name}.{place}", Kind.INTEGER)) for place in range(len(axes))]
     local = {each.index.name: symbol for each, symbol in zip(entry.ranges, symbols, strict=True) if each.index}
     try:
-        formula = (
-            None if name in scope.world.names.facts(scope.root).mentions else scope.with_local(local).lower(scope.root)
-        )
+        formula = scope.with_local(local).lower(scope.root)
     except WorldError:
         return {}
     if not isinstance(formula, Node):

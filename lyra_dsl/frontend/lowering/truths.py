@@ -13,7 +13,6 @@ from lyra_dsl.frontend.lowering.operators import refuse_other_text
 from lyra_dsl.frontend.lowering.scope import ACTUAL, Scope
 from lyra_dsl.frontend.lowering.trees import written
 from lyra_dsl.frontend.lowering.values import (
-    ONE,
     Labelled,
     Scalar,
     Value,
@@ -29,7 +28,7 @@ from lyra_dsl.frontend.lowering.values import (
     with_node,
 )
 from lyra_dsl.library.constraints import STRICT_PROBABILITY
-from lyra_dsl.model import Estimand, Node, Param, build, const
+from lyra_dsl.model import ONE, Estimand, Node, Param, build, const
 
 
 def question(expr: s.Subscript, scope: Scope) -> Value:

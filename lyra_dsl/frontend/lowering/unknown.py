@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterator
 
 from lyra_dsl.diagnostics import Diagnostic, WorldError, did_you_mean
 from lyra_dsl.frontend import syntax as s
-from lyra_dsl.frontend.lowering.names import QUESTIONS, Names
+from lyra_dsl.frontend.lowering.names import Names
 from lyra_dsl.frontend.lowering.trees import callee_name, children, index_names
 from lyra_dsl.frontend.lowering.values import column_name
-
-BUILT_IN_NAMES = ("n", "all", "missing", "pi", "inf")
+from lyra_dsl.frontend.syntax import BUILT_IN_NAMES, QUESTIONS
 
 _REWRITES = {
     **dict.fromkeys(("I", "int", "indicator"), "a comparison already counts as 1 or 0: write `(x > 0)`"),
@@ -42,10 +41,9 @@ def _is_vector(name: str, names: Names) -> bool:
 def unknown_function(call: s.Call, names: Names, builtins: Collection[str], truth: str | None = None) -> WorldError:
     word, span = str(callee_name(call)), call.callee.span
     if word in names.truths and word not in names.declared:
-        message = (
-            f"the truth `{word}` calls itself" if word == truth else f"`{word}` is a truth, which can't be used here"
-        )
-        return WorldError(message, span)
+        if word == truth:
+            return WorldError(f"the truth `{word}` calls itself", span)
+        return WorldError(f"`{word}` is a truth, which can't be used here", span)
     if word in names.declared and word not in QUESTIONS:
         return WorldError(f"`{word}` is not a function", span, f"to multiply, write `{word}*(...)`")
     known = [*builtins, *names.functions, *(names.variables if call.keywords else ())]

@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from lyra_dsl.diagnostics import Span, WorldError
-from lyra_dsl.model import Node, const, make
+from lyra_dsl.model import ONE, ZERO, Node, const, make
 
 Axes = tuple[range, ...]
 Index = tuple[int, ...]
-ZERO, ONE = const(0), const(1)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,8 +12,6 @@ from lyra_dsl.frontend.lowering.overflow import picked
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.trees import callee_name, outcomes, written
 from lyra_dsl.frontend.lowering.values import (
-    ONE,
-    ZERO,
     Axes,
     Index,
     Labelled,
@@ -28,7 +26,7 @@ from lyra_dsl.frontend.lowering.values import (
     subscripted,
 )
 from lyra_dsl.library.multivariate import PATTERNS
-from lyra_dsl.model import Node, const, make
+from lyra_dsl.model import ONE, ZERO, Node, const, make
 
 
 def bounds(expr: s.Range, scope: Scope) -> range:
