@@ -165,12 +165,19 @@ class Oracle:
 
     def _quantile(self, node: Node, arguments: Mapping[Node, Array]) -> Solution:
         question, constants = Question.of(node.args[1]), Constants(self._values, arguments)
-        shares = self._solve(node.args[0], arguments, question.span, self._effort).curve.values
+        shares = self._solve(node.args[0], arguments, question.span, self._effort).curve
+        curve = self._quantiles(question, shares.values, constants)
+        if shares.method == "exact":
+            return Solution(curve, None)
+        inwards = shares.values + np.copysign(shares.errors, 0.5 - shares.values)
+        return Solution(_resting_on([shares], curve, [self._quantiles(question, inwards, constants).values]), None)
+
+    def _quantiles(self, question: Question, shares: Array, constants: Constants) -> Curve:
         if not ((shares > 0) & (shares < 1)).all():
             raise WorldError("a quantile's share must be above 0 and below 1", question.span)
         found = [self._one_quantile(question, share, constants.row(row)) for row, share in enumerate(shares)]
         values, errors = np.array([(estimate.value, estimate.error) for estimate in found]).T
-        return Solution(Curve(values, errors, weakest(e.method for e in found), found[0].notes, found[0].steps), None)
+        return Curve(values, errors, weakest(e.method for e in found), found[0].notes, found[0].steps)
 
     def _one_quantile(self, question: Question, share: float, constants: Constants) -> Estimate:
         def probability(event: Node, arguments: Mapping[Node, Array]) -> Curve:
@@ -179,12 +186,23 @@ class Oracle:
         if self._approach is Approach.BEST:
             with suppress(NeedsSimulationError):
                 return quantiles.by_inversion(question, share, constants, probability)
-        numbers = {
-            node: const(float(self._solve(node, constants.arguments, question.span, self._effort).curve.values[0]))
+        return self._sampled_quantile(question, share, constants)
+
+    def _sampled_quantile(self, question: Question, share: float, constants: Constants) -> Estimate:
+        """The truths inside it become numbers. Those that were simulated pass their errors on."""
+        inner = {
+            node: self._solve(node, constants.arguments, question.span, self._effort).curve
             for node in _inner_questions(question.node())
         }
-        (mean,) = rewritten([question.node()], numbers)
-        return quantiles.by_sampling(Question.of(mean), share, constants, self._effort.precision)
+
+        def sampled(moved: Node | None = None) -> Estimate:
+            numbers = {node: const(float(c.values[0] + c.errors[0] * (node is moved))) for node, c in inner.items()}
+            (mean,) = rewritten([question.node()], numbers)
+            return quantiles.by_sampling(Question.of(mean), share, constants, self._effort.precision)
+
+        found = sampled()
+        shifts = [sampled(node).value - found.value for node, curve in inner.items() if curve.method == "monte_carlo"]
+        return replace(found, error=found.error + sum(map(abs, shifts)))
 
 
 def _resting_on(inner: Sequence[Curve], outer: Curve, moved: Sequence[Array]) -> Curve:

@@ -95,6 +95,16 @@ def test_a_tilted_window_keeps_its_digits():
     assert truth == pytest.approx(math.exp(50) * integrate.quad(window, -1, 1, epsabs=0)[0] / 2, rel=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("question", "expected"), [("Quantile[y + E[z], 0.5]", 1000.5), ("Quantile[y, (E[z] - 990)/20]", 0.5)]
+)
+def test_a_quantile_owns_the_errors_of_the_truths_in_it(question, expected):
+    world = world_of("y: Uniform(0, 1); z: 1000 + 50*Normal(0, 1)*(rank(y, by=all) > 0)", "n: 5")
+    truth = world.ground_truth().eval(question)
+    assert truth.method == "monte_carlo"
+    assert abs(truth - expected) < 4 * truth.error < 1
+
+
 def test_the_quantile_of_a_constant():
     assert ask("x: Normal(0, 1); y: 0*x", "Quantile[y, 0.3]") == 0
 
