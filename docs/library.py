@@ -17,7 +17,7 @@ scalar distribution `D` without drawing from it."""
 
 
 def table(title: str, header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
-    lines = [header, ("---",) * len(header), *rows]
+    lines = [header, ("---",) * len(header), *[[cell.replace("|", r"\|") for cell in row] for row in rows]]
     return f"## {title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
