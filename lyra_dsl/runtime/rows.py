@@ -90,8 +90,9 @@ class Rows:
             if self.regular:
                 self._edges = np.arange(self.parent.size + 1) * self.counts
             else:
-                self._edges = np.zeros(len(self.counts) + 1, np.int64)
-                np.cumsum(self.counts, out=self._edges[1:])
+                edges = np.zeros(len(self.counts) + 1, np.int64)
+                np.cumsum(self.counts, out=edges[1:])
+                self._edges = edges  # only once filled, since blocks on other threads read it
         return self._edges
 
     def edge(self, parent_row: int) -> int:

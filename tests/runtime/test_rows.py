@@ -14,3 +14,15 @@ def test_values_spread_over_a_crossing_of_any_shape(units, periods):
     np.testing.assert_array_equal(crossed.spread(by_unit.positions(), by_unit), unit)
     np.testing.assert_array_equal(crossed.spread(by_period.positions(), by_period), period)
     np.testing.assert_array_equal(crossed.positions(), period)
+
+
+def test_another_thread_never_sees_edges_that_are_half_made(monkeypatch):
+    rows, cumsum, seen = Rows(1).times("basket", 3).times("item", np.array([2, 0, 1])), np.cumsum, []
+
+    def interrupted(*args, **options):
+        monkeypatch.undo()
+        seen.extend(rows.edges)
+        return cumsum(*args, **options)
+
+    monkeypatch.setattr(np, "cumsum", interrupted)
+    assert list(rows.edges) == seen == [0, 2, 2, 3]
