@@ -14,6 +14,7 @@ from lyra_dsl.zoo import make_lplr_LZZ2020
 
 HANDWRITTEN = "hand-written NumPy"
 SMALL, LARGE = 2000, 1_000_000
+BUDGETS = {"small": 0.2, "large": 0.8}
 MOST_CELLS = 25_000_000
 UNEVEN = {"switchback", "baskets"}
 # Twins move together only if these are drawn by inversion, which hand-written code need not do.
@@ -50,7 +51,7 @@ def _group(subject: Subject) -> str:
 def _both_sizes(group: str, subject: Subject, sample: Callable[..., object]) -> Iterator[Row]:
     target = None if subject.name in INVERTED else 1.0
     for size, n in sizes(subject).items():
-        times = race(partial(subject.handwritten, n, 1), partial(sample, n, seed=1), budget=0.2)
+        times = race(partial(subject.handwritten, n, 1), partial(sample, n, seed=1), budget=BUDGETS[size])
         yield Row(f"{group}, {size}", f"{subject.name}, n = {n:,}", HANDWRITTEN, *times, target)
 
 

@@ -11,8 +11,8 @@ from lyra_dsl.runtime.memory import ensure_room
 from lyra_dsl.runtime.rows import Array, Rows, windows
 from lyra_dsl.runtime.threads import run_tasks
 
-BLOCK_ROWS = 120_000  # long blocks make threads hand over the interpreter's lock less often
-_SHORT_BLOCK, _FEWEST_BLOCKS = 30_000, 10  # a sample of middling size is cut finer, to share it out and save memory
+BLOCK_ROWS = 130_000  # long blocks make threads hand over the interpreter's lock less often
+_SHORT_BLOCK, _FEWEST_BLOCKS = 60_000, 12  # a sample of middling size is cut finer, to share it out and save memory
 _BLOCK_VALUES = 1 << 22  # over all the arrays of a block, which makes the blocks of a wide world shorter
 _FEWEST_ROWS = 1 << 11  # with fewer in a block, or in one period of it, calling NumPy costs more than its work
 
@@ -96,4 +96,4 @@ def _keep_freed_memory() -> None:
 
     It keeps up to twice the largest allocation that it has seen freed, if that was under 32 MB. See mallopt(3).
     """
-    np.empty(16 << 20, np.uint8)
+    np.empty(31 << 20, np.uint8)
