@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ Index = NDArray[np.int64]
 
 _MOST_ROWS = 10**12
 _FEW = 4096
+_SMALL_GRID = 1 << 15
 _SHORT_RUN = 16  # `repeat` stalls at the end of each run of uneven length, so shorter ones are looked up
 _LONG_RUN = 32  # `repeat` copies one value at a time, so longer runs are filled
 
@@ -178,12 +179,22 @@ class Rows:
         if self._factors is None:
             if not self.levels:
                 return self.cells
-            longest = self.longest
-            own = (_few_codes if longest <= _FEW else _codes)(self.level, self.start, longest)
-            own = self._tiled(own) if self.regular else own.take(self.positions(-self.start))
-            above = self.parent._product()
-            self._factors = own * (above if len(above) == 1 else self._repeated(above))
+            shape, root = [], self
+            while root.levels and root.regular and root.counts > 1:
+                shape.append((root.level, root.start, root.counts))
+                root = root.parent
+            is_small_grid = not root.levels and self.size <= _SMALL_GRID
+            self._factors = _grid_codes(*shape) * root._product() if is_small_grid else self._parent_times_own()
         return self._factors
+
+    def _parent_times_own(self) -> Words:
+        longest, above = self.longest, self.parent._product()
+        own = (_few_codes if longest <= _FEW else _codes)(self.level, self.start, longest)
+        if self.regular and (longest >= _LONG_RUN or longest == 1 or len(above) == 1):
+            return (above[:, None] * own).reshape(-1)
+        own = self._tiled(own) if self.regular else own.take(self.positions(-self.start))
+        own *= self._repeated(above)
+        return own
 
     def window(self, level: str, start: int, stop: int, made: dict[Rows, Rows]) -> Rows:
         """The rows whose position on `level` is from `start` to before `stop`. Windows share parents through `made`."""
@@ -255,6 +266,12 @@ def _codes(level: str, start: int, count: int) -> Words:
 
 
 _few_codes = lru_cache(maxsize=256)(_codes)
+
+
+@lru_cache(maxsize=16)
+def _grid_codes(*finest_first: tuple[str, int, int]) -> Words:
+    """The product of the codes of some levels of fixed size, which is the same for every seed."""
+    return reduce(np.multiply.outer, [_codes(*level) for level in reversed(finest_first)]).reshape(-1)
 
 
 def look_up(values: Array, numbers: Any) -> Any:

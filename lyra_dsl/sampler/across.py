@@ -57,6 +57,8 @@ def aggregate_step(b: Builder, node: Node) -> Step:
     source = value.levels.union(of_rows.levels, *[each.levels for each in ids])
     target = closure(node.over)
     placed = _positions_of(b, zip(node.over, ids, strict=True))
+    if node.data.name == "mean" and not placed and b[value].levels <= target and b[value].dtype is float:
+        return b.aligned(b[value], target)  # every row of a group has the same value
     periods = frozenset(level for level in source - target if level.data.ordered and not level.over)
     if node.data.name not in ("sum", "count") or not _follows_a_queue(node):
         return _aggregated(b, node, placed, source, target)
