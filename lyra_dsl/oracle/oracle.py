@@ -21,7 +21,7 @@ from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.settle import Effort, NeedsSimulationError
 from lyra_dsl.oracle.plan import Approach
 from lyra_dsl.oracle.question import QUESTIONS, Question, down_to_questions
-from lyra_dsl.oracle.refusals.validity import checks_under
+from lyra_dsl.oracle.refusals.validity import Checks, checks_under
 from lyra_dsl.oracle.rows.conditioning import discrete_condition
 from lyra_dsl.oracle.solver import Solution, Solver, closed_form
 
@@ -58,6 +58,7 @@ class Oracle:
         )
         self._memory = Memory(model.workings)
         self._world_steps: list[str] | None = None if check_world else []
+        self._passed: Checks = {}
 
     def value(self, node: Node, span: Span | None = None) -> Estimate:
         solution = self._answer(node, {}, span)
@@ -117,7 +118,8 @@ class Oracle:
         if self._world_steps is None:
             variables = [part for variable in self._model.variables.values() for part in variable.nodes]
             solver = Solver(Constants(self._values, {}), Approach.BEST, Effort(), self._memory)
-            self._world_steps = solver.require_valid(self._memory.recall(checks_under, *variables))
+            checks = self._memory.recall(checks_under, *variables)
+            self._world_steps, self._passed = solver.require_valid(checks), checks
         solution = self._solve(self._written_out(node, arguments, span), arguments, span, self._effort)
         return replace(solution, curve=replace(solution.curve, steps=(*self._world_steps, *solution.curve.steps)))
 
@@ -134,7 +136,7 @@ class Oracle:
 
         def solve(moved: Mapping[Node, Array]) -> Solution:
             constants = Constants(self._values, {**point, **moved})
-            return Solver(constants, self._approach, effort, self._memory).solve(root, span)
+            return Solver(constants, self._approach, effort, self._memory, self._passed).solve(root, span)
 
         solution = solve({})
         if not inexact:

@@ -43,8 +43,18 @@ class _Assembly:
 
 
 class Solver:
-    def __init__(self, constants: Constants, approach: Approach, effort: Effort, memory: Memory) -> None:
+    """`passed` holds the checks that are already known to hold in the world."""
+
+    def __init__(
+        self,
+        constants: Constants,
+        approach: Approach,
+        effort: Effort,
+        memory: Memory,
+        passed: validity.Checks | None = None,
+    ) -> None:
         self._constants, self._approach, self._effort, self._memory = constants, approach, effort, memory
+        self._passed = passed or {}
 
     def solve(self, root: Node, span: Span | None, checks: bool = True) -> Solution:
         means = self._memory.recall(_means_in, root)
@@ -103,7 +113,10 @@ class Solver:
     def _require_valid(self, mean: Node) -> list[str]:
         question = Question.of(mean)
         validity.require_in_support(question, self._constants)
-        return self.require_valid(self._memory.recall(validity.checks_under, *mean.args), question.given)
+        checks = self._memory.recall(validity.checks_under, *mean.args)
+        if not question.given:
+            checks = {check: levels for check, levels in checks.items() if self._passed.get(check) != levels}
+        return self.require_valid(checks, question.given)
 
     def require_valid(self, checks: validity.Checks, given: Sequence[tuple[Node, Node]] = ()) -> list[str]:
         return validity.require_valid(checks, given, self._constants, self._probability)
