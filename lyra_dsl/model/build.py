@@ -54,7 +54,6 @@ class Summary:
     name: str  # sum, mean, sd, min, max, count, rank or percentile
     kind: Kind
     share: float | None = None  # of a percentile
-    span: Span | None = None  # for the error where a group is empty
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -92,9 +92,7 @@ def _aggregated(b: Builder, node: Node, placed: dict[Node, Step], source: Levels
     form, dtype = _summary(node, groups)
     summarised = b.number(0) if node.data.name == "count" else b.spread(b[node.args[0]], source)
     crosses = source - target | frozenset(placed)
-    return b.step(
-        form if target else f"{form}[0]", [summarised, *args], dtype, target, crosses=crosses, span=node.data.span
-    )
+    return b.step(form if target else f"{form}[0]", [summarised, *args], dtype, target, crosses=crosses)
 
 
 def group_step(b: Builder, node: Node) -> Step:
@@ -103,7 +101,7 @@ def group_step(b: Builder, node: Node) -> Step:
     form, dtype = _summary(node, "GROUPS" if is_rank else "groups")
     form = form if is_rank else f"(groups := GROUPS).spread({form})"
     step = _grouped(b, form, [b.spread(b[value], node.levels)], keys, node.levels)
-    step.dtype, step.span = dtype, node.data.span
+    step.dtype = dtype
     return step
 
 
