@@ -12,6 +12,8 @@ from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import ONE, ZERO, Kind, Node, Operand, make
 from lyra_dsl.model.build import Noise
 
+SLOW_INVERSION = 600  # what a quantile costs, in additions, where it takes a search
+
 
 @dataclass(frozen=True)
 class Moment:
@@ -70,6 +72,7 @@ class Law:
     monotone: bool = True  # its quantiles move one way with each shape
     sample: Callable[..., Array] | None = None  # a faster generator, from random words and shapes that don't vary
     invert: Callable[..., Array] | None = None  # `quantile`, tuned for sampling
+    inversion_cost: int = SLOW_INVERSION  # of one quantile, for the oracle's work budgets
 
     @property
     def discrete(self) -> bool:

@@ -65,6 +65,7 @@ BETA = law(
     support=lambda a, b: (0, 1),
     growth=0,
     sample=beta_sample,
+    inversion_cost=1000,
 )
 
 register(Distribution("Beta", "The beta distribution, whose mean is a/(a + b).", {"a": POSITIVE, "b": POSITIVE}, BETA))

@@ -74,6 +74,7 @@ BINOMIAL = law(
     growth=0,
     sample=binomial_sample,
     invert=binomial_invert,
+    inversion_cost=1500,
 )
 
 register(Distribution("Binomial", "The number of successes.", {"trials": COUNT, "p": PROBABILITY}, BINOMIAL))

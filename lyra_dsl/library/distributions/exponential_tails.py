@@ -35,6 +35,7 @@ LOGISTIC = law(
     density=lambda x: make("sigmoid", x) * make("sigmoid", -x),
     moment=_moments(ZERO, _PI**2 / 3, lambda t: make("rising", 1, t) * make("rising", 1, -t)),
     support=lambda: (-INF, INF),
+    inversion_cost=8,
 )
 location_scale("Logistic", "The logistic distribution.", _PARAMETERS, LOGISTIC)
 
@@ -52,6 +53,7 @@ GUMBEL = law(
     density=lambda x: exp(-x - exp(-x)),
     moment=_moments(_EULER, _EULER**2 + _PI**2 / 6, lambda t: make("rising", 1, -t)),
     support=lambda: (-INF, INF),
+    inversion_cost=8,
 )
 location_scale("Gumbel", "The Gumbel distribution of maxima.", _PARAMETERS, GUMBEL)
 
@@ -74,5 +76,6 @@ LAPLACE = law(
     density=lambda x: exp(-make("abs", x)) / 2,
     moment=_moments(ZERO, const(2), lambda t: 1 / (1 - t**2)),
     support=lambda: (-INF, INF),
+    inversion_cost=8,
 )
 location_scale("Laplace", "The Laplace, or double exponential, distribution.", _PARAMETERS, LAPLACE)

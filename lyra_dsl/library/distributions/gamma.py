@@ -77,6 +77,7 @@ EXPONENTIAL = law(
     moment=lambda m: _moment(m, ONE),
     support=lambda: (0, INF),
     sample=exponential,
+    inversion_cost=8,
 )
 
 register(

@@ -63,6 +63,7 @@ NORMAL = law(
     support=lambda: (-INF, INF),
     growth=1,
     sample=normal,
+    inversion_cost=15,
 )
 
 location_scale(
@@ -133,6 +134,7 @@ TRUNCNORMAL = law(
     growth=1,
     sample=truncnormal_sample,
     invert=truncnormal_invert,
+    inversion_cost=100,
 )
 
 register(

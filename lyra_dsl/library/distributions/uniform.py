@@ -36,6 +36,7 @@ UNIFORM = law(
     support=lambda: (0, 1),
     growth=0,
     sample=uniform,
+    inversion_cost=3,
 )
 
 register(
@@ -98,6 +99,7 @@ INTEGERS = law(
     moment=_integers_moment,
     support=lambda count: (0, count - 1),
     growth=0,
+    inversion_cost=8,
 )
 
 register(

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lyra_dsl.library.law import SLOW_INVERSION
 from lyra_dsl.model import Node, const, make
 from lyra_dsl.model.walk import postorder, with_args
 from lyra_dsl.oracle.algebra.forms import terms_of
 from lyra_dsl.oracle.algebra.noise import noise_of, random_nodes, random_operands
 from lyra_dsl.oracle.numeric.landmarks import LEVEL, Landmark, is_step, landmarks_of
-from lyra_dsl.oracle.numeric.program import SLOW_INVERSION, Program, cost_of
+from lyra_dsl.oracle.numeric.program import Program, cost_of
 from lyra_dsl.oracle.numeric.sources import in_scores
 
 _SHARP = frozenset({"lt", "abs", "min", "max", "floor", "ceil", "round", "mod"})
@@ -44,7 +45,7 @@ class Layout:
         self.has_slanted_edges = False
         self.signals: dict[Node, tuple[bool, frozenset[int]]] = {}  # whether each is sharp, and the axes that move it
         nodes = random_nodes([self.integrand])
-        self.has_slow_inversions = any(cost_of(node) == SLOW_INVERSION and not is_step(node) for node in nodes)
+        self.has_slow_inversions = any(cost_of(node) >= SLOW_INVERSION and not is_step(node) for node in nodes)
         feed_sharp = set(random_nodes(node for node in nodes if node.op in _SHARP))
         for node in nodes:
             for landmark in landmarks_of(node, node in feed_sharp):
@@ -124,7 +125,7 @@ def _ordered_scores(integrand: Node) -> list[Node]:
     smooth = postorder([integrand], lambda node: () if is_step(node) else random_operands(node))
     later = entangled | noise_of(*[node for node in smooth if node.op == "draw"])
     # An outer axis has the fewest points.
-    slow = noise_of(*[n for n in order if cost_of(n) == SLOW_INVERSION and not noise_of(*n.args[1:])])
+    slow = noise_of(*[n for n in order if cost_of(n) >= SLOW_INVERSION and not noise_of(*n.args[1:])])
     scores = [node for node in order if node.op == "draw"]
     return sorted(scores, key=lambda score: (bool(noise_of(score) & later), not noise_of(score) & slow))
 

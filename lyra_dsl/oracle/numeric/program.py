@@ -4,25 +4,22 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from lyra_dsl.library import LAWS
 from lyra_dsl.library.evaluate import apply
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Kind, Node
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra.forms import factors_of
 
-# What a value of each law costs to invert, in additions.
-_INVERSION_COSTS = dict.fromkeys(("uniform", "exponential", "logistic", "gumbel", "laplace", "integers"), 30) | {
-    "normal": 15,
-    "truncnormal": 150,
-}
-SLOW_INVERSION = 1000
 _TIE = 1e-15
 _COSTS = {"gamma_below": 100, "gamma_above": 100, "beta_below": 200, "Phi": 12, "probit": 15, "pow": 5}
+_SCORE_COST = 22  # of turning a score into the probability of its tail
 
 
 def cost_of(node: Node) -> int:
+    """In additions."""
     if node.op in ("at_score", "quantile"):
-        return _INVERSION_COSTS.get(node.data.law, SLOW_INVERSION)
+        return LAWS[node.data.law].inversion_cost + _SCORE_COST * (node.op == "at_score")
     return _COSTS.get(node.op, len(node.args))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lyra_dsl.library import Ranges
+from lyra_dsl.library import LAWS, Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
 from lyra_dsl.oracle.algebra.noise import random_nodes
@@ -25,9 +25,6 @@ _BLOCK = 1 << 13
 _MOST_POINTS = 1 << 26
 # In additions. An inversion counts as many.
 WORK_BUDGET = 4e9
-_COSTS = {"normal": 15, "uniform": 3, "exponential": 8, "logistic": 8, "gumbel": 8, "laplace": 8, "integers": 8}
-_COSTS |= {"truncnormal": 100, "beta": 1200, "binomial": 2500}
-_SLOW_INVERSION = 600
 _DEAR_FUNCTIONS = {"pow": 20, "sin": 25, "cos": 25, "Phi": 30, "where": 8}
 # A variance that rests on fewer points than this is not to be believed.
 _FEWEST_TELLING_POINTS = 25
@@ -148,7 +145,7 @@ def _point_cost(program: Program, integrands: Sequence[Node], rows: int) -> int:
     nodes = random_nodes(integrands)
     arithmetic = len(program) + sum(_DEAR_FUNCTIONS.get(node.op, 0) for node in nodes)
     laws = [node.data.law for node in nodes if node.op in ("draw", "quantile", "at_score")]
-    return arithmetic * rows + sum(_COSTS.get(law, _SLOW_INVERSION) for law in laws)
+    return arithmetic * rows + sum(LAWS[law].inversion_cost for law in laws)
 
 
 def _power_sums(offsets: Array, size: int) -> Array:
