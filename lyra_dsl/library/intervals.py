@@ -25,10 +25,12 @@ def hull(*parts: Interval) -> Interval:
 def rising(function: Callable[..., Any], domain: Interval = ANYTHING) -> Callable[..., Interval]:
     """The rule for a function that never falls in any argument."""
 
+    least, most = domain
+
     def enclose(*args: Interval) -> Interval:
-        lows = [min(max(low, domain[0]), domain[1]) for low, _ in args]
-        highs = [min(max(high, domain[0]), domain[1]) for _, high in args]
-        return settled(function(*lows), function(*highs))
+        if domain is not ANYTHING:
+            args = tuple([(min(max(low, least), most), min(max(high, least), most)) for low, high in args])
+        return settled(*map(function, *args))
 
     return enclose
 
@@ -38,7 +40,10 @@ def within(bounds: Interval) -> Callable[..., Interval]:
 
 
 def add(*terms: Interval) -> Interval:
-    return settled(sum([low for low, _ in terms]), sum([high for _, high in terms]))
+    least = most = 0.0
+    for low, high in terms:
+        least, most = least + low, most + high
+    return settled(least, most)
 
 
 def negate(x: Interval) -> Interval:
@@ -50,10 +55,12 @@ def subtract(x: Interval, y: Interval) -> Interval:
 
 
 def multiply(first: Interval, *others: Interval) -> Interval:
-    for other in others:
-        corners = [a * b if a and b else 0.0 for a in first for b in other]
-        first = min(corners), max(corners)
-    return first
+    """Zero times infinity is zero."""
+    low, high = first
+    for a, b in others:
+        corners = low and a and low * a, low and b and low * b, high and a and high * a, high and b and high * b
+        low, high = min(corners), max(corners)
+    return low, high
 
 
 def divide(x: Interval, y: Interval) -> Interval:

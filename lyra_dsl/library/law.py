@@ -85,9 +85,12 @@ class Law:
         """The quantile at Phi(z), with all its digits in both tails."""
         if self.name == "normal":
             return z
+        lower = self.lower_quantile or self.quantile
+        if all(isinstance(part, float) for part in (z, *shapes)):
+            return (lower if z <= 0 else self.upper_quantile)(special.ndtr([-abs(z)]), *shapes)[0]
         z, *shapes_by_row = np.broadcast_arrays(z, *shapes)
         values, tail = np.empty(z.shape), special.ndtr(-np.abs(z))
-        for side, invert in ((z <= 0, self.lower_quantile or self.quantile), (~(z <= 0), self.upper_quantile)):
+        for side, invert in ((z <= 0, lower), (~(z <= 0), self.upper_quantile)):
             side_shapes = [
                 by_row[side] if np.ndim(shape) else shape for shape, by_row in zip(shapes, shapes_by_row, strict=True)
             ]

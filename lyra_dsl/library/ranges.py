@@ -20,6 +20,10 @@ from lyra_dsl.model.walk import dependencies, postorder, unwrap
 
 _VAST = 1e100
 _MOST_SUMMANDS = 500
+_FLAG = Kind.FLAG
+# How many of a node's first arguments its range is made from, where that isn't all.
+_NEEDED = dict.fromkeys(("mean", "quantile_of", "integral", "choice", "stratified", "picked"), 0)
+_NEEDED |= dict.fromkeys(("check", "lookup", "aggregate", "group"), 1)
 
 
 class Ranges:
@@ -34,43 +38,65 @@ class Ranges:
 
     def of(self, operand: Operand) -> Interval:
         root = operand if isinstance(operand, Node) else const(operand)
-        known = self._known
-        if root not in known:
-            with np.errstate(all="ignore"):
-                for node in postorder([root], _needed, known):
-                    low, high = self._enclose(node, [known[arg] for arg in _needed(node)])
-                    known[node] = (max(low, 0.0), min(high, 1.0)) if node.kind == Kind.FLAG else (low, high)
-        return known[root]
+        if root not in self._known:
+            self._work_out([root])
+        return self._known[root]
+
+    @property
+    def known(self) -> Mapping[Node, Interval]:
+        """All the ranges found so far."""
+        return self._known
 
     def proves(self, check: Node) -> bool:
         """Whether a `check` node can't fail."""
         _, holds, guard = check.args
         return self.of(holds) == iv.ALWAYS or self.of(guard) == iv.NEVER
 
-    def _enclose(self, node: Node, args: Sequence[Interval]) -> Interval:
-        if function := FUNCTIONS.get(node.op):
-            low, high = self._share(node) or function.bounds(*args)
-            if low != high and not node.varies and all(least == most for least, most in args):
-                value = apply(node, [np.float64(point) for point, _ in args])
-                return iv.settled(value, value)
-            return low, high
+    def unproven(self, checks: Sequence[Node]) -> list[Node]:
+        self._work_out([check.args[1] for check in checks])
+        return [check for check in checks if not self.proves(check)]
+
+    def _work_out(self, roots: Sequence[Node]) -> None:
+        known = self._known
+        with np.errstate(all="ignore"):
+            for node in postorder(roots, _needed, known):
+                low, high = known[node] = self._enclose(node)
+                if node.kind is _FLAG and (low < 0 or high > 1):
+                    known[node] = max(low, 0.0), min(high, 1.0)
+
+    def _enclose(self, node: Node) -> Interval:
+        function = FUNCTIONS.get(node.op)
+        if function is None:
+            return self._other(node)
+        if node.op in ("div", "add") and (share := self._share(node)):
+            return share
+        args = list(map(self._known.__getitem__, node.args))
+        low, high = bounds = function.bounds(*args)
+        if low != high and not node.varies and all(least == most for least, most in args):
+            value = apply(node, [np.float64(point) for point, _ in args])
+            return iv.settled(value, value)
+        return bounds
+
+    def _other(self, node: Node) -> Interval:
+        """The range of what is not a pointwise function."""
+        known, args = self._known, node.args
         match node.op:
+            case "var" | "check" | "lookup":
+                return known[args[0]]
             case "const":
                 return (as_float(node.data),) * 2
             case "param" if node.data.name in self._values:
                 return (float(self._values[node.data.name]),) * 2
-            case "var" | "check" | "lookup":
-                return args[0]
             case "draw":
-                return self._quantiles(node, node.args, (-self._score, self._score))
+                return self._quantiles(node, args, (-self._score, self._score))
             case "at_score":
-                return self._quantiles(node, node.args[1:], args[0])
+                return self._quantiles(node, args[1:], known[args[0]])
             case "quantile":
-                return self._quantiles(node, node.args[1:], iv.rising(special.ndtri, iv.UNIT)(args[0]))
+                return self._quantiles(node, args[1:], iv.rising(special.ndtri, iv.UNIT)(known[args[0]]))
             case "stratified":
                 return iv.UNIT
             case "lag":
-                return iv.hull(*args)
+                return iv.hull(*map(self.of, args))
             case "feedback":
                 return self._cycle(node)
             case "id":
@@ -78,19 +104,20 @@ class Ranges:
             case "picked":
                 return self._picked(node)
             case "choice":
-                return self.of(node.args[2])
+                return self.of(args[2])
             case "aggregate" | "group":
-                return _summary(node.data.name, args[0], self._most_rows(node))
+                return _summary(node.data.name, known[args[0]], self._most_rows(node))
             case "mix":
-                return iv.absolute(iv.hull(*args))
+                return iv.absolute(iv.hull(*map(self.of, args)))
             case "component":
-                reach = float(np.abs(node.args[0].data.entries[node.data]).sum()) * args[0][1]
+                reach = float(np.abs(args[0].data.entries[node.data]).sum()) * known[args[0]][1]
                 return iv.settled(-reach, reach)
         return iv.ANYTHING
 
     def _share(self, node: Node) -> Interval | None:
         """Parts of a total, over that total, as in a softmax: intervals alone forget that they move together."""
-        if node.op != "div" and (node.op != "add" or unwrap(node.args[-1]).op != "div"):
+        last = unwrap(node.args[-1]) if node.op == "add" else node
+        if last.op != "div" or not _may_be_part(*map(unwrap, last.args)):
             return None
         ratios = [node] if node.op == "div" else _summands(node)
         if not ratios or any(
@@ -147,11 +174,17 @@ class Ranges:
 @functools.lru_cache(maxsize=1024)
 def _corner_quantiles(name: str, scores: Interval, *shapes: Interval) -> Interval:
     law = LAWS[name]
-    if not (law.monotone or all(a == b for a, b in shapes)) or not np.isfinite([*scores, *np.ravel(shapes)]).all():
+    is_bounded = all(map(math.isfinite, itertools.chain(scores, *shapes)))
+    if not is_bounded or not (law.monotone or all(a == b for a, b in shapes)):
         return iv.ANYTHING
-    corners = np.array(list(set(itertools.product(*shapes))))  # NumPy's floats, since Python's raise at a bad shape
-    ends = np.array([law.at_score(np.array(scores), *corner) for corner in corners])
-    return iv.settled(ends.min(), ends.max())
+    # NumPy's floats, since Python's raise at a bad shape.
+    corners = [list(map(np.float64, corner)) for corner in set(itertools.product(*shapes))]
+    ends = [law.at_score(np.float64(score), *corner) for corner in corners for score in scores]
+    return iv.ANYTHING if any(map(math.isnan, ends)) else (float(min(ends)), float(max(ends)))
+
+
+def _may_be_part(part: Node, total: Node) -> bool:
+    return total.op == "add" or part is total
 
 
 def _is_closed(node: Node) -> bool:
@@ -175,9 +208,7 @@ def _summands(root: Node) -> list[Node]:
 
 
 def _needed(node: Node) -> Sequence[Node]:
-    if node.op in ("mean", "quantile_of", "integral", "choice", "stratified", "picked"):
-        return ()
-    return node.args[:1] if node.op in ("check", "lookup", "aggregate", "group") else node.args
+    return node.args[: _NEEDED[node.op]] if node.op in _NEEDED else node.args
 
 
 def _summary(name: str, value: Interval, most_rows: float) -> Interval:

@@ -7,8 +7,10 @@ import threading
 from collections.abc import Hashable, Iterable
 from enum import IntEnum
 from fractions import Fraction
-from typing import Any
-from weakref import WeakValueDictionary
+from functools import cache
+from typing import Any, NamedTuple
+from weakref import ref
+from zlib import crc32
 
 Number = int | Fraction | float
 
@@ -22,21 +24,25 @@ class Kind(IntEnum):
 class Node:
     """An operation on other nodes. Build one with `make`, `const`, or the constructors in `model.build`.
 
-    `levels` are the levels that the value varies over, ancestors included. `varies` is false where the value is a
-    function of params alone. `serial` orders nodes by age, and must never decide a result.
+    The fields after `over` sum up the graph beneath the node, so that nobody has to walk it for them.
     """
 
-    __slots__ = ("__weakref__", "args", "data", "derived", "kind", "levels", "op", "over", "serial", "target", "varies")
+    __slots__ = (
+        "__weakref__", "args", "data", "digest", "kind", "levels", "noise", "op", "ops", "over", "target", "varies",
+        "varying",
+    )  # fmt: skip
 
     op: str
     args: tuple[Node, ...]
     data: Any
     over: tuple[Node, ...]
     kind: Kind
-    levels: frozenset[Node]
-    varies: bool
-    serial: int
-    derived: Any  # unset until the oracle keeps here what it has worked out about the node
+    levels: frozenset[Node]  # that the value varies over, ancestors included
+    varies: bool  # false where the value is a function of params alone
+    varying: tuple[Node, ...]  # the `args` that vary
+    ops: int  # the `op_bits` of the node and of all that it depends on; every bit where that may hold a cycle
+    digest: int  # a hash that is the same in every process, to sort by
+    noise: int  # a bit for each source of noise; UNNUMBERED until the oracle has given those their bits
     target: Node  # `feedback` alone has one: the only edge that may close a cycle
 
     def __repr__(self) -> str:
@@ -90,61 +96,147 @@ _KEEP_INTEGERS = frozenset({"add", "sub", "neg", "mod"})
 _CONSTANT = frozenset({"const", "param", "argument", "mean", "quantile_of", "integral"})
 _VARYING = frozenset({"var", "draw", "stratified", "id", "rows", "level", "lag", "feedback", "aggregate", "group"})
 _VARYING |= {"queue", "picked"}
+_OWN_LEVELS = _CONSTANT | {"lookup", "choice", "aggregate", "level", "queue", "picked"}
 
-_nodes: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
-_serials = itertools.count()
-_creating = threading.Lock()
+UNNUMBERED = -1  # all bits, so that it passes on to every node that is built on it
+_LEAST_BETWEEN_SWEEPS = 4096
+
+
+class _Op(NamedTuple):
+    """What a node takes from its operation alone."""
+
+    bit: int
+    digest: int
+    kinds: tuple[Kind, ...] | None  # by the widest kind among the arguments; None where that doesn't tell
+    varies: bool | None  # None where it does if an argument does
+
+
+class _Table:
+    """The nodes that are alive. A key names its operands by `id`, which holds for as long as its node does.
+
+    Dead entries are swept out now and then. A `WeakValueDictionary` would double the cost of a node.
+    """
+
+    def __init__(self) -> None:
+        self.entries: dict[Hashable, ref[Node]] = {}
+        self._until_sweep = _LEAST_BETWEEN_SWEEPS
+        self._lock = threading.Lock()
+
+    def add(self, key: Hashable, node: Node) -> Node:
+        """The node, unless another thread has just added its like."""
+        with self._lock:
+            if (entry := self.entries.get(key)) and (earlier := entry()):
+                return earlier
+            self.entries[key] = ref(node)
+            self._until_sweep -= 1
+            if not self._until_sweep:
+                self.entries = {key: entry for key, entry in self.entries.items() if entry()}
+                self._until_sweep = max(len(self.entries), _LEAST_BETWEEN_SWEEPS)
+        return node
+
+
+_table = _Table()
+_ops: dict[str, _Op] = {}
+_op_numbers = itertools.count()
 
 
 def const(value: Number) -> Node:
     """A literal. A float stands for its shortest decimal form, so `0.1` is one tenth."""
-    if isinstance(value, float):
-        if value - value != 0:
-            return _intern(("const", repr(value)), "const", (), value, ())
-        value = Fraction(repr(float(value)))
-    numerator, denominator = value.numerator, value.denominator
-    return _intern(("const", numerator, denominator), "const", (), numerator if denominator == 1 else value, ())
+    if isinstance(value, float) and value - value != 0:
+        key: Hashable = repr(value)
+    else:
+        value = Fraction(repr(float(value))) if isinstance(value, float) else value
+        key = numerator, denominator = value.numerator, value.denominator
+        value = numerator if denominator == 1 else value
+    entry = _table.entries.get(key)
+    return (entry and entry()) or _table.add(key, _new("const", (), value, ()))
 
 
 def make(op: str, *operands: Operand, data: Hashable = None, over: Iterable[Node] = ()) -> Node:
     """The node for `op`, exactly as given: nothing is folded or reordered. `data` holds no nodes."""
-    args = tuple([arg if isinstance(arg, Node) else const(arg) for arg in operands])
+    args: tuple[Any, ...] = operands
+    for operand in operands:
+        if type(operand) is not Node:
+            args = tuple([arg if isinstance(arg, Node) else const(arg) for arg in operands])
+            break
     levels = tuple(over)
-    key = (op, data, len(args), *[node.serial for node in args + levels])
-    return _intern(key, op, args, data, levels)
+    key = (op, data, len(args), *map(id, args + levels))
+    entry = _table.entries.get(key)
+    return (entry and entry()) or _table.add(key, _new(op, args, data, levels))
 
 
-def _intern(key: Hashable, op: str, args: tuple[Node, ...], data: Any, over: tuple[Node, ...]) -> Node:
-    found = _nodes.get(key)
-    if found is not None:
-        return found
+@cache
+def op_bits(*names: str) -> int:
+    """A mask to test `Node.ops` with."""
+    return sum({_op(name).bit for name in names})
+
+
+def plain_digest(op: str, args: Iterable[Node]) -> int:
+    """The digest that `make(op, *args)` would have."""
+    return hash((_op(op).digest, *[arg.digest for arg in args]))
+
+
+def _new(op: str, args: tuple[Node, ...], data: Any, over: tuple[Node, ...]) -> Node:
+    ops, label, kinds, varies = _ops.get(op) or _op(op)
+    digests, varying, levels, noise, widest = [label], [], _NO_LEVELS, 0, 0
+    for arg in args:
+        digests.append(arg.digest)
+        ops |= arg.ops
+        if arg.kind > widest:
+            widest = arg.kind
+        if arg.varies:
+            varying.append(arg)
+            noise |= arg.noise
+            if not arg.levels <= levels:
+                levels = levels | arg.levels if levels else arg.levels
     node = Node()
     node.op, node.args, node.data, node.over = op, args, data, over
-    node.kind = _kind(op, args, data)
-    node.levels = _levels(node)
-    node.varies = op in _VARYING or (op not in _CONSTANT and any(arg.varies for arg in args))
-    with _creating:
-        node.serial = next(_serials)
-        return _nodes.setdefault(key, node)
+    node.kind = kinds[widest] if kinds else _kind(op, args, data)
+    node.varies = bool(varying) if varies is None else varies
+    node.varying = args if len(varying) == len(args) else tuple(varying)
+    node.noise = 0 if not node.varies else UNNUMBERED if op in ("draw", "stratified") else noise
+    node.levels = _levels(node) if over or op in _OWN_LEVELS else levels
+    node.digest = hash(tuple(digests)) if data is None and not over else _digest(node, digests[1:])
+    for level in over:
+        ops |= level.ops
+    node.ops = -1 if op == "feedback" else ops
+    return node
+
+
+def _op(name: str) -> _Op:
+    if name not in _ops:
+        varies = True if name in _VARYING else False if name in _CONSTANT else None
+        _ops.setdefault(name, _Op(1 << next(_op_numbers), crc32(f"{name}None[]".encode()), _kinds(name), varies))
+    return _ops[name]
+
+
+def _kinds(op: str) -> tuple[Kind, ...] | None:
+    if op in _KEEP_KIND:
+        return tuple(Kind)
+    if op in _KEEP_INTEGERS:
+        return Kind.INTEGER, Kind.INTEGER, Kind.REAL
+    return (Kind.FLAG,) * 3 if op in _FLAGS else (Kind.INTEGER,) * 3 if op in _INTEGERS else None
 
 
 def _kind(op: str, args: tuple[Node, ...], data: Any) -> Kind:
     if op == "const":
         is_count = isinstance(data, int) and abs(data) < 2**53
         return Kind.REAL if not is_count else Kind.FLAG if data in (0, 1) else Kind.INTEGER
-    if op in _KEEP_KIND:
-        return max([arg.kind for arg in args])
-    if op in _KEEP_INTEGERS:
-        return max(Kind.INTEGER, *[arg.kind for arg in args])
-    if op in _FLAGS:
-        return Kind.FLAG
-    if op in _INTEGERS:
-        return Kind.INTEGER
     if op in ("where", "pick"):
         return max([arg.kind for arg in args[1:]])
     if op in ("check", "lookup"):
         return args[0].kind
-    return Kind(getattr(data, "kind", Kind.REAL))
+    kind: Kind = getattr(data, "kind", Kind.REAL)
+    return kind
+
+
+def _digest(node: Node, of_args: list[int]) -> int:
+    data = node.data
+    if node.op == "const":
+        return hash((data if data == data else 0, data < 0))
+    label = data if isinstance(data, int | None) else [getattr(data, part, "") for part in ("name", "key", "law")]
+    text = f"{node.op}{label}{[level.data.name for level in node.over]}"
+    return hash((crc32(text.encode()), *of_args))
 
 
 def _levels(node: Node) -> frozenset[Node]:

@@ -1,15 +1,14 @@
 """Walks over the graph. None recurses, since chains may be thousands of variables deep."""
 
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any, TypeVar
 
-from lyra_dsl.model.node import Node, make
+from lyra_dsl.model.node import Node, make, op_bits
 
 Vertex = TypeVar("Vertex", bound=Hashable)
 
-
-def operands(node: Node) -> Sequence[Node]:
-    return node.args
+operands: Callable[[Node], Sequence[Node]] = attrgetter("args")
 
 
 def dependencies(node: Node) -> Sequence[Node]:
@@ -26,22 +25,33 @@ def postorder(
     """
     order: list[Vertex] = []
     seen: set[Vertex] = set()
-    for root in roots:
-        if root in seen or root in known:
-            continue
-        seen.add(root)
-        stack = [(root, iter(edges(root)))]
-        while stack:
-            node, pending = stack[-1]
-            for child in pending:
-                if child not in seen and child not in known:
-                    seen.add(child)
-                    stack.append((child, iter(edges(child))))
+    stack: list[tuple[Vertex, Iterator[Vertex]]] = []
+    pending = iter(roots)
+    while True:
+        for node in pending:
+            if node not in seen and node not in known:
+                seen.add(node)
+                if below := edges(node):
+                    stack.append((node, pending))
+                    pending = iter(below)
                     break
-            else:
                 order.append(node)
-                stack.pop()
-    return order
+        else:
+            if not stack:
+                return order
+            node, pending = stack.pop()
+            order.append(node)
+
+
+def leading_to(ops: int, roots: Iterable[Node], edges: Callable[[Node], Sequence[Node]] = operands) -> list[Node]:
+    """As `postorder`, without the nodes that can be seen to lead to none of some `op_bits`."""
+    roots = [root for root in roots if root.ops & ops]
+    return postorder(roots, lambda node: [part for part in edges(node) if part.ops & ops]) if roots else []
+
+
+def find(op: str, roots: Iterable[Node], edges: Callable[[Node], Sequence[Node]] = operands) -> list[Node]:
+    """The nodes of one operation, in postorder."""
+    return [node for node in leading_to(op_bits(op), roots, edges) if node.op == op]
 
 
 def numbered_levels(nodes: Iterable[Node]) -> set[Node]:

@@ -8,7 +8,7 @@ from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node, build
 from lyra_dsl.model.rewrite import rewritten
-from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.model.walk import dependencies, find, postorder
 from lyra_dsl.oracle.algebra.facts import FARTHEST_SCORE, Facts
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.runs import Runs, each_row
@@ -22,8 +22,7 @@ Trial = Callable[[Node, Mapping[Node, Array]], object]
 
 def calls_by_row(root: Node) -> list[Node]:
     """Those that stand in no other truth function that is called by row, each after those in its arguments."""
-    nodes = postorder([root], lambda node: node.args[1:] if node.op == "at_rows" else dependencies(node))
-    return [node for node in nodes if node.op == "at_rows"]
+    return find("at_rows", [root], lambda node: node.args[1:] if node.op == "at_rows" else dependencies(node))
 
 
 def written_out(root: Node, constants: Constants, trial: Trial) -> Node:

@@ -11,7 +11,7 @@ from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Model, Node, Values, build, const
 from lyra_dsl.model.rewrite import rewritten
-from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.model.walk import dependencies, find
 from lyra_dsl.oracle import quantiles
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.by_row import calls_by_row, written_out
@@ -20,8 +20,8 @@ from lyra_dsl.oracle.memory import Memory
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.settle import Effort, NeedsSimulationError
 from lyra_dsl.oracle.plan import Approach
-from lyra_dsl.oracle.question import QUESTIONS, Question, down_to_questions
-from lyra_dsl.oracle.refusals.validity import Checks, checks_under
+from lyra_dsl.oracle.question import Question, outside_questions, questions_in
+from lyra_dsl.oracle.refusals.validity import NOTHING_CLEARED, Cleared
 from lyra_dsl.oracle.rows.conditioning import discrete_condition
 from lyra_dsl.oracle.solver import Solution, Solver, closed_form
 
@@ -57,8 +57,7 @@ class Oracle:
             patience=_PATIENCE if precision else 1,
         )
         self._memory = Memory(model.workings)
-        self._world_steps: list[str] | None = None if check_world else []
-        self._passed: Checks = {}
+        self._cleared = None if check_world else NOTHING_CLEARED
 
     def value(self, node: Node, span: Span | None = None) -> Estimate:
         solution = self._answer(node, {}, span)
@@ -68,7 +67,7 @@ class Oracle:
         return Estimate(value, float(curve.errors[0]), curve.method, curve.notes, curve.steps, formula)
 
     def curve(self, node: Node, arguments: Mapping[str, Array], span: Span | None = None) -> Curve:
-        used = set(postorder([node], dependencies))
+        used = set(find("argument", [node], dependencies))
         columns = {build.argument(name): np.asarray(column, float) for name, column in arguments.items()}
         table = np.column_stack([column * (name in used) for name, column in columns.items()])
         if not len(table):
@@ -94,7 +93,7 @@ class Oracle:
         plain = Oracle(self._model, self._values, "monte_carlo", check_world=False)
         plain._approach = Approach.REPLAYED
         plain._effort = Effort(quadrature=False, patience=0.1, first_run=_FIRST_PLAIN_RUN)
-        questions = [Question.of(part) for part in postorder([node], dependencies) if part.op == "mean"]
+        questions = [Question.of(mean) for mean in find("mean", [node], dependencies)]
         try:
             for question in questions:
                 discrete_condition(question, "plain simulation")
@@ -105,8 +104,7 @@ class Oracle:
     def without_questions(self, nodes: Sequence[Node]) -> list[Node]:
         """The nodes with a number for each truth in them, so that they can be sampled."""
         roots = [self._written_out(node, {}, None) for node in nodes]
-        asked = [node for node in down_to_questions(roots) if node.op in QUESTIONS]
-        return rewritten(roots, {node: const(self.value(node).value) for node in asked})
+        return rewritten(roots, {node: const(self.value(node).value) for node in questions_in(roots)})
 
     def _written_out(self, node: Node, arguments: Mapping[Node, Array], span: Span | None) -> Node:
         if not self._memory.recall(calls_by_row, node):
@@ -114,14 +112,16 @@ class Oracle:
         exact = Oracle(self._model, self._values, check_world=False)
         return written_out(node, Constants(self._values, arguments), lambda truth, at: exact._answer(truth, at, span))
 
+    def _check_world(self) -> Cleared:
+        variables = [part for variable in self._model.variables.values() for part in variable.nodes]
+        return Solver(Constants(self._values, {}), Approach.BEST, Effort(), self._memory).require_valid(variables)
+
     def _answer(self, node: Node, arguments: Mapping[Node, Array], span: Span | None) -> Solution:
-        if self._world_steps is None:
-            variables = [part for variable in self._model.variables.values() for part in variable.nodes]
-            solver = Solver(Constants(self._values, {}), Approach.BEST, Effort(), self._memory)
-            checks = self._memory.recall(checks_under, *variables)
-            self._world_steps, self._passed = solver.require_valid(checks), checks
+        self._cleared = self._cleared or self._check_world()
         solution = self._solve(self._written_out(node, arguments, span), arguments, span, self._effort)
-        return replace(solution, curve=replace(solution.curve, steps=(*self._world_steps, *solution.curve.steps)))
+        if not (steps := self._cleared.steps):
+            return solution
+        return replace(solution, curve=replace(solution.curve, steps=(*steps, *solution.curve.steps)))
 
     def _solve(self, root: Node, arguments: Mapping[Node, Array], span: Span | None, effort: Effort) -> Solution:
         """Inner questions come first. Each is then a closed form, or an argument whose error is passed on."""
@@ -136,7 +136,7 @@ class Oracle:
 
         def solve(moved: Mapping[Node, Array]) -> Solution:
             constants = Constants(self._values, {**point, **moved})
-            return Solver(constants, self._approach, effort, self._memory, self._passed).solve(root, span)
+            return Solver(constants, self._approach, effort, self._memory, self._cleared).solve(root, span)
 
         solution = solve({})
         if not inexact:
@@ -155,11 +155,11 @@ class Oracle:
 
     def _reported_params(self, root: Node, arguments: Mapping[Node, Array]) -> dict[Node, Solution]:
         """Inside a mean an uncertain param is simply the world's. Only a truth that reports it has its error."""
-        rows, outside = Constants(self._values, arguments).rows, down_to_questions([root])
-        inside = set(postorder([node for node in outside if node.op in QUESTIONS]))
+        rows, outside = Constants(self._values, arguments).rows, find("param", [root], outside_questions)
+        inside = set(find("param", questions_in([root]))) if outside else ()
         found = {}
         for node in outside:
-            known = self._uncertain.get(node.data.name) if node.op == "param" and node not in inside else None
+            known = self._uncertain.get(node.data.name) if node not in inside else None
             if known and known.method != "exact":
                 curve = Curve(np.full(rows, known.value), np.full(rows, known.error), known.method, (), known.steps)
                 found[node] = Solution(curve, None)
@@ -221,9 +221,9 @@ def _resting_on(inner: Sequence[Curve], outer: Curve, moved: Sequence[Array]) ->
 
 def _inner_questions(root: Node) -> list[Node]:
     """The quantiles, and the means that stand inside other means."""
-    outer = [node for node in down_to_questions([root]) if node.op in QUESTIONS]
-    nested = down_to_questions([arg for node in outer if node.op == "mean" for arg in node.args])
-    return [node for node in outer if node.op == "quantile_of"] + [node for node in nested if node.op in QUESTIONS]
+    outer = questions_in([root])
+    nested = questions_in([arg for node in outer if node.op == "mean" for arg in node.args])
+    return [node for node in outer if node.op == "quantile_of"] + nested
 
 
 def _formula(form: Node, if_too_long: str | None) -> str | None:

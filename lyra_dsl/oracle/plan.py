@@ -6,7 +6,8 @@ from enum import Enum, auto
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.model import ONE, Node, make
-from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.model.node import op_bits
+from lyra_dsl.model.walk import dependencies, find, leading_to
 from lyra_dsl.oracle.algebra.facts import Answers, Facts
 from lyra_dsl.oracle.algebra.forms import add, divide, mul, subtract
 from lyra_dsl.oracle.algebra.linear import linear
@@ -53,7 +54,7 @@ def derive(question: Question, facts: Facts, approach: Approach) -> Plan:
             rows, steps = weighted_rows(question, facts, others)
         except EntangledError as entangled:
             why = str(entangled)
-            if not any(node.op == "aggregate" for node in postorder(question.node().args, dependencies)):
+            if not find("aggregate", question.node().args, dependencies):
                 break
         else:
             if approach is not Approach.SAMPLED and contrasts_twins(question.value):
@@ -67,12 +68,15 @@ def _is_long_history(question: Question, plan: Plan) -> bool:
     widest = max((noise_of(leaf.args[0]).bit_count() for leaf in integrals_in(plan.mean)), default=0)
     if question.given or widest <= _LONGEST_HISTORY:
         return False
-    return any(node.op == "feedback" for node in postorder([question.value, question.condition]))
+    return bool(find("feedback", [question.value, question.condition]))
 
 
 def _require_shared_rows(question: Question) -> None:
-    for node in postorder(question.node().args, dependencies):
-        names = [level.data.name for level in node.levels]
+    roots = question.node().args
+    # Only these operations drop a level, so any other node's levels show in those of a root or of their arguments.
+    narrowing = leading_to(op_bits("aggregate", "lookup", "choice", "queue", "picked"), roots, dependencies)
+    for levels in dict.fromkeys([node.levels for node in (*[arg for n in narrowing for arg in n.args], *roots)]):
+        names = [level.data.name for level in levels]
         if len(names) > len(set(names)):
             name = min(name for name in names if names.count(name) > 1)
             message = f"the twins don't have the same rows of `{name}`, so they can't be compared row by row"

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from lyra_dsl.diagnostics import Span
 from lyra_dsl.model import Node, build, make
-from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.model.node import op_bits
+from lyra_dsl.model.walk import dependencies, leading_to
 
 QUESTIONS = frozenset({"mean", "quantile_of"})
+
+Given = Sequence[tuple[Node, Node]]
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Question:
     value: Node
     condition: Node
     rows: Node
-    given: Sequence[tuple[Node, Node]]
+    given: Given
     span: Span | None
 
     @classmethod
@@ -25,7 +28,7 @@ class Question:
         value, condition, rows, *given = mean.args
         return cls(value, condition, rows, list(zip(given[::2], given[1::2], strict=True)), mean.data)
 
-    def condition_with(self, given: Sequence[tuple[Node, Node]]) -> Node:
+    def condition_with(self, given: Given) -> Node:
         """The condition, and that each of these variables equals its value."""
         return make("and", self.condition, *[make("eq", *pair) for pair in given]) if given else self.condition
 
@@ -33,6 +36,11 @@ class Question:
         return build.mean(self.value, self.condition, self.rows, self.given, self.span)
 
 
-def down_to_questions(roots: Sequence[Node]) -> list[Node]:
-    """The nodes under `roots`, without entering a `mean` or a `quantile_of`."""
-    return postorder(roots, lambda node: () if node.op in QUESTIONS else dependencies(node))
+def outside_questions(node: Node) -> Sequence[Node]:
+    """The edges of a walk that enters no `mean` or `quantile_of`."""
+    return () if node.op in QUESTIONS else dependencies(node)
+
+
+def questions_in(roots: Sequence[Node]) -> list[Node]:
+    """Those that stand inside no other."""
+    return [node for node in leading_to(op_bits(*QUESTIONS), roots, outside_questions) if node.op in QUESTIONS]

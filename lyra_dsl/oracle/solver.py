@@ -9,7 +9,7 @@ from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import ONE, ZERO, Node, make
 from lyra_dsl.model.build import N
-from lyra_dsl.model.walk import postorder
+from lyra_dsl.model.walk import find
 from lyra_dsl.oracle import coupling
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.rewrite import canonical
@@ -19,9 +19,9 @@ from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.replay import is_replayed
 from lyra_dsl.oracle.numeric.settle import Effort, NeedsSimulationError, Settlement
 from lyra_dsl.oracle.plan import Approach, Plan, derive
-from lyra_dsl.oracle.question import Question, down_to_questions
+from lyra_dsl.oracle.question import Given, Question, outside_questions
 from lyra_dsl.oracle.refusals import existence, validity
-from lyra_dsl.oracle.rules.expectation import holding_integrals, merge_integrals, outside_integrals
+from lyra_dsl.oracle.rules.expectation import holding_integrals, merge_integrals
 
 _PLANS_KEPT = 8
 # A value within this many of its errors of a threshold can't be said to lie on either side.
@@ -51,10 +51,10 @@ class Solver:
         approach: Approach,
         effort: Effort,
         memory: Memory,
-        passed: validity.Checks | None = None,
+        passed: validity.Cleared | None = None,
     ) -> None:
         self._constants, self._approach, self._effort, self._memory = constants, approach, effort, memory
-        self._passed = passed or {}
+        self._passed = passed or validity.NOTHING_CLEARED
 
     def solve(self, root: Node, span: Span | None, checks: bool = True) -> Solution:
         means = self._memory.recall(_means_in, root)
@@ -110,16 +110,13 @@ class Solver:
             plans[:] = [plan, *plans[: _PLANS_KEPT - 1]]
         return plan
 
-    def _require_valid(self, mean: Node) -> list[str]:
+    def _require_valid(self, mean: Node) -> Sequence[str]:
         question = Question.of(mean)
         validity.require_in_support(question, self._constants)
-        checks = self._memory.recall(validity.checks_under, *mean.args)
-        if not question.given:
-            checks = {check: levels for check, levels in checks.items() if self._passed.get(check) != levels}
-        return self.require_valid(checks, question.given)
+        return self.require_valid(mean.args, question.given).steps
 
-    def require_valid(self, checks: validity.Checks, given: Sequence[tuple[Node, Node]] = ()) -> list[str]:
-        return validity.require_valid(checks, given, self._constants, self._probability)
+    def require_valid(self, roots: Sequence[Node], given: Given = ()) -> validity.Cleared:
+        return validity.require_valid(roots, given, self._constants, self._memory, self._probability, self._passed)
 
     def _probability(self, question: Question) -> Array | None:
         solver = Solver(self._constants, Approach.BEST, Effort(simulation=False), self._memory)
@@ -137,7 +134,7 @@ def closed_form(root: Node, facts: Facts) -> Node | None:
 
 
 def _means_in(root: Node) -> list[Node]:
-    return [node for node in down_to_questions([root]) if node.op == "mean"]
+    return find("mean", [root], outside_questions)
 
 
 def _assemble(root: Node, *derived: Node) -> _Assembly:
@@ -145,12 +142,11 @@ def _assemble(root: Node, *derived: Node) -> _Assembly:
     expression = canonical(root, known)
     if len(derived) > 1:
         expression = merge_integrals(expression)
-    checks = [node for node in down_to_questions([root]) if node.op == "check"]
+    checks = find("check", [root], outside_questions)
     flags = {check: canonical(make("and", check.args[2], make("not", check.args[1])), known) for check in checks}
     failures = [(check, canonical(check.args[0], known), flag) for check, flag in flags.items() if flag is not ZERO]
-    outside = outside_integrals(expression, *flags.values())
-    gaps = [node.args[0] for node in outside if node.op in ("lt", "eq") and holding_integrals(node)]
-    uses_n = N in postorder([expression], lambda node: () if is_replayed(node) else node.args)
+    gaps = [node.args[0] for node in holding_integrals(expression, *flags.values()) if node.op in ("lt", "eq")]
+    uses_n = N in find("param", [expression], lambda node: () if is_replayed(node) else node.args)
     return _Assembly(expression, failures, gaps, uses_n)
 
 

@@ -4,16 +4,16 @@ Rules keep params as symbols, and learn about values only by asking here. Every 
 reused for any other values that give the same answers.
 """
 
-import functools
 import math
 from collections.abc import Mapping, Sequence
 
 from lyra_dsl.library import Ranges
 from lyra_dsl.library.intervals import Interval
 from lyra_dsl.model import ONE, ZERO, Node, Values
+from lyra_dsl.model.node import op_bits
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.forms import is_positive, mul, negate, subtract
-from lyra_dsl.oracle.algebra.linear import linear
+from lyra_dsl.oracle.algebra.linear import Linear, linear
 from lyra_dsl.oracle.algebra.precise import Precise, is_closed
 from lyra_dsl.oracle.algebra.rewrite import transform
 
@@ -21,6 +21,7 @@ from lyra_dsl.oracle.algebra.rewrite import transform
 FARTHEST_SCORE = 37.0
 # Nearer to zero than this, a sum's sign may be that of its rounding.
 _ROUNDING = 1e-11
+_DECIDABLE = op_bits("lt", "eq", "chance", "abs", "min", "max")
 
 Answers = dict[tuple[str, Node], object]
 
@@ -30,11 +31,16 @@ class Facts:
         self.ranges = Ranges(values, FARTHEST_SCORE, arguments)
         self.precise = Precise(values)
         self.answers: Answers = {}
-        self.linear = functools.cache(linear)
+        self._linears: dict[Node, Linear] = {}
         self._pruned: dict[Node, Node] = {}
 
     def agree_with(self, answers: Answers) -> bool:
         return all(getattr(self, question)(node) == answer for (question, node), answer in answers.items())
+
+    def linear(self, node: Node) -> Linear:
+        if node not in self._linears:
+            self._linears[node] = linear(node)
+        return self._linears[node]
 
     def signs(self, node: Node) -> tuple[int, int]:
         """The signs of the least and the greatest value."""
@@ -71,7 +77,9 @@ class Facts:
 
     def prune(self, node: Node) -> Node:
         """The node without the comparisons and branches that the ranges decide."""
-        return transform(node, lambda part: bool(part.args), self._pruned, self._decide)
+        if not node.ops & _DECIDABLE:
+            return node
+        return transform(node, lambda part: part.ops & _DECIDABLE, self._pruned, self._decide)
 
     def _decide(self, node: Node) -> Node:
         match node.op, node.args:

@@ -5,10 +5,12 @@ rewrite holds wherever the original is valid, and zero times anything is zero, a
 """
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 
 from lyra_dsl.library import LAWS
 from lyra_dsl.model import ONE, ZERO, Kind, Node, Number, const, make
+from lyra_dsl.model.node import plain_digest
 from lyra_dsl.oracle.algebra.noise import digest
 
 MINUS_ONE, HALF = const(-1), const(0.5)
@@ -20,7 +22,7 @@ _RATIONAL_BITS = 512
 
 
 def number(value: Number) -> Node:
-    if isinstance(value, Fraction) and value.denominator.bit_length() > _RATIONAL_BITS:
+    if type(value) is Fraction and value.denominator.bit_length() > _RATIONAL_BITS:
         scale = Fraction(2) ** (_RATIONAL_BITS // 2 + value.denominator.bit_length() - value.numerator.bit_length())
         value = round(value * scale) / scale if scale.numerator.bit_length() < 8 * _RATIONAL_BITS else 0
     return const(value)
@@ -50,28 +52,42 @@ def split_power(node: Node) -> tuple[Node, Node]:
     return (node.args[0], node.args[1]) if node.op == "pow" else (node, ONE)
 
 
-def _scaled(rational: Number, rest: Node) -> Node:
-    if rest is ONE:
-        return number(rational)
-    return rest if rational == 1 else make("mul", number(rational), *factors_of(rest))
-
-
 def add(*terms: Node) -> Node:
-    terms = tuple([term for term in terms if term is not ZERO])
+    if ZERO in terms:
+        terms = tuple([term for term in terms if term is not ZERO])
     if len(terms) < 2:
         return terms[0] if terms else ZERO
-    weights: dict[Node, Number] = {}
+    alike: dict[tuple[Node, ...], list[Node]] = {}  # the terms, by their factors other than the rational
     for term in terms:
         for part in term.args if term.op == "add" and len(term.args) <= _SHORT_SUM else (term,):
-            rational, rest = split_rational(part)
-            weights[rest] = weights[rest] + rational if rest in weights else rational
-    constant = weights.pop(ONE, 0)
-    if isinstance(constant, float):
-        return const(constant)
-    parts = [_scaled(weights[rest], rest) for rest in sorted(weights, key=digest) if weights[rest]]
-    if constant or not parts:
-        parts.insert(0, number(constant))
+            factors = part.args if part.op == "mul" else (part,)
+            alike.setdefault(factors[1:] if factors[0].op == "const" else factors, []).append(part)
+    constant = _collected((), alike.pop(())) if () in alike else ZERO
+    if isinstance(constant.data, float):
+        return constant
+    parts = [constant, *[_collected(factors, alike[factors]) for factors in sorted(alike, key=_product_digest)]]
+    parts = [part for part in parts if part is not ZERO] or [ZERO]
     return parts[0] if len(parts) == 1 else make("add", *parts)
+
+
+def _product_digest(factors: tuple[Node, ...]) -> int:
+    return factors[0].digest if len(factors) == 1 else plain_digest("mul", factors)
+
+
+def _collected(factors: tuple[Node, ...], terms: list[Node]) -> Node:
+    """The sum of terms that are each a rational times the same factors."""
+    if len(terms) == 1:
+        return terms[0]
+    first, *others = [lead.data if lead.op == "const" else 1 for lead in [factors_of(term)[0] for term in terms]]
+    return _product(number(sum(others, first)), factors)
+
+
+def _product(rational: Node, factors: Sequence[Node]) -> Node:
+    if rational is ZERO or not factors:
+        return rational
+    if rational is ONE:
+        return factors[0] if len(factors) == 1 else make("mul", *factors)
+    return make("mul", rational, *factors)
 
 
 def negate(node: Node) -> Node:
@@ -87,30 +103,37 @@ def divide(top: Node, bottom: Node) -> Node:
 
 
 def mul(*factors: Node) -> Node:
-    factors = tuple([factor for factor in factors if factor is not ONE])
+    if ONE in factors:
+        factors = tuple([factor for factor in factors if factor is not ONE])
     if len(factors) < 2:
         return factors[0] if factors else ONE
     if ZERO in factors:
         return ZERO
-    rational: Number = 1
+    rational, parts = ONE, []
     by_base: dict[Node | None, list[Node]] = {}
     for factor in factors:
-        for part in factors_of(factor):
+        for part in factor.args if factor.op == "mul" else (factor,):
             if part.op == "const":
-                rational = part.data if rational == 1 else rational * part.data
+                rational = part if rational is ONE else number(rational.data * part.data)
             else:
-                by_base.setdefault(None if part.op == "exp" else split_power(part)[0], []).append(part)
-    parts = [alike[0] if len(alike) == 1 else _merge(base, alike) for base, alike in by_base.items()]
-    if any(part.op in ("const", "mul") for part in parts):
-        return mul(number(rational), *parts)
-    if any(part.op == "not" and part.args[0] in by_base for part in parts):
-        return ZERO
-    if len(parts) == 1 and parts[0].op == "add" and len(parts[0].args) <= _SHORT_SUM // 2 and math.inf != abs(rational):
-        return add(*[mul(number(rational), term) for term in parts[0].args])
+                base = None if part.op == "exp" else part.args[0] if part.op == "pow" else part
+                by_base.setdefault(base, []).append(part)
+                parts.append(part)
+    if len(by_base) < len(parts):
+        parts = [alike[0] if len(alike) == 1 else _merge(base, alike) for base, alike in by_base.items()]
+    for part in parts:
+        if part.op in ("const", "mul"):
+            return mul(rational, *parts)
+        if part.op == "not" and part.args[0] in by_base:
+            return ZERO
+    if len(parts) == 1 and parts[0].op == "add" and _is_distributed(rational, parts[0]):
+        return add(*[mul(rational, term) for term in parts[0].args])
     parts.sort(key=digest)
-    if rational != 1 or not parts:
-        parts.insert(0, number(rational))
-    return parts[0] if len(parts) == 1 else make("mul", *parts)
+    return _product(rational, parts)
+
+
+def _is_distributed(rational: Node, total: Node) -> bool:
+    return len(total.args) <= _SHORT_SUM // 2 and not (type(rational.data) is float and math.isinf(rational.data))
 
 
 def _merge(base: Node | None, alike: list[Node]) -> Node:

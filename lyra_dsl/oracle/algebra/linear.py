@@ -1,7 +1,9 @@
 """A node as a linear combination of its nonlinear parts."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from itertools import filterfalse
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +12,11 @@ from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra.forms import add, mul
 from lyra_dsl.oracle.algebra.noise import noise_of
 
+_LINEAR = frozenset({"add", "mul", "mix", "component"})
+_varies: Callable[[Node], bool] = attrgetter("varies")
 
-@dataclass(frozen=True)
-class Linear:
+
+class Linear(NamedTuple):
     constant: Node
     weights: dict[Node, Node]
 
@@ -20,23 +24,27 @@ class Linear:
         return add(self.constant, *[mul(weight, atom) for atom, weight in self.weights.items()])
 
 
-def linear(root: Node, moves: Callable[[Node], bool] = lambda node: node.varies) -> Linear:
+def linear(root: Node, moves: Callable[[Node], bool] = _varies) -> Linear:
     """The weights and the constant are free of whatever `moves`.
 
     Weights flow down from the root, so each node is visited once and a part that cancels is never entered.
     """
+    if not moves(root):
+        return Linear(root, {})
+    if root.op not in _LINEAR:
+        return Linear(ZERO, {root: ONE})
+    summands: dict[Node, Sequence[Node]] = {}
 
-    def summands(node: Node) -> Sequence[Node]:
-        if not moves(node) or node.op not in ("add", "mul", "mix", "component"):
-            return ()
-        moving = [arg for arg in node.args if moves(arg)]
-        return () if node.op == "mul" and len(moving) > 1 else moving
+    def find_summands(node: Node) -> Sequence[Node]:
+        moving = list(filter(moves, node.args)) if node.op in _LINEAR else ()
+        summands[node] = () if node.op == "mul" and len(moving) > 1 else moving
+        return summands[node]
 
     inflow: dict[Node, list[Node]] = {root: [ONE]}
     by_row: dict[Node, dict[int, Node]] = {}
     constants: list[Node] = []
     weights: dict[Node, Node] = {}
-    for node in reversed(postorder([root], summands)):
+    for node in reversed(postorder([root], find_summands)):
         if node.op == "mix":
             for arg, weight in zip(node.args, _transposed(node, by_row.get(node, {})), strict=True):
                 if moves(arg):
@@ -47,32 +55,25 @@ def linear(root: Node, moves: Callable[[Node], bool] = lambda node: node.varies)
         weight = add(*inflow.get(node, ()))
         if weight is ZERO:
             continue
-        if not moves(node):
-            constants.append(mul(weight, node))
-        elif node.op == "component":
+        if node.op == "component":
             by_row.setdefault(node.args[0], {})[node.data] = weight
-        elif moving := summands(node):
-            fixed = [arg for arg in node.args if not moves(arg)]
-            if node.op == "add":
-                constants.append(mul(weight, add(*fixed)))
-            else:
-                weight = mul(weight, *fixed)
-            for arg in moving:
-                inflow.setdefault(arg, []).append(weight)
-        else:
-            atom, fixed = _atom_and_scale(node, moves)
-            weights[atom] = add(weights.get(atom, ZERO), mul(weight, *fixed))
+            continue
+        fixed = list(filterfalse(moves, node.args)) if node.op in _LINEAR else ()
+        if fixed and node.op == "add":
+            constants.append(mul(weight, add(*fixed)))
+        elif fixed:
+            weight = mul(weight, *fixed)
+        for arg in summands[node]:
+            inflow.setdefault(arg, []).append(weight)
+        if not summands[node]:
+            atom = mul(*filter(moves, node.args)) if fixed else node
+            weights[atom] = add(weights[atom], weight) if atom in weights else weight
     return Linear(add(*constants), {atom: weight for atom, weight in reversed(weights.items()) if weight is not ZERO})
 
 
-def _atom_and_scale(node: Node, moves: Callable[[Node], bool]) -> tuple[Node, list[Node]]:
-    """A product's factors that don't move are a part of its weight."""
-    fixed = [arg for arg in node.args if not moves(arg)] if node.op == "mul" else []
-    return mul(*filter(moves, node.args)) if fixed else node, fixed
-
-
 def linear_in(root: Node, mask: int) -> Linear:
-    return linear(root, lambda node: bool(noise_of(node) & mask))
+    noise_of(root)  # which numbers all the noise beneath it
+    return linear(root, lambda node: node.noise & mask != 0)
 
 
 def _transposed(mix: Node, by_row: Mapping[int, Node]) -> list[Node]:

@@ -4,53 +4,31 @@ A source of noise is a key. Sets of sources are bit masks, so that long chains o
 """
 
 import threading
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
-from zlib import crc32
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 
 from lyra_dsl.model import Node
+from lyra_dsl.model.node import UNNUMBERED
 from lyra_dsl.model.walk import postorder
+
+digest: Callable[[Node], int] = attrgetter("digest")
+random_operands: Callable[[Node], Sequence[Node]] = attrgetter("varying")
 
 _bits: dict[str, int] = {}
 _keys: list[str] = []
 _registering = threading.Lock()
 
 
-class _Derived(NamedTuple):
-    digest: int
-    noise: int
-
-
-def _derived(node: Node) -> _Derived:
-    if not hasattr(node, "derived"):
-        for part in postorder([node], lambda parent: [arg for arg in parent.args if not hasattr(arg, "derived")]):
-            part.derived = _derive(part)
-    found: _Derived = node.derived
-    return found
-
-
-def _derive(node: Node) -> _Derived:
-    data, noise = node.data, 0
-    if node.op == "const":
-        return _Derived(hash((data if data == data else 0, data < 0)), 0)
-    if node.varies:
-        noise = bit(data.key) if node.op in ("draw", "stratified") else 0
-        for arg in node.args:
-            noise |= arg.derived.noise
-    label = data if isinstance(data, int | None) else [getattr(data, part, "") for part in ("name", "key", "law")]
-    text = f"{node.op}{label}{[level.data.name for level in node.over]}"
-    return _Derived(hash((crc32(text.encode()), *[arg.derived.digest for arg in node.args])), noise)
-
-
-def digest(node: Node) -> int:
-    return _derived(node).digest
-
-
 def noise_of(*nodes: Node) -> int:
     mask = 0
     for node in nodes:
-        mask |= _derived(node).noise
-    return mask
+        mask |= node.noise
+    if mask != UNNUMBERED:
+        return mask
+    for part in postorder(nodes, lambda parent: parent.varying if parent.noise == UNNUMBERED else ()):
+        if part.noise == UNNUMBERED:
+            part.noise = noise_of(*part.varying) | (bit(part.data.key) if part.op in ("draw", "stratified") else 0)
+    return noise_of(*nodes)
 
 
 def bit(key: str) -> int:
@@ -64,10 +42,6 @@ def bit(key: str) -> int:
 
 def keys_in(mask: int) -> list[str]:
     return sorted(_keys[place] for place, digit in enumerate(reversed(bin(mask))) if digit == "1")
-
-
-def random_operands(node: Node) -> Sequence[Node]:
-    return [arg for arg in node.args if arg.varies]
 
 
 def random_nodes(roots: Iterable[Node]) -> list[Node]:

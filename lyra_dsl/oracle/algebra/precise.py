@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 import threading
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
@@ -14,19 +15,23 @@ from scipy import special
 from lyra_dsl.library import FUNCTIONS
 from lyra_dsl.library.evaluate import apply
 from lyra_dsl.model import Node, Values
+from lyra_dsl.model.node import op_bits
 from lyra_dsl.model.walk import postorder
 
 _mp = mpmath.MPContext()
 _mp.dps = 50
 # mpmath raises a context's precision while it works.
 _working = threading.RLock()
-_NEGLIGIBLE = _mp.mpf(10) ** -44
+_TRUSTED_BITS = 146  # 44 digits
+_NEGLIGIBLE = _mp.ldexp(1, -_TRUSTED_BITS)
 
 
 def _sum(*terms: Any) -> Any:
     """Terms that cancel to the last digits give exactly zero, as the decimals that they stand for would."""
     total = _mp.fsum(terms)
-    return _mp.zero if abs(total) < _NEGLIGIBLE * max(map(abs, terms)) else total
+    if not _mp.isnormal(total):
+        return total
+    return _mp.zero if _mp.mag(total) < max(map(_mp.mag, terms)) - _TRUSTED_BITS else total
 
 
 def _snapped(x: Any) -> Any:
@@ -39,7 +44,7 @@ _FUNCTIONS = SimpleNamespace(
     **{name: getattr(_mp, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "pi")},
     EulerGamma=_mp.euler,
     Add=_sum,
-    Mul=lambda *factors: _mp.fprod(factors) if all(factors) else _mp.zero,
+    Mul=lambda *factors: functools.reduce(operator.mul, factors) if all(factors) else _mp.zero,
     Min=min,
     Max=max,
     Eq=lambda x, y: x == y,
@@ -73,7 +78,7 @@ _TAILS: dict[str, Callable[..., tuple[float, float]]] = {
 
 def is_closed(node: Node) -> bool:
     """Whether the node is a function of params alone."""
-    return not node.varies and all(part.op not in ("argument", "integral") for part in postorder([node]))
+    return not node.varies and not node.ops & op_bits("argument", "integral")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -103,7 +108,8 @@ class Precise:
 
     def _apply(self, node: Node, args: list[Any]) -> Any:
         if node.op == "const":
-            return _mp.mpf(node.data) if isinstance(node.data, int | float) else _mp.convert(node.data)
+            data = node.data
+            return _mp.mpf(data) if isinstance(data, int | float) else _mp.mpf(data.numerator) / data.denominator
         if node.op == "param":
             return _decimal(float(self._values[node.data.name]))
         if node.op in _TAILS:
@@ -112,7 +118,7 @@ class Precise:
         if node.op == "probit" and args[0] > 0.5:
             return -_mp.mpf(special.ndtri(float(1 - args[0])))
         symbolic = FUNCTIONS[node.op].symbolic if node.op in FUNCTIONS and node.op != "probit" else None
-        if symbolic and (node.op in ("add", "mul", "where") or all(abs(arg) < 1e18 for arg in args)):
+        if symbolic and (node.op in ("add", "mul", "where") or all(abs(float(arg)) < 1e18 for arg in args)):
             try:
                 value = symbolic(_FUNCTIONS, *args)
             except (ZeroDivisionError, ValueError):

@@ -5,51 +5,77 @@ from collections.abc import Callable, Mapping, Sequence
 
 from lyra_dsl.library import FUNCTIONS, LAWS
 from lyra_dsl.model import ONE, ZERO, Kind, Node, const, make
+from lyra_dsl.model.build import level_id
+from lyra_dsl.model.node import op_bits
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags, forms
 from lyra_dsl.oracle.algebra.forms import HALF, add, is_whole, mul, negate, subtract
 from lyra_dsl.oracle.algebra.noise import noise_of
 
+_POINTWISE = frozenset({*FUNCTIONS, "var", "check", "draw", "quantile", "at_score", "mix", "component"})
+_WRAPPERS = frozenset({"var", "check", "confine"})
+# The summaries that give back the value that all rows share.
+OF_EQUAL_VALUES = frozenset({"mean", "min", "max", "percentile"})
+
 
 def is_pointwise(node: Node) -> bool:
     """The other nodes reach other rows. They stay as they are, arguments and all, until a row is chosen."""
-    return node.op in FUNCTIONS or node.op in ("var", "check", "draw", "quantile", "at_score", "mix", "component")
+    return node.op in _POINTWISE
 
 
 def canonical(root: Node, known: dict[Node, Node] | None = None) -> Node:
     """The node without names and checks, in canonical form. `known` holds replacements, and keeps the work done."""
     known = {} if known is None else known
-    for node in postorder([root], _meaningful, known):
-        if node.op in ("var", "check", "confine"):
-            known[node] = known[node.args[0]]
-        else:
-            known[node] = rebuilt(node, [known[arg] for arg in node.args]) if is_pointwise(node) else node
+    if root not in known:
+        for node in postorder([root], _meaningful, known):
+            if node.op in _WRAPPERS:
+                known[node] = known[node.args[0]]
+            elif node.args and node.op in _POINTWISE:
+                known[node] = rebuilt(node, [known[arg] for arg in node.args])
+            else:
+                known[node] = _in_every_row(node) if node.op in ("lag", "aggregate") else node
     return known[root]
 
 
+def _in_every_row(node: Node) -> Node:
+    """The constant that a lag or a mean comes to in a twin that sets what it reads; or else the node itself."""
+    if node.op == "aggregate" and not (node.data.name in OF_EQUAL_VALUES and _has_no_empty_group(node)):
+        return node
+    read = node.args if node.op == "lag" else node.args[:1]
+    if any(part.ops & op_bits("lag", "aggregate") for part in read) or noise_of(*read):
+        return node
+    first, *others = map(canonical, read)
+    return first if not first.varies and all(other is first for other in others) else node
+
+
+def _has_no_empty_group(aggregate: Node) -> bool:
+    _, rows, *keys = aggregate.args
+    return keys == list(map(level_id, aggregate.over)) and not any(level.args[0].varies for level in rows.levels)
+
+
 def _meaningful(node: Node) -> Sequence[Node]:
-    return node.args[:1] if node.op in ("check", "confine") else node.args if is_pointwise(node) else ()
+    return node.args[:1] if node.op in _WRAPPERS else node.args if node.op in _POINTWISE else ()
 
 
 def transform(
-    root: Node, enters: Callable[[Node], bool], known: dict[Node, Node], finish: Callable[[Node], Node] | None = None
+    root: Node, enters: Callable[[Node], object], known: dict[Node, Node], finish: Callable[[Node], Node] | None = None
 ) -> Node:
     """Rebuilds a canonical node from the leaves up, with the replacements in `known`, and `finish` on each part."""
 
     def edges(node: Node) -> Sequence[Node]:
-        return [arg for arg in node.args if enters(arg)] if node.op != "integral" else ()
+        return list(filter(enters, node.args)) if node.op != "integral" else ()
 
     for node in postorder([root], edges, known):
-        args = [known.get(arg, arg) for arg in node.args]
-        new = node if node.op == "integral" or tuple(args) == node.args else rebuilt(node, args)
+        args = tuple([known.get(arg, arg) for arg in node.args])
+        new = node if node.op == "integral" or args == node.args else rebuilt(node, args)
         known[node] = finish(new) if finish else new
     return known[root]
 
 
 def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
     """Replaces random parts of a canonical node."""
-    mask = noise_of(*replacements)
-    return transform(root, lambda node: bool(noise_of(node) & mask), dict(replacements))
+    mask = noise_of(*replacements) & noise_of(root)
+    return transform(root, lambda node: node.noise & mask, dict(replacements))
 
 
 def rebuilt(node: Node, args: Sequence[Node]) -> Node:

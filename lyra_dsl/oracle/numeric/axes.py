@@ -1,29 +1,55 @@
 """An integrand, laid out for integration over one source of noise inside another."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from lyra_dsl.library import Ranges
+from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import SLOW_INVERSION
 from lyra_dsl.model import Node, const, make
 from lyra_dsl.model.walk import postorder, with_args
-from lyra_dsl.oracle.algebra.forms import terms_of
+from lyra_dsl.oracle.algebra.forms import is_positive, terms_of
 from lyra_dsl.oracle.algebra.noise import noise_of, random_nodes, random_operands
-from lyra_dsl.oracle.numeric.landmarks import LEVEL, Landmark, is_step, landmarks_of
+from lyra_dsl.oracle.numeric.landmarks import LEVEL, Landmark, Sharp, Soft, is_step, landmarks_of
 from lyra_dsl.oracle.numeric.program import Program, cost_of
 from lyra_dsl.oracle.numeric.sources import in_scores
 
 _SHARP = frozenset({"lt", "abs", "min", "max", "floor", "ceil", "round", "mod"})
+_MONOTONE = frozenset({"add", "sub", "mul", "neg", "min", "max", "exp", "expm1", "sigmoid", "Phi", "probit", "tanh"})
 # Scores of inner axes at which a landmark is traced along an outer one: the middle, and the ends of a bounded law.
 _TRACED_SCORES = (0, -8, 8)
 
 
-@dataclass(frozen=True)
 class Finder:
     """A landmark as programs of one axis."""
 
-    scan: Program  # the signal and the counter
-    gap: Program
-    is_monotone: bool
+    def __init__(self, mark: Landmark, score: Node, is_input: Callable[[Node], bool]) -> None:
+        self.soft = mark if isinstance(mark, Soft) else None
+        self._scan = Program([mark.signal] if isinstance(mark, Soft) else [mark.signal, mark.counter], is_input)
+        self._gap = self._scan if isinstance(mark, Soft) else Program([mark.gap], is_input)
+        self.inputs, self.cost = [*self._scan.inputs, *self._gap.inputs], self._scan.cost
+        self.is_monotone = is_monotone(mark.signal, score)
+
+    def is_needed(self, ranges: Ranges) -> bool:
+        """Not where a soft signal stays between two landmarks, or moves one way and no further than it would there."""
+        if not self.soft:
+            return True
+        low, high = map(self.soft.position, ranges.of(self.soft.signal))
+        return not (self.is_monotone and high - low <= 1) and any(low <= level <= high for level in (-1, 0, 1, 2))
+
+    def scan(self, known: Mapping[Node, Array]) -> Sequence[Array]:
+        """The signal, and a whole number that steps at each landmark."""
+        if not self.soft:
+            return self._scan(known)
+        (signal,) = self._scan(known)
+        return signal, np.floor(np.minimum(np.maximum(self.soft.position(signal), -2), 2))
+
+    def gap(self, known: Mapping[Node, Array]) -> Array:
+        """Zero where that number steps from LEVEL to LEVEL + 1."""
+        (value,) = self._gap(known)
+        return self.soft.position(value) - (known[LEVEL] + 1) if self.soft else value
 
 
 @dataclass(frozen=True)
@@ -55,43 +81,48 @@ class Layout:
 
     def _depth_of(self, root: Node) -> int:
         """The innermost axis that the node depends on, or -1."""
-        for node in postorder([root], known=self._depth):
-            self._depth[node] = max([self._depth[arg] for arg in node.args], default=-1)
+        if not root.varies:
+            return self._depth.get(root, -1)
+        if root not in self._depth:
+            for node in postorder([root], random_operands, self._depth):
+                self._depth[node] = max([self._depth.get(arg, -1) for arg in node.args])
         return self._depth[root]
 
     def _smooth_in(self, root: Node) -> frozenset[int]:
-        for node in postorder([root], random_operands, self._smooth):
+        for node in () if root in self._smooth else postorder([root], random_operands, self._smooth):
             parts = [] if is_step(node) else [self._smooth[arg] for arg in random_operands(node)]
             self._smooth[node] = frozenset([self._depth[node]] if node.op == "draw" else ()).union(*parts)
         return self._smooth[root]
 
     def _place(self, landmark: Landmark) -> None:
-        innermost = self._depth_of(landmark.signal)
-        if landmark.gap is landmark.signal or not landmark.is_sharp:
-            self.signals.setdefault(landmark.signal, (landmark.is_sharp, self._smooth_in(landmark.signal)))
-        for depth in sorted(self._smooth_in(landmark.signal)):
+        signal, is_sharp = landmark.signal, isinstance(landmark, Sharp)
+        innermost, is_plain = self._depth_of(signal), isinstance(landmark, Sharp) and landmark.gap is signal
+        if is_plain or not is_sharp:
+            self.signals.setdefault(signal, (is_sharp, self._smooth_in(signal)))
+        for depth in sorted(self._smooth_in(signal)):
             if depth == innermost:
                 self._found[depth].append(landmark)
                 continue
             self._curved.add(depth)
-            is_plain = landmark.gap is landmark.signal
-            self.has_slanted_edges |= landmark.is_sharp
-            if is_plain or not landmark.is_sharp:
+            self.has_slanted_edges |= is_sharp
+            if is_plain or not is_sharp:
                 scores = _TRACED_SCORES if is_plain else _TRACED_SCORES[:1]
                 self._found[depth] += [self._traced(landmark, depth, score) for score in scores]
 
     def _traced(self, landmark: Landmark, depth: int, score: int) -> Landmark:
         new = dict.fromkeys(self._scores[depth + 1 :], const(score))
-        parts = (landmark.signal, landmark.counter, landmark.gap)
+        parts = [landmark.signal] if isinstance(landmark, Soft) else landmark
         for node in postorder(parts, lambda part: part.args if self._depth_of(part) > depth else (), new):
             new[node] = with_args(node, [new.get(arg, arg) for arg in node.args])
-        return Landmark(new[landmark.signal], new[landmark.counter], new[landmark.gap], landmark.is_sharp)
+        if isinstance(landmark, Soft):
+            return Soft(new[landmark.signal], landmark.span)
+        return Sharp(*[new[part] for part in landmark])
 
     def _assemble(self) -> tuple[list[Axis], list[Node]]:
         size = make("add", *[make("abs", term) for term in terms_of(self.integrand)])
         wanted, axes = [self.integrand, size], []
         self._depth[LEVEL] = len(self._scores)
-        for node in postorder([mark.gap for marks in self._found for mark in marks]):
+        for node in postorder([mark.gap for marks in self._found for mark in marks if isinstance(mark, Sharp)]):
             if any(self._depth_of(arg) == len(self._scores) for arg in node.args):
                 self._depth[node] = len(self._scores)
         for depth, score in reversed(list(enumerate(self._scores))):
@@ -99,18 +130,11 @@ class Layout:
             def is_input(node: Node, depth: int = depth) -> bool:
                 return node.op == "draw" or node is LEVEL or self._depth_of(node) < depth
 
-            finders = [
-                Finder(
-                    Program([mark.signal, mark.counter], is_input),
-                    Program([mark.gap], is_input),
-                    is_monotone(mark.signal, score),
-                )
-                for mark in dict.fromkeys(self._found[depth])
-            ]
+            finders = [Finder(mark, score, is_input) for mark in dict.fromkeys(self._found[depth])]
             is_stepwise = depth not in self._curved and all(finder.is_monotone for finder in finders)
             axes.append(Axis(score, finders, is_stepwise, Program(wanted, is_input)))
-            programs = [axes[-1].onward, *[program for f in finders for program in (f.scan, f.gap)]]
-            wanted = list({n: None for program in programs for n in program.inputs if n not in (score, LEVEL)})
+            readers: list[Program | Finder] = [axes[-1].onward, *finders]
+            wanted = list({n: None for reader in readers for n in reader.inputs if n not in (score, LEVEL)})
         return axes[::-1], wanted
 
 
@@ -133,9 +157,14 @@ def _ordered_scores(integrand: Node) -> list[Node]:
 def is_monotone(signal: Node, score: Node) -> bool:
     mask = noise_of(score)
     while signal is not score:
-        moving = [arg for arg in signal.args if noise_of(arg) & mask]
-        keeps_order = signal.op in ("add", "sub", "mul", "neg", "exp", "sigmoid", "Phi", "probit", "tanh")
-        if len(moving) != 1 or not (keeps_order or (signal.op in ("at_score", "div") and moving[0] is signal.args[0])):
+        moving = [arg for arg in signal.varying if noise_of(arg) & mask]
+        if len(moving) != 1 or not _keeps_or_reverses_order(signal, moving[0]):
             return False
         signal = moving[0]
     return True
+
+
+def _keeps_or_reverses_order(node: Node, arg: Node) -> bool:
+    if node.op in ("at_score", "div"):
+        return arg is node.args[0]
+    return is_positive(node.args[0]) if node.op in ("log", "pow") else node.op in _MONOTONE

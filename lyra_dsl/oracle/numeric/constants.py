@@ -21,6 +21,7 @@ class Constants:
         self.rows = max(map(len, arguments.values()), default=1)
         self.numbers = {node: column[0] for node, column in arguments.items()} if self.rows == 1 else {}
         self._precise = Precise(values, self.numbers)
+        self._ranges: dict[float, Ranges] = {}
 
     def of(self, nodes: Iterable[Node]) -> dict[Node, Array]:
         if self.rows == 1:
@@ -51,7 +52,9 @@ class Constants:
 
     def ranges(self, score: float = INF) -> Ranges:
         """Those of any node, over all the rows, while each draw stays within `score` normal scores."""
-        return Ranges(self.values, score, self.argument_ranges())
+        if score not in self._ranges:
+            self._ranges[score] = Ranges(self.values, score, self.argument_ranges())
+        return self._ranges[score]
 
     def facts(self) -> Facts:
         return Facts(self.values, self.argument_ranges())
@@ -62,4 +65,4 @@ class Constants:
 
 def take(values: Mapping[Node, Array], index: Array) -> dict[Node, Array]:
     """Each array at `index`. Numbers stay numbers."""
-    return {node: value[index] if np.ndim(value) else value for node, value in values.items()}
+    return {node: value[index] if getattr(value, "ndim", 0) else value for node, value in values.items()}

@@ -1,18 +1,19 @@
 """Finds where an axis crosses its landmarks, for many values of the outer axes at once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
-from lyra_dsl.oracle.numeric.axes import Axis, Finder
+from lyra_dsl.oracle.numeric.axes import Finder
 from lyra_dsl.oracle.numeric.constants import take
 from lyra_dsl.oracle.numeric.landmarks import LEVEL
 
-_SCAN = np.arange(-8.25, 8.3, 0.25)
 _FAR_SCAN = np.array([10.0, 12, 15, 19, 24, 30])
+_SCAN = np.concatenate([-_FAR_SCAN, np.arange(-8.25, 8.3, 0.25), _FAR_SCAN])
 _ZOOM = np.linspace(0, 1, 17)
+_NEAR_ENOUGH = 0.01  # to a soft landmark, in spans
 _MOST_CUTS = 2_000_000
 _MOST_CUTS_ON_A_LINE = 5_000
 
@@ -21,22 +22,27 @@ class OverBudgetError(Exception):
     """Quadrature would take more work than it may."""
 
 
-def panel_edges(axis: Axis, outer: Mapping[Node, Array], lines: int, start: Array) -> Array:
+def panel_edges(score: Node, finders: Sequence[Finder], outer: Mapping[Node, Array], lines: int, start: Array) -> Array:
     """For each line, the edges `start` and the cuts among them, in order. Rows are padded by repeating the last."""
-    edges = np.broadcast_to(start, (lines, len(start)))
-    by_line = take(outer, np.s_[:, None])
-    for finder in axis.finders:
+    edges = start[None].repeat(lines, axis=0)
+    by_line = take(outer, np.s_[:, None]) if finders else {}
+    for finder in finders:
         points = edges
         if not finder.is_monotone:
-            grid = np.clip(np.concatenate([-_FAR_SCAN, _SCAN, _FAR_SCAN]), start[0], start[-1])
-            if lines * len(grid) > 5 * _MOST_CUTS:
+            grid = np.unique(np.clip(_SCAN, start[0], start[-1]))
+            if lines * len(_SCAN) > 5 * _MOST_CUTS:
                 raise OverBudgetError
             # Both sides of each cut, where the signal may jump.
-            sides = [edges - 1e-12, edges + 1e-12, np.broadcast_to(np.unique(grid), (lines, len(np.unique(grid))))]
+            sides = [edges - 1e-12, edges + 1e-12, np.broadcast_to(grid, (lines, len(grid)))]
             points = np.clip(np.sort(np.hstack(sides)), start[0], start[-1])
-            points = _joined(points, *_turning_points(finder, axis.score, outer, points))
-        counts = np.broadcast_to(finder.scan({**by_line, axis.score: points})[1], points.shape)
-        edges = _joined(edges, *_crossings(finder, axis.score, outer, points, counts))
+            points = _joined(points, *_turning_points(finder, score, outer, points))
+        signal, counts = finder.scan({**by_line, score: points})
+        counts = np.broadcast_to(counts, points.shape)
+        steps = np.abs(counts[:, 1:] - counts[:, :-1])
+        if finder.soft and finder.is_monotone:
+            # A panel that is no more than a span wide already is as good as one between two cuts.
+            steps[np.abs(signal[:, 1:] - signal[:, :-1]) <= finder.soft.span] = 0
+        edges = _joined(edges, *_crossings(finder, score, outer, points, counts, steps))
     return edges
 
 
@@ -72,10 +78,10 @@ def _turning_points(finder: Finder, score: Node, outer: Mapping[Node, Array], po
 
 
 def _crossings(
-    finder: Finder, score: Node, outer: Mapping[Node, Array], points: Array, counts: Array
+    finder: Finder, score: Node, outer: Mapping[Node, Array], points: Array, counts: Array, steps: Array
 ) -> tuple[Array, Array]:
-    steps = np.abs(np.diff(counts))
-    line, cell = np.argwhere(steps > 0).T
+    """`steps` holds the number of cuts to find between each point and the next."""
+    line, cell = (steps > 0).nonzero()
     if not len(line):
         return line, line
     repeats = steps[line, cell]
@@ -85,19 +91,22 @@ def _crossings(
     line, cell = line[which], cell[which]
     level = np.minimum(counts[line, cell], counts[line, cell + 1]) + np.arange(len(which)) - which.searchsorted(which)
     around = {**take(outer, line), LEVEL: level}
-    return line, _roots(lambda z: finder.gap({**around, score: z})[0], points[line, cell], points[line, cell + 1])
+    low, high, tolerance = points[line, cell], points[line, cell + 1], _NEAR_ENOUGH if finder.soft else 0
+    return line, _roots(lambda z: finder.gap({**around, score: z}), low, high, tolerance)
 
 
-def _roots(function: Callable[[Array], Array], a: Array, b: Array) -> Array:
+def _roots(function: Callable[[Array], Array], a: Array, b: Array, tolerance: float) -> Array:
     """Chandrupatla's (1997) method, from a secant step. SciPy's takes longer to import than most truths take."""
     fa: Array = function(a)
     fb: Array = function(b)
     share = fa / (fa - fb)
     for _ in range(100):
         least = np.minimum(4e-16 * (1 + np.abs(a)) / np.abs(b - a), 0.5)
-        if ((least >= 0.5) | (fa == 0)).all():
+        is_found = np.abs(fa) <= tolerance
+        if (is_found | (least >= 0.5)).all():
             break
-        x = np.where(fa == 0, a, a + np.clip(np.where(np.isfinite(share), share, 0.5), least, 1 - least) * (b - a))
+        share = np.minimum(np.maximum(np.where(np.isfinite(share), share, 0.5), least), 1 - least)
+        x = np.where(is_found, a, a + share * (b - a))
         fx = function(x)
         same_side = (fx >= 0) == (fa >= 0)
         c, fc = np.where(same_side, a, b), np.where(same_side, fa, fb)

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from lyra_dsl.library import LAWS
+from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node, build, make
 from lyra_dsl.oracle.algebra.forms import is_positive, is_whole
 
@@ -16,14 +17,29 @@ _ROUNDING_OFFSETS = {"floor": 1, "ceil": 0, "round": 0.5}
 _SPANS = {"exp": 24, "expm1": 24, "sigmoid": 24, "tanh": 12, "Phi": 8, "phi": 8}
 
 
-@dataclass(frozen=True)
-class Landmark:
-    """`counter` is whole, and steps as the smooth `signal` moves. `gap` is 0 where it steps from LEVEL to LEVEL + 1."""
+class Sharp(NamedTuple):
+    """A jump or a kink.
+
+    `counter` is whole, and steps as the smooth `signal` moves. `gap` is 0 where it steps from LEVEL to LEVEL + 1.
+    """
 
     signal: Node
     counter: Node
     gap: Node
-    is_sharp: bool = True  # a jump or a kink, as against a fast but smooth change
+
+
+class Soft(NamedTuple):
+    """A smooth change, which may be fast. Its function turns within a `span` or two of where `signal` is zero."""
+
+    signal: Node
+    span: int
+
+    def position(self, signal: Array) -> Array:
+        """In spans. The landmarks are at -1, 0, 1 and 2."""
+        return signal / self.span + 0.5
+
+
+Landmark = Sharp | Soft
 
 
 def is_step(node: Node) -> bool:
@@ -44,7 +60,7 @@ def landmarks_of(node: Node, feeds_sharp: bool) -> Iterator[Landmark]:
         case "pow", (base, exponent) if not (is_positive(base) or (is_whole(exponent) and exponent.data > 0)):
             yield _sign_change(base)
         case (("floor" | "ceil" | "round"), (value,)):
-            yield Landmark(value, node, value - (LEVEL + _ROUNDING_OFFSETS[node.op]))
+            yield Sharp(value, node, value - (LEVEL + _ROUNDING_OFFSETS[node.op]))
         case "mod", (value, modulus):
             yield _lattice(value / modulus)
         case (("sin" | "cos"), (angle,)) if feeds_sharp:
@@ -53,15 +69,14 @@ def landmarks_of(node: Node, feeds_sharp: bool) -> Iterator[Landmark]:
             law = LAWS[node.data.law]
             below, above = law.below(LEVEL, *shapes), law.above(LEVEL, *shapes)
             edge = make("where", make("lt", below, 0.5), make("probit", below), -make("probit", above))
-            yield Landmark(make("add", score, *shapes), node, score - edge)
+            yield Sharp(make("add", score, *shapes), node, score - edge)
         case op, (value,) if op in _SPANS:
-            position = value / _SPANS[op] + 0.5
-            yield Landmark(value, make("floor", make("clip", position, -2, 2)), position - (LEVEL + 1), is_sharp=False)
+            yield Soft(value, _SPANS[op])
 
 
-def _sign_change(signal: Node) -> Landmark:
-    return Landmark(signal, make("ge", signal, 0), signal)
+def _sign_change(signal: Node) -> Sharp:
+    return Sharp(signal, make("ge", signal, 0), signal)
 
 
-def _lattice(signal: Node) -> Landmark:
-    return Landmark(signal, make("floor", signal), signal - (LEVEL + 1))
+def _lattice(signal: Node) -> Sharp:
+    return Sharp(signal, make("floor", signal), signal - (LEVEL + 1))

@@ -28,10 +28,12 @@ System = Callable[[Array], Array]
 
 def needle_edges(layout: Layout, constants: Constants) -> list[Array]:
     """For each axis, panel edges through and around each small region, for one row of arguments."""
+    if not _may_hide_needles(layout):
+        return [np.empty(0)] * len(layout.axes)
     free = [depth for depth, axis in enumerate(layout.axes) if not axis.is_stepwise]
     edges: list[list[float]] = [[] for _ in layout.axes]
     with np.errstate(all="ignore"):
-        for centre, radius in _Search(layout, constants, free).needles() if _may_hide_needles(layout) else ():
+        for centre, radius in _Search(layout, constants, free).needles():
             for depth, score in zip(free[:-1], centre, strict=False):
                 edges[depth] += [score - 8 * radius, score, score + 8 * radius]
     return [np.unique(np.round(scores, 13)) for scores in edges]

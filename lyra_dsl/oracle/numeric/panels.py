@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy import special
 
+from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array, normal_density
 from lyra_dsl.model import Node
 from lyra_dsl.oracle.numeric.axes import Axis, Layout
@@ -57,8 +58,10 @@ class Panels:
         self._nodes, self._weights, self._to_tail = _lobatto(33 if is_small else 25)
         self._tolerance = 1e-12 if is_small else 1e-10
 
-    def integrate(self, known: Mapping[Node, Array], edges: Array) -> Array:
-        self._edges = [np.union1d(edges, np.clip(more, edges[0], edges[-1])) for more in self._needles]
+    def integrate(self, known: Mapping[Node, Array], edges: Array, ranges: Ranges) -> Array:
+        """`ranges` hold within the outermost `edges`."""
+        self._edges = [np.union1d(edges, more.clip(*edges[[0, -1]])) if len(more) else edges for more in self._needles]
+        self._finders = [[f for f in axis.finders if f.is_needed(ranges)] for axis in self._axes]
         self._allowed = np.zeros(self._rows)
         return self._along(_Lines(0, known, np.ones(self._rows), np.arange(self._rows)))
 
@@ -68,14 +71,12 @@ class Panels:
             raise OverBudgetError
 
     def _along(self, lines: _Lines) -> Array:
-        axis, count = self._axes[lines.depth], len(lines.row)
-        searches = [
-            (_SEARCH_POINTS if f.is_monotone else _SCAN_POINTS) * (f.scan.cost + POINT_COST) for f in axis.finders
-        ]
+        axis, finders, count = self._axes[lines.depth], self._finders[lines.depth], len(lines.row)
+        searches = [(_SEARCH_POINTS if f.is_monotone else _SCAN_POINTS) * (f.cost + POINT_COST) for f in finders]
         self._spend((count + _IDLE_LINES) * sum(searches))
         start = self._edges[lines.depth]
-        edges = panel_edges(axis, lines.outer, count, start[[0, -1]] if axis.is_stepwise else start)
-        line, cell = np.nonzero(np.diff(edges) > 0)
+        edges = panel_edges(axis.score, finders, lines.outer, count, start[[0, -1]] if axis.is_stepwise else start)
+        line, cell = (edges[:, 1:] > edges[:, :-1]).nonzero()
         low, high = edges[line, cell], edges[line, cell + 1]
         if axis.is_stepwise:
             line, sums = self._sum_steps(lines, line, low, high)
@@ -101,10 +102,10 @@ class Panels:
             if not split.any():
                 break
             middle, kept = (low[split] + high[split]) / 2, ~split
-            halves = np.tile(line[split], 2), np.r_[low[split], middle], np.r_[middle, high[split]]
-            new_sums, new_error = self._panels(lines, *halves)
-            line, low, high = (np.r_[old[kept], new] for old, new in zip((line, low, high), halves, strict=True))
-            sums, own_error = np.hstack([sums[:, kept], new_sums]), np.r_[own_error[kept], new_error]
+            halves = _joined([line[split]] * 2, [low[split], middle], [middle, high[split]])
+            new = (*halves, *self._panels(lines, *halves))
+            old = (line[kept], low[kept], high[kept], sums[:, kept], own_error[kept])
+            line, low, high, sums, own_error = _joined(*zip(old, new, strict=True))
         sums[ERROR] += own_error
         return line, sums
 
@@ -155,6 +156,10 @@ class Panels:
         }
         within = _Lines(depth + 1, inner, (weight[line, None] * mass).ravel(), np.repeat(row[line], z.shape[1]))
         return self._along(within).reshape(4, *z.shape)
+
+
+def _joined(*groups: Sequence[Array]) -> list[Array]:
+    return [np.concatenate(group, axis=-1) for group in groups]
 
 
 def _integrand(axis: Axis, outer: Mapping[Node, Array], line: Array, scores: Array) -> Array:

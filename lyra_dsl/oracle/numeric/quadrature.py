@@ -25,6 +25,7 @@ _IGNORED_PROBABILITY = 2e-9
 _NEAR = np.array([-8.6, -4.0, 0.0, 4.0, 8.6])
 _FAR = np.concatenate([[-FARTHEST_SCORE, -20, -13], _NEAR, [13, 20, FARTHEST_SCORE]])
 _MOST_POINTS = 25_000_000
+_POINTS_IN_A_BATCH = 200_000
 WORK_BUDGET = 1.5e9  # in additions
 _INVERSION_ERROR = 1e-11  # SciPy's, at extreme shapes
 _MOST_SEARCHED_ROWS = 50
@@ -55,13 +56,13 @@ def integrate(layout: Layout, constants: Constants, patience: float = 1) -> tupl
         return None  # the tips of such a region would still be lost
     if any(map(len, needles)) and rows > 1:
         return _row_by_row(layout, constants, patience) if rows <= _MOST_SEARCHED_ROWS else None
-    batches = np.array_split(np.arange(rows), min(rows, -(-rows * points // 200_000)))
+    size = max(1, _POINTS_IN_A_BATCH // points)
+    batches = [np.arange(start, min(start + size, rows)) for start in range(0, rows, size)]
     beyond = _mass_beyond_near(layout, constants)
     try:
         with np.errstate(all="ignore"):
-            sums = np.hstack(
-                [_integrate_rows(Panels(layout, len(b), needles, budget), take(known, b), beyond) for b in batches]
-            )
+            runs = [(Panels(layout, len(batch), needles, budget), take(known, batch)) for batch in batches]
+            sums = np.concatenate([_integrate_rows(*run, constants, beyond) for run in runs], axis=1)
     except OverBudgetError:
         return None
     value, size, error, impossible = sums
@@ -91,13 +92,13 @@ def _mass_beyond_near(layout: Layout, constants: Constants) -> float:
     return float(2 * len(layout.axes) * sum(special.ndtr(-score) * bound for score, bound in shells))
 
 
-def _integrate_rows(run: Panels, known: Mapping[Node, Array], beyond: float) -> Array:
-    sums = run.integrate(known, _NEAR)
+def _integrate_rows(run: Panels, known: Mapping[Node, Array], constants: Constants, beyond: float) -> Array:
+    sums = run.integrate(known, _NEAR, constants.ranges(float(_NEAR[-1])))
     if (beyond <= 1e-11 * np.abs(sums[VALUE])).all():
         sums[ERROR] += beyond
         return sums
     try:
-        return run.integrate(known, _FAR)
+        return run.integrate(known, _FAR, constants.ranges(FARTHEST_SCORE))
     except OverBudgetError:
         # A count with a long tail has too many values to follow that far.
         sums[ERROR] += beyond

@@ -1,6 +1,7 @@
 """Refuses a truth about a world that can't be sampled."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,19 +10,19 @@ from lyra_dsl.library import Ranges
 from lyra_dsl.library.intervals import NEVER, Interval, absolute
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import ONE, Kind, Node, build, make
-from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.model.node import op_bits
+from lyra_dsl.model.walk import dependencies, find, leading_to
 from lyra_dsl.oracle.algebra.rewrite import is_pointwise
+from lyra_dsl.oracle.memory import Memory
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.runs import Runs, each_row, summed
-from lyra_dsl.oracle.question import Question
+from lyra_dsl.oracle.question import Given, Question
+from lyra_dsl.oracle.refusals.witness import has_witness, is_all_or_nothing
 
 _IGNORED_PROBABILITY = 1e-9
 # Each draw passes this score with a probability of 2e-10.
 _PRACTICAL_SCORE = 6.36
 _MOST_INTEGRATED = 24
-_SMOOTH = frozenset(
-    {"var", "check", "draw", "aggregate", "add", "sub", "neg", "mul", "div", "pow", "sqrt", "log", "sin", "cos"}
-)
 _PILOT_ROWS = 1_000_000
 _PILOT_WORK = 3e8
 
@@ -32,13 +33,24 @@ Probability = Callable[[Question], Array | None]
 """A mean, if it can be had without simulation."""
 
 
+class Cleared(NamedTuple):
+    """The checks that hold though ranges can't show it, the practical ranges found on the way, and the steps taken."""
+
+    checks: Checks
+    ranges: Mapping[Node, Interval]
+    steps: Sequence[str] = ()
+
+
+NOTHING_CLEARED = Cleared({}, {})
+
+
 class _PracticalRanges(Ranges):
     """A divisor has a check of its own. One that isn't zero is practically never small enough to overflow."""
 
-    def _enclose(self, node: Node, args: Sequence[Interval]) -> Interval:
-        enclosure = super()._enclose(node, args)
-        if node.op == "div" and args[1][0] <= 0 <= args[1][1]:
-            most = absolute(args[0])[1] * 1e50
+    def _enclose(self, node: Node) -> Interval:
+        enclosure = Ranges._enclose(self, node)
+        if node.op == "div" and absolute(self.of(node.args[1]))[0] == 0:
+            most = absolute(self.of(node.args[0]))[1] * 1e50
             return max(enclosure[0], -most), min(enclosure[1], most)
         return enclosure
 
@@ -48,9 +60,13 @@ def failure(check: Node, value: float, addition: str = "") -> WorldError:
     return WorldError(hazard.message.replace("{value}", f"{value:.6g}") + addition, hazard.span, hazard.hint)
 
 
-def checks_under(*roots: Node) -> Checks:
+def _checks_under(*roots: Node) -> list[Node]:
+    return find("check", roots, dependencies)
+
+
+def _levels_of_checks(*roots: Node) -> Checks:
     checks, owners = {}, dict[Node, frozenset[Node]]()
-    for node in reversed(postorder(roots, dependencies)):
+    for node in reversed(leading_to(op_bits("check"), roots, dependencies)):
         levels = node.levels if node.op == "var" else owners.get(node, node.levels)
         if node.op == "check":
             checks[node] = levels if any(level.args[0].varies for level in levels) else node.levels
@@ -58,21 +74,35 @@ def checks_under(*roots: Node) -> Checks:
             # A part that is shared must hold for the coarsest of its users.
             mine = levels if is_pointwise(node) else arg.levels
             owners[arg] = owners.get(arg, mine) & mine
-    return dict(reversed(checks.items()))
+    return checks
 
 
 def require_valid(
-    checks: Checks, given: Sequence[tuple[Node, Node]], constants: Constants, probability: Probability
+    roots: Sequence[Node],
+    given: Given,
+    constants: Constants,
+    memory: Memory,
+    probability: Probability,
+    earlier: Cleared,
+) -> Cleared:
+    """Ranges settle most checks under the roots, integrals most others, and a pilot sample the rest."""
+    if given:
+        earlier = Cleared({}, {variable: constants.ranges().of(value) for variable, value in given})
+    ranges = _PracticalRanges(constants.values, _PRACTICAL_SCORE, {**constants.argument_ranges(), **earlier.ranges})
+    doubtful = ranges.unproven(memory.recall(_checks_under, *roots))
+    levels = memory.recall(_levels_of_checks, *roots) if doubtful else {}
+    checks = {check: levels[check] for check in doubtful if earlier.checks.get(check) != levels[check]}
+    steps = _require_harmless(checks, given, constants, probability, ranges) if checks else []
+    return Cleared(checks, ranges.known, steps)
+
+
+def _require_harmless(
+    checks: Checks, given: Given, constants: Constants, probability: Probability, ranges: Ranges
 ) -> list[str]:
-    """Ranges settle most checks, integrals most others, and a pilot sample the rest. Gives lines of a derivation."""
-    fixed = constants.ranges()
-    known = constants.argument_ranges() | {variable: fixed.of(value) for variable, value in given}
-    ranges = _PracticalRanges(constants.values, _PRACTICAL_SCORE, known)
-    doubtful = [check for check in checks if not ranges.proves(check)]
-    all_or_nothing = list(filter(_is_all_or_nothing, doubtful))
-    doubtful = [check for check in doubtful if check not in all_or_nothing]
-    if all_or_nothing:
-        _pilot({check: checks[check] for check in all_or_nothing}, constants, 1)
+    all_or_nothing = list(filter(is_all_or_nothing, checks))
+    doubtful = [check for check in checks if check not in all_or_nothing]
+    if unwitnessed := [check for check in all_or_nothing if not has_witness(check, constants)]:
+        _pilot({check: checks[check] for check in unwitnessed}, constants, 1)
     unsettled = doubtful[_MOST_INTEGRATED:]
     for check in doubtful[:_MOST_INTEGRATED]:
         _, holds, guard = check.args
@@ -91,16 +121,6 @@ def require_valid(
     return [
         f"ranges can't rule out every impossible value, so a pilot sample of {rows_sampled:,} rows was searched for one"
     ]
-
-
-def _is_all_or_nothing(check: Node) -> bool:
-    """A smooth function of continuous draws is zero always or never, so one row tells."""
-    value, holds, guard = check.args
-    if holds.op != "ne" or guard is not ONE or not value.varies:
-        return False
-    parts = postorder([value], lambda node: node.args[:1] if node.op in ("check", "aggregate") else node.args)
-    is_smooth = all(node.kind == Kind.REAL and node.op in _SMOOTH for node in parts if node.varies)
-    return is_smooth and all(not level.args[0].varies for node in parts for level in node.levels)
 
 
 def _offending_value(check: Node, ranges: Ranges, constants: Constants) -> float:

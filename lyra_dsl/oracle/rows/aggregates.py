@@ -9,11 +9,10 @@ from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import HALF, add, divide, mul, power, subtract
 from lyra_dsl.oracle.algebra.noise import digest, random_nodes, random_operands
-from lyra_dsl.oracle.algebra.rewrite import canonical, substitute, transform
+from lyra_dsl.oracle.algebra.rewrite import OF_EQUAL_VALUES, canonical, substitute, transform
 from lyra_dsl.oracle.rows.typical_row import OTHER, OWN, Address, Addresser, EntangledError
 
 _MOST_WRITTEN_OUT = 40
-_OF_EQUAL_VALUES = frozenset({"mean", "min", "max", "percentile"})
 
 
 class Others(Enum):
@@ -36,7 +35,7 @@ class Flattener(Addresser):
         return [followed, self._others.value] if self._needed_others else [followed]
 
     def across(self, node: Node, address: Address) -> Node:
-        if node.op == "group" and node.data.name in _OF_EQUAL_VALUES and not canonical(node.args[0]).varies:
+        if node.op == "group" and node.data.name in OF_EQUAL_VALUES and not canonical(node.args[0]).varies:
             return canonical(node.args[0])
         if node.op != "aggregate":
             return super().across(node, address)

@@ -1,9 +1,10 @@
 """Takes expectations: applies the rules for as long as they help, and leaves `integral` nodes for the rest."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 
 from lyra_dsl.model import ONE, ZERO, Node, make
-from lyra_dsl.model.walk import postorder
+from lyra_dsl.model.node import op_bits
+from lyra_dsl.model.walk import leading_to
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import add, exp, factors_of, mul
@@ -34,6 +35,7 @@ _VISITS = 8  # what each node of the question adds to the budget
 _FEW_DIMENSIONS = 3
 _MANY_DIMENSIONS = 22
 _MOST_WIDE_INTEGRALS = 8
+_INTEGRAL = op_bits("integral")
 
 _Task = Generator[Node, Node, Node]
 
@@ -42,20 +44,13 @@ def integral(integrand: Node) -> Node:
     return make("integral", integrand) if integrand.varies else integrand
 
 
-def outside_integrals(*roots: Node) -> list[Node]:
-    return postorder(roots, lambda node: () if node.op == "integral" else node.args)
+def holding_integrals(*roots: Node) -> Collection[Node]:
+    """The outermost integrals under nodes that don't vary, and all that is built on them."""
+    return dict.fromkeys(leading_to(_INTEGRAL, roots, lambda node: () if node.op == "integral" else node.args))
 
 
 def integrals_in(*roots: Node) -> list[Node]:
-    return [node for node in outside_integrals(*roots) if node.op == "integral"]
-
-
-def holding_integrals(root: Node) -> set[Node]:
-    holders: set[Node] = set()
-    for node in outside_integrals(root):
-        if node.op == "integral" or not holders.isdisjoint(node.args):
-            holders.add(node)
-    return holders
+    return [node for node in holding_integrals(*roots) if node.op == "integral"]
 
 
 class Integrator:
@@ -68,6 +63,8 @@ class Integrator:
         self.steps: dict[str, None] = {}
 
     def expect(self, root: Node) -> Node:
+        if not root.varies:
+            return root
         self._work -= _VISITS * len(random_nodes([root]))
         # Tasks yield the nodes whose means they need, since a long chain of variables would overflow Python's stack.
         stack, answer = [(root, self._sum(root))], None
@@ -95,7 +92,7 @@ class Integrator:
         terms = [form.constant]
         for atom, weight in form.weights.items():
             mean = yield atom
-            if weight.op == "const" or not integrals_in(mean) or self._facts.sign(weight) != 0:
+            if weight.op == "const" or not mean.ops & _INTEGRAL or self._facts.sign(weight) != 0:
                 terms.append(mul(weight, mean))
         return add(*terms)
 
@@ -160,7 +157,9 @@ def merge_integrals(mean: Node) -> Node:
 
     Many wide ones are joined too, since they will be sampled on the same points.
     """
-    form = linear(mean, holding_integrals(mean).__contains__)
+    if not mean.ops & _INTEGRAL:
+        return mean
+    form = linear(mean, lambda node: node.ops & _INTEGRAL != 0)
     by_noise: dict[int, list[Node]] = {}
     others = [form.constant]
     plain = {atom for atom in form.weights if atom.op == "integral" and atom.data is None}
