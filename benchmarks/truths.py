@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
-from math import sqrt
+from math import log, sqrt
 from typing import Any
 
 import numpy as np
@@ -43,13 +43,13 @@ def _built_in(subject: Subject) -> Iterator[Row]:
 
 
 def _simulated(subject: Subject, method: str | None) -> Iterator[Row]:
-    """Asks for more precision until it takes as long as the baseline, then compares errors at equal time."""
+    """Asks for more and more precision, and compares errors at equal time where it takes as long as the baseline."""
     simulate = partial(effects.monte_carlo, getattr(effects, subject.name))
     their_seconds, their_error = best_time(simulate, budget=0.1), simulate()[1]
-    for times_finer in (1, 3, 10, 30):
-        seconds, truth = _first_answer(subject, "ate", method=method, precision=their_error / times_finer)
-        if seconds >= their_seconds:
-            break
+    answers = [_first_answer(subject, "ate", method=method, precision=their_error)]
+    while answers[-1][0] < their_seconds:
+        answers.append(_first_answer(subject, "ate", method=method, precision=0.8 * answers[-1][1].error))
+    seconds, truth = min(answers, key=lambda answer: abs(log(answer[0] / their_seconds)))
     in_our_time = their_error * sqrt(their_seconds / seconds)
     name, target = f"{subject.name}, in {seconds * 1000:.0f} ms", None if method else 10.0
     yield Row("ate, standard error", name, "NumPy Monte Carlo for as long", in_our_time, truth.error, target, unit="")

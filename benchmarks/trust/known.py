@@ -34,12 +34,19 @@ def _density(z: float) -> float:
 _NORMALS = "x: Normal(0, 1); w: Normal(0, 1); v: Normal(0, 1)"
 _UNIFORMS = "x: Uniform(0, 1); w: Uniform(0, 1)"
 _SIX = "z[1..6]: Normal(0, 1); q: sum(z[k]^2 for k in 1..6)"
+_CHAIN = "z[1..12]: MVNormal(0, ar1(0.5, 12))"
+_STEPPED = f"{_NORMALS}; t: 0; y: Phi(w/100 + (x > 0.7) + t)"
+_RISK_DIFFERENCE = 0.5 - _above(1 / sqrt(3))
 _GROUPS = "n: 20\nlevels: {g: n, i: {within: [g], size: 50}}"
 _LARGEST = "top per g: max(x, by=g)"
 
 
 def _sampled(name: str, equations: str, question: str, answer: float) -> Known:
     return Known(f"Sobol': {name}", equations, question, answer, method="monte_carlo")
+
+
+def _stepped_mean(t: float) -> float:
+    return _above(0.7) * _above(-(t + 1) / sqrt(1.0001)) + _above(-0.7) * _above(-t / sqrt(1.0001))
 
 
 def _pareto_maximum(shape: float, count: int) -> float:
@@ -63,6 +70,10 @@ SIMULATED = [
     _sampled("Pareto 2.5", "y: Pareto(2.5, 1)", "E[y]", 2.5 / 1.5),
     _sampled("Pareto 1.7", "y: Pareto(1.7, 1); b: Uniform(0, 2)", "E[y*b]", 1.7 / 0.7),
     _sampled("badly scaled", "x: Normal(1e9, 1e-2); w: Normal(0, 1e-9)", "E[abs(x - 1e9 + 1e7*w)]", 0.02 / sqrt(pi)),
+    _sampled("twins' coins", f"{_NORMALS}; t: 0; y: Bernoulli(Phi(x + w + t))", "E[y(t=1) - y]", _RISK_DIFFERENCE),
+    _sampled("a rare coin", f"{_NORMALS}; y: Bernoulli(Phi(x + w - 6))", "E[y]", _above(6 / sqrt(3))),
+    _sampled("twins' jumps", _STEPPED, "E[y(t=0.1)] - E[y]", _stepped_mean(0.1) - _stepped_mean(0)),
+    _sampled("waves, 12 dimensions", _CHAIN, "E[sum(cos(z[k] + z[k + 1]) for k in 1..11)]", 11 * exp(-1.5)),
     Known("replay: a maximum", f"x per i: Uniform(0, 1); {_LARGEST}", "E[top]", 50 / 51, _GROUPS),
     Known(
         "replay: a rare event",

@@ -24,15 +24,23 @@ def cost_of(node: Node) -> int:
 
 
 class Program:
-    """Evaluates `outputs` from the nodes where `is_input` holds, keeping each value only while it is needed."""
+    """Evaluates `outputs` from the nodes where `is_input` holds, keeping each value only while it is needed.
 
-    def __init__(self, outputs: Sequence[Node], is_input: Callable[[Node], bool]) -> None:
+    `kernels` replace the library's functions of those names.
+    """
+
+    def __init__(
+        self,
+        outputs: Sequence[Node],
+        is_input: Callable[[Node], bool],
+        kernels: Mapping[str, Callable[..., Array]] | None = None,
+    ) -> None:
         order = postorder(outputs, lambda node: () if is_input(node) else node.args)
-        self.outputs = outputs
+        self.outputs, self._kernels = outputs, kernels or {}
         self.inputs = [node for node in order if is_input(node)]
         steps = [node for node in order if not is_input(node)]
         self.cost = sum(map(cost_of, steps)) + 1
-        self._ties = _may_tie(order)
+        self.ties = _may_tie(order)
         last_use = {arg: node for node in steps for arg in node.args} | dict.fromkeys(outputs)
         self._steps = [(node, {arg for arg in node.args if last_use[arg] is node}) for node in steps]
 
@@ -49,8 +57,8 @@ class Program:
         known = {node: inputs[node] for node in self.inputs}
         for node, spent in self._steps:
             args = [known[arg] for arg in node.args]
-            known[node] = apply(node, args)
-            if node in self._ties:
+            known[node] = self._kernels[node.op](*args) if node.op in self._kernels else apply(node, args)
+            if node in self.ties:
                 known[node] = _snapped(known[node], args if node.op == "add" else [known[node]])
             if zero_absorbs and node.op == "mul":
                 for arg in args:

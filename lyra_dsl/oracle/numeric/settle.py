@@ -115,18 +115,18 @@ class Settlement:
     def estimate(self, root: Node) -> tuple[Array, Array]:
         """The value and its error, by row."""
         rows = self._constants.rows
+        if not integrals_in(root):
+            return np.broadcast_to(self._constants.at(root), rows), np.zeros(rows)
         program = self._memory.recall(_program, root)
         point = {leaf: value for leaf, (value, _) in self._integrated.items()}
         for simulation in self._simulations:
             point |= zip(simulation.leaves, simulation.estimates().mean(axis=0), strict=True)
         known = self._constants.of(node for node in program.inputs if node not in point) | point
-        if rows == 1 and point:
+        if rows == 1 and root not in point:
             bound = self._constants.numbers | {leaf: value[0] for leaf, value in point.items()}
             value = np.array([Precise(self._constants.values, bound).value(root)])
         else:
             value = np.broadcast_to(program(known)[0], rows)
-        if point.keys().isdisjoint(program.inputs):
-            return value, np.zeros(rows)
         with np.errstate(all="ignore"):
             slopes = _slopes(program, known, [leaf for leaf in program.inputs if leaf in point], rows)
             bound_error = sum(

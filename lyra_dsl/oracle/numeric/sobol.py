@@ -1,31 +1,35 @@
 """Randomised quasi-Monte Carlo: the same Sobol' points under independent scrambles."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lyra_dsl.library import LAWS, Ranges
+from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
-from lyra_dsl.oracle.algebra.noise import random_nodes
 from lyra_dsl.oracle.algebra.tails import Tails
 from lyra_dsl.oracle.numeric import replicates
-from lyra_dsl.oracle.numeric.constants import Constants, take
-from lyra_dsl.oracle.numeric.landmarks import is_step
+from lyra_dsl.oracle.numeric.coins import without_coins
+from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.integrands import Integrands
+from lyra_dsl.oracle.numeric.jumps import Jumps
 from lyra_dsl.oracle.numeric.program import Program, is_leaf
 from lyra_dsl.oracle.numeric.scrambles import Scrambles
-from lyra_dsl.oracle.numeric.sources import in_uniforms
 from lyra_dsl.oracle.numeric.unseen import unseen_prizes
+from lyra_dsl.runtime.settings import keep_freed_memory
 from lyra_dsl.runtime.threads import run_tasks
 
 SEED = 0
 _SCRAMBLES = 16
 _FIRST_POINTS = 1 << 10
+_FEWEST_PILOT_POINTS = 64
 _BLOCK = 1 << 13
+# Values in one call of NumPy. With under half as many, threads lose more to the interpreter's lock than they gain.
+_BATCH = 1 << 15
+_MOST_VALUES = 1 << 21  # of a batch's variates and integrands
 _MOST_POINTS = 1 << 26
 # In additions. An inversion counts as many.
 WORK_BUDGET = 4e9
-_DEAR_FUNCTIONS = {"pow": 20, "sin": 25, "cos": 25, "Phi": 30, "where": 8}
 # A variance that rests on fewer points than this is not to be believed.
 _FEWEST_TELLING_POINTS = 25
 _HEAVY_KURTOSIS = 50
@@ -36,30 +40,36 @@ class SobolReplicates:
     def __init__(
         self, leaves: Sequence[Node], integrands: Sequence[Node], constants: Constants, patience: float
     ) -> None:
-        self.leaves = leaves
-        self._program = Program(in_uniforms(integrands), is_leaf)
-        self._uniforms = [node for node in self._program.inputs if node.varies]
+        keep_freed_memory()
+        self.leaves, ranges = leaves, constants.ranges()
+        smoother = without_coins(integrands, ranges)
+        self._had_coins = np.array([[old is not new] for old, new in zip(integrands, smoother, strict=True)])
+        self._integrands = Integrands(smoother, constants)
+        variates, self._rows = self._integrands.variates, self._integrands.rows
         # Levels give each key an address.
-        has_levels = any("@" in node.data.key for node in self._uniforms)
+        has_levels = any("@" in node.data.key for node in variates)
         self.relative_aim, self._tolerable = 1e-3 if has_levels else 1e-4, replicates.tolerable(has_levels=has_levels)
-        self._known = constants.inputs_of(self._program)
-        self._rows = constants.rows if any(map(np.ndim, self._known.values())) else 1
-        ranges = constants.ranges()
-        self._spans = np.array([np.diff(ranges.of(integrand)) for integrand in integrands])
-        cost = _point_cost(self._program, integrands, self._rows)
-        self._most_points = min(patience * WORK_BUDGET / (_SCRAMBLES * cost), _MOST_POINTS)
-        self._block = _BLOCK if len(self._uniforms) < 500 else _BLOCK // 8
-        self._scrambles = Scrambles(len(self._uniforms), _SCRAMBLES, self._block, SEED)
-        pilot = self._values(self._scrambles.points(np.s_[0:1], 0, 64))
-        self._centre = np.median(pilot, axis=2, keepdims=True)
-        self._bound_sparse(integrands, pilot, ranges, constants.ranges(_PRACTICAL_SCORE))
-        self._spans[self._spans > replicates.WIDEST_USEFUL_SPAN] = np.inf
-        self._prizes = _unseen_prizes(self._program.outputs, self._uniforms, self._scrambles, constants)
-        self._has_jumps = np.array([[any(map(is_step, random_nodes([node])))] for node in self._program.outputs])
+        self._most_points = min(patience * WORK_BUDGET / (_SCRAMBLES * self._integrands.point_cost()), _MOST_POINTS)
+        self._block = _BLOCK if len(variates) < 500 else _FIRST_POINTS
+        self._scrambles = Scrambles(len(variates), _SCRAMBLES, self._block, SEED)
+        self._run_pilot(smoother, constants, ranges)
         self._sums = np.zeros((_SCRAMBLES, 3, len(leaves), self._rows))
         self._points = 0
         self._extend(_FIRST_POINTS // 2)
         self._extend(_FIRST_POINTS // 2)
+
+    @np.errstate(all="ignore")
+    def _run_pilot(self, integrands: Sequence[Node], constants: Constants, ranges: Ranges) -> None:
+        """Finds what the error must allow for besides the scrambles' spread."""
+        inputs = self._integrands.inputs(self._scrambles.points(np.s_[0:2], 0, _FIRST_POINTS))
+        count = max(2 * _FIRST_POINTS // self._rows, _FEWEST_PILOT_POINTS)
+        pilot = self._integrands.values({node: values[:count] for node, values in inputs.items()})
+        self._centre = np.median(pilot, axis=2, keepdims=True)
+        self._spans = np.array([np.diff(ranges.of(integrand)) for integrand in integrands])
+        self._bound_sparse(integrands, pilot, ranges, constants.ranges(_PRACTICAL_SCORE))
+        self._spans[self._spans > replicates.WIDEST_USEFUL_SPAN] = np.inf
+        self._prizes = _unseen_prizes(self._integrands.roots, inputs, constants)
+        self._jumps = Jumps(self._integrands.roots, pilot - self._centre)
 
     def _bound_sparse(self, integrands: Sequence[Node], pilot: Array, ranges: Ranges, practical: Ranges) -> None:
         """What is seldom anything but zero has too few values to show its tails, so its form must."""
@@ -68,33 +78,32 @@ class SobolReplicates:
             if self._spans[leaf] == np.inf and tails.of(integrands[leaf]).moments > 4:
                 self._spans[leaf] = np.ptp(practical.of(integrands[leaf]))
 
-    def _values(self, points: Array, rows: slice = np.s_[:]) -> Array:
-        """By leaf, row and point. Impossible values are known to be rare enough to ignore."""
-        known = take(self._known, (rows, None)) | dict(zip(self._uniforms, points, strict=True))
-        values = np.empty((len(self.leaves), len(range(self._rows)[rows]), points.shape[1]))
-        for place, result in enumerate(self._program(known)):
-            values[place] = result
-        return np.nan_to_num(values, copy=False, posinf=np.inf, neginf=-np.inf) if np.isnan(values.sum()) else values
-
     def _extend(self, count: int) -> None:
         self._coarser = self.estimates() if self._points else None
         self._scrambles.prepare(self._points + count)
         size = min(count, self._block)
-        together = min(self._block // size, _SCRAMBLES // 2)
+        together = self._scrambles_at_once(size)
+        step = max(1, _BATCH // (together * size))
 
         @np.errstate(all="ignore")
         def run(task: int) -> None:
             scrambles = np.s_[task * together : (task + 1) * together]
             for start in range(self._points, self._points + count, size):
-                points = self._scrambles.points(scrambles, start, size)
-                step = max(1, 2 * _BLOCK // points.shape[1])
+                inputs = self._integrands.inputs(self._scrambles.points(scrambles, start, size))
                 for rows in (np.s_[first : first + step] for first in range(0, self._rows, step)):
-                    self._sums[scrambles, :, :, rows] += _power_sums(
-                        self._values(points, rows) - self._centre[:, rows], size
-                    )
+                    offsets = self._integrands.values(inputs, rows)
+                    offsets -= self._centre[:, rows]
+                    self._sums[scrambles, :, :, rows] += _power_sums(offsets, size)
 
         run_tasks(run, _SCRAMBLES // together)
         self._points += count
+
+    def _scrambles_at_once(self, size: int) -> int:
+        together = _SCRAMBLES if _SCRAMBLES * size * self._rows < _BATCH else _SCRAMBLES // 2
+        most = min(_BATCH, _MOST_VALUES // (len(self._integrands.variates) + len(self.leaves)))
+        while together > 1 and together * size > most:
+            together //= 2
+        return together
 
     def estimates(self) -> Array:
         return self._centre[:, :, 0] + self._sums[:, 0] / self._points
@@ -107,14 +116,15 @@ class SobolReplicates:
         # Work stops when the error looks small, so a lucky spread is held to what half the points showed.
         now, before = (replicates.standard_error(means, slopes) for means in (self.estimates(), self._coarser))
         thin, is_bounded = self._is_thin() & (slopes != 0), np.isfinite(self._spans)
-        # What no point has hit may still have a probability of about 3 in their number.
-        unseen = (np.where(thin & is_bounded, self._spans, self._prizes) * np.abs(slopes)).sum(axis=0) * 1.5
+        count, (_, squares, fourths) = _SCRAMBLES * self._points, self._sums.sum(axis=0)
+        is_heavy = count * fourths > _HEAVY_KURTOSIS * squares**2
+        # What no point has hit may still have a probability of about 3 in their number. A rare coin's
+        # chance is mostly made where few points go, so it is allowed as much as the coin would be.
+        may_hide = (thin | is_heavy & self._had_coins) & is_bounded
+        unseen = 1.5 * (np.where(may_hide, self._spans, self._prizes) * np.abs(slopes)).sum(axis=0)
         # At a jump, every scramble may happen to put the one point that straddles it on the same side.
-        _, squares, fourths = self._sums.sum(axis=0)
-        unseen += 1.5 * (self._has_jumps * np.sqrt(fourths / np.maximum(squares, 1e-300)) * np.abs(slopes)).sum(axis=0)
+        unseen += 1.5 * self._jumps.size(squares, fourths, slopes)
         # With a heavy tail, most sets of points fall short, by about what lies beyond the largest value.
-        count = _SCRAMBLES * self._points
-        is_heavy = (count * fourths > _HEAVY_KURTOSIS * squares**2) & ~is_bounded
         beyond = (is_heavy * fourths**0.25 * np.abs(slopes)).sum(axis=0) / count
         widening = np.where((thin & ~is_bounded).any(axis=0), 2, 1)
         return widening * np.hypot(np.maximum(now, before / 2.5), beyond) + unseen / count
@@ -127,39 +137,30 @@ class SobolReplicates:
 
     def doubt(self) -> str | None:
         for leaf, row in np.argwhere(self._is_thin() & ~np.isfinite(self._spans))[:8]:
-            blocks = (
-                self._scrambles.points(np.s_[k : k + 1], 0, min(self._points, self._block)) for k in range(_SCRAMBLES)
-            )
-            sample = np.concatenate([self._values(points, np.s_[row : row + 1])[leaf, 0] for points in blocks])
+            sample = np.concatenate([self._first_block(scramble, row)[leaf] for scramble in range(_SCRAMBLES)])
             if (shape := replicates.tail_shape(sample)) is None:
                 return replicates.TOO_RARE
             if not shape < replicates.HEAVIEST_TAIL:
                 return replicates.TOO_HEAVY
         return None
 
+    def _first_block(self, scramble: int, row: int) -> Array:
+        points = self._scrambles.points(np.s_[scramble : scramble + 1], 0, min(self._points, self._block))
+        return self._integrands.values(self._integrands.inputs(points), np.s_[row : row + 1])[:, 0]
+
     def describe(self) -> str:
-        return f"{_SCRAMBLES} scrambles of {self._points:,} Sobol' points in {len(self._uniforms)} dimensions"
-
-
-def _point_cost(program: Program, integrands: Sequence[Node], rows: int) -> int:
-    nodes = random_nodes(integrands)
-    arithmetic = len(program) + sum(_DEAR_FUNCTIONS.get(node.op, 0) for node in nodes)
-    laws = [node.data.law for node in nodes if node.op in ("draw", "quantile", "at_score")]
-    return arithmetic * rows + sum(LAWS[law].inversion_cost for law in laws)
+        dimensions = len(self._integrands.variates)
+        return f"{_SCRAMBLES} scrambles of {self._points:,} Sobol' points in {dimensions} dimensions"
 
 
 def _power_sums(offsets: Array, size: int) -> Array:
-    """The sums of the first, second and fourth powers, by scramble, power, leaf and row."""
-    with np.errstate(all="ignore"):
-        offsets = offsets.reshape(*offsets.shape[:2], -1, size)
-        squares = offsets * offsets
-        return np.moveaxis(np.array([part.sum(axis=3) for part in (offsets, squares, squares * squares)]), 3, 0)
+    """The sums of the first, second and fourth powers, by scramble, power, leaf and row. It overwrites `offsets`."""
+    offsets = offsets.reshape(*offsets.shape[:2], -1, size)
+    sums = [offsets.sum(axis=3), *[np.square(offsets, out=offsets).sum(axis=3) for _ in range(2)]]
+    return np.moveaxis(np.array(sums), 3, 0)
 
 
-def _unseen_prizes(
-    integrands: Sequence[Node], uniforms: Sequence[Node], scrambles: Scrambles, constants: Constants
-) -> Array:
+def _unseen_prizes(integrands: Sequence[Node], inputs: Mapping[Node, Array], constants: Constants) -> Array:
     fixed = [node for node in Program(integrands, is_leaf).inputs if not node.varies]
-    points = dict(zip(uniforms, scrambles.points(np.s_[0:2], 0, _FIRST_POINTS), strict=True))
-    prizes = [unseen_prizes(integrands, row.of(fixed) | points, row) for row in constants.extreme_rows()[:2]]
-    return np.max(prizes, axis=0)[:, None]
+    rows = constants.extreme_rows()[:2] if constants.rows > 1 else [constants]
+    return np.max([unseen_prizes(integrands, {**row.of(fixed), **inputs}, row) for row in rows], axis=0)[:, None]

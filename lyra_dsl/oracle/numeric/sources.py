@@ -38,14 +38,18 @@ def _from_upper_end(node: Node, new: Mapping[Node, Node]) -> Node | None:
     return node.args[0] * make("at_score", -score, *shapes[::-1], data=draw.data)
 
 
-def in_uniforms(roots: Sequence[Node]) -> list[Node]:
-    """The roots with one uniform for each source, and every draw as its quantile there."""
+def in_variates(roots: Sequence[Node]) -> list[Node]:
+    """The roots with one draw for each source: a normal if it gives nothing else, or a uniform to take quantiles at."""
+    nodes = random_nodes(roots)
+    inverted = {node.data.key for node in nodes if node.op == "draw" and node.data.law != "normal"}
     new: dict[Node, Node] = {}
-    for node in random_nodes(roots):
+    for node in nodes:
         args = [new.get(arg, arg) for arg in node.args]
-        if node.op == "draw":
-            uniform = make("draw", data=LAWS["uniform"].noise(node.data.key))
-            new[node] = make("quantile", uniform, *args, data=node.data)
-        else:
+        if node.op != "draw":
             new[node] = with_args(node, args)
+        elif node.data.key in inverted:
+            uniform = make("draw", data=LAWS["uniform"].noise(node.data.key))
+            new[node] = uniform if node.data.law == "uniform" else make("quantile", uniform, *args, data=node.data)
+        else:
+            new[node] = normal_axis(node.data.key)
     return [new.get(root, root) for root in roots]

@@ -1,0 +1,62 @@
+"""Regroups the sums of integrands, so that fewer additions give the same values."""
+
+import math
+from collections import defaultdict
+from collections.abc import Container, Mapping, Sequence
+
+import numpy as np
+
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Node, make
+from lyra_dsl.model.walk import with_args
+from lyra_dsl.oracle.algebra.noise import random_nodes
+from lyra_dsl.oracle.rules.gaussian import normal_axis
+
+
+def with_shared_sums(roots: Sequence[Node], kept: Container[Node]) -> list[Node]:
+    """Terms that always stand together are added once, as are those of an index that twins share."""
+    nodes = random_nodes(roots)
+    sums = {node: None for node in nodes if node.op == "add" and node not in kept}
+    users: dict[Node, list[Node]] = defaultdict(list)
+    for node in sums:
+        for term in node.args:
+            users[term].append(node)
+    new: dict[Node, Node] = {}
+    for node in nodes:
+        args = [new.get(arg, arg) for arg in node.args]
+        if node in sums:
+            groups: dict[tuple[Node, ...], list[Node]] = defaultdict(list)
+            for term, arg in zip(node.args, args, strict=True):
+                groups[tuple(users[term]) if term.varies else ()].append(arg)
+            alone = groups.pop((), []) + groups.pop((node,), [])
+            args = alone + [_sum(terms) for terms in groups.values()]
+        new[node] = _sum(args) if node in sums else with_args(node, args)
+    return [new.get(root, root) for root in roots]
+
+
+@np.errstate(all="ignore")
+def with_weighted_sums(
+    roots: Sequence[Node], variates: Sequence[Node], known: Mapping[Node, Array]
+) -> tuple[list[Node], dict[Node, Array]]:
+    """The roots with a new draw in place of each weighted sum of variates, and the weights that each stands for."""
+    weights: dict[Node, Array] = dict(zip(variates, np.eye(len(variates)), strict=True))
+    stand_ins: dict[tuple[Node, ...], Node] = {}
+    new: dict[Node, Node] = {}
+    for node in random_nodes(roots):
+        args = [new.get(arg, arg) for arg in node.args]
+        linear, rest = tuple(arg for arg in args if arg in weights), [arg for arg in args if arg not in weights]
+        if node.op == "add" and len(linear) > 1:
+            stand_in = stand_ins.setdefault(linear, normal_axis(f"#sum {len(stand_ins)}"))
+            weights[stand_in] = sum(weights[term] for term in linear)
+            new[node] = _sum([*rest, stand_in])
+            continue
+        new[node] = with_args(node, args)
+        if node.op == "mul" and len(linear) == 1:
+            scale = math.prod(known.get(factor, np.nan) for factor in rest)
+            if not np.ndim(scale) and np.isfinite(scaled := scale * weights[linear[0]]).all():
+                weights[new[node]] = scaled
+    return [new.get(root, root) for root in roots], {node: weights[node] for node in stand_ins.values()}
+
+
+def _sum(terms: Sequence[Node]) -> Node:
+    return terms[0] if len(terms) == 1 else make("add", *terms)
