@@ -11,7 +11,7 @@ from lyra_dsl.runtime.rows import Array, Rows
 _ROUNDING = 1e-13  # far more than sums of decimals pick up, and far less than any difference that users write
 _TILE, _OUTPUTS, _TERMS = 64, 32, 120  # a product so small that BLAS does it on one thread
 _VALUES_AT_ONCE = 1 << 15
-_FEW_BRANCHES = 4096
+_FEW_BRANCHES = 1024
 
 
 def difference(a: Any, b: Any) -> Any:
@@ -73,5 +73,5 @@ def draws(law: Callable[[Words], Array], rows: Rows, keys: tuple[str, ...]) -> S
     drawn: list[Array] = []
     for at in range(0, len(keys), together):
         batch = law(words(cells, keys[at : at + together]))
-        drawn += map(batch.__getitem__, range(len(batch)))
+        drawn += map(batch.__getitem__, range(len(batch)))  # quicker than iterating, which ends in an exception
     return drawn

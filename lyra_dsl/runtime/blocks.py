@@ -1,7 +1,6 @@
 """Running a stage of a sampler on blocks of the first level, small enough to stay in the processor's cache."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from operator import itemgetter
 from typing import Any
 
@@ -9,18 +8,22 @@ import numpy as np
 
 from lyra_dsl.runtime.memory import ensure_room
 from lyra_dsl.runtime.rows import Array, Rows, windows
+from lyra_dsl.runtime.settings import keep_freed_memory, numpy_settings
 from lyra_dsl.runtime.threads import run_tasks
 
 BLOCK_ROWS = 130_000  # long blocks make threads hand over the interpreter's lock less often
-_SHORT_BLOCK, _FEWEST_BLOCKS = 60_000, 12  # a sample of middling size is cut finer, to share it out and save memory
+_SHORT_BLOCK, _FEWEST_BLOCKS = 60_000, 8  # a sample of middling size is cut finer, to share it out and save memory
 _BLOCK_VALUES = 1 << 22  # over all the arrays of a block, which makes the blocks of a wide world shorter
 _FEWEST_ROWS = 1 << 11  # with fewer in a block, or in one period of it, calling NumPy costs more than its work
+_VALUES = itemgetter(0)
+_SETTINGS = numpy_settings(buffer=1024)
 
 
 class Blocks:
     """A stage: `compute` takes windows of `rows`, and then its part of each `given` pair of values and their rows.
 
-    It holds about `width` arrays at once, and loops over the level `along`, if there is one.
+    It holds about `width` arrays at once, and loops over the level `along`, if there is one. A result may be such a
+    pair too, of coarser values that have yet to be spread.
     """
 
     count = 1
@@ -35,7 +38,7 @@ class Blocks:
         along: str = "",
     ) -> None:
         self.compute, self.rows, self.given = compute, rows, given
-        _keep_freed_memory()
+        keep_freed_memory()
         for each in rows:
             if each.size > _FEWEST_ROWS:
                 self._cut(max(rows, key=lambda each: each.size), width, along)
@@ -54,13 +57,13 @@ class Blocks:
         self.count = -(-self.first.size // self.step)
         ensure_room(finest.levels, finest.size // self.count, width)
 
-    @np.errstate(all="ignore")
     def run(self, block: int) -> tuple[Sequence[Rows], Sequence[Any]]:
         """One block's windows, and what the stage makes of them."""
         if self.count == 1:
-            return self.rows, self.compute(*self.rows, *map(itemgetter(0), self.given))
+            return self.rows, _SETTINGS.copy().run(self.compute, *self.rows, *map(_VALUES, self.given))
         rows = windows(self.rows, self.first.level, block * self.step, (block + 1) * self.step)
-        return rows, self.compute(*rows, *[rows[self.rows.index(whole)].take(values) for values, whole in self.given])
+        given = [rows[self.rows.index(whole)].take(values) for values, whole in self.given]
+        return rows, _SETTINGS.copy().run(self.compute, *rows, *given)
 
     def fill(self, targets: Sequence[Array], places: Sequence[int], blocks: range | None = None) -> None:
         """Write each of the stage's results to its target, which covers the `blocks` of `rows[place]`."""
@@ -71,7 +74,7 @@ class Blocks:
             parts, results = self.run(blocks[number])
             starts = [self.edge(rows, blocks[number]) - offset for rows, offset in zip(self.rows, offsets, strict=True)]
             for target, place, values in zip(targets, places, results, strict=True):
-                target[starts[place] : starts[place] + parts[place].size] = values
+                _store(values, parts[place], target[starts[place] : starts[place] + parts[place].size])
 
         run_tasks(write, len(blocks))
 
@@ -90,10 +93,9 @@ class Blocks:
         return targets
 
 
-@cache
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning a block's memory to the system, only to fault it in again for the next block.
-
-    It keeps up to twice the largest allocation that it has seen freed, if that was under 32 MB. See mallopt(3).
-    """
-    np.empty(31 << 20, np.uint8)
+def _store(result: Any, rows: Rows, target: Array) -> None:
+    if type(result) is tuple:
+        values, coarse = result
+        result = rows.spread(values.astype(target.dtype, copy=False), coarse, target)
+    if result is not target:
+        target[:] = result

@@ -1,7 +1,7 @@
-"""Quantiles of counts at the speed of sampling: a table for constant shapes, and else a walk or an expansion."""
+"""Quantiles of counts at the speed of sampling: a table for constant shapes, and else a guide, walk or expansion."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,10 @@ NEARLY_NORMAL = 16  # from this variance on, the error bound of `by_expansion` h
 _RARE = 1e-9  # the tails beyond this are left to the plain quantile, since sums of chances lose their digits there
 _LONGEST_TABLE = 1 << 14
 _LONGEST_WALK = 1024
+_WORTH_A_GUIDE = 1000  # rows
+_PARTS = 256  # of (0, 1), in a guide
+_EDGES = np.arange(1, _PARTS) / _PARTS
+_UNSURE = 255
 _STEPS = np.arange(1.0, _LONGEST_WALK + 1)[:, None]
 
 
@@ -52,6 +56,42 @@ def _count_table(quantile: Callable[..., Floats], cdf: Callable[..., Floats], *s
     at_edges = counts.take(cuts.searchsorted(np.linspace(0, 1, 2**depth + 1)))
     guide = np.where(at_edges[:-1] == at_edges[1:], at_edges[1:], np.nan)
     return _CountTable(cuts, counts, guide, np.array(64 - depth, np.uint64))
+
+
+class Axis(NamedTuple):
+    """The side of a grid along one shape, from 0. A `whole` shape has no values between the cells' corners."""
+
+    cells: int
+    per_unit: int = 1
+    whole: bool = False
+
+
+def by_guide(u: Floats, quantile: Callable[..., Floats], axes: tuple[Axis, ...], *shapes: Any) -> Floats:
+    """A `quantile` that rises with each shape, looked up wherever it is the same all over a cell of a grid.
+
+    Only the first shape may pass the end of its axis.
+    """
+    if u.size < _WORTH_A_GUIDE:
+        return quantile(u, *shapes)
+    cell, *finer = [it if axis.whole else np.floor(it * axis.per_unit) for axis, it in zip(axes, shapes, strict=True)]
+    for axis, place in zip(axes[1:], finer, strict=True):
+        cell = cell * (axis.cells + 1) + place
+    found = _guide(quantile, axes).take(((cell + u) * _PARTS).astype(np.int64), mode="clip")
+    unsure = found == _UNSURE
+    if 2 * np.count_nonzero(unsure) > unsure.size:
+        return quantile(u, *shapes)
+    return mend(found.astype(np.float64), unsure, quantile, u, *shapes)
+
+
+@cache
+def _guide(quantile: Callable[..., Floats], axes: tuple[Axis, ...]) -> NDArray[np.uint8]:
+    """The count in each cell. It is unsure in both tails, and in a further cell at the end of each axis."""
+    *shapes, u = np.meshgrid(*[np.arange(it.cells + 1) / it.per_unit for it in axes], _EDGES, indexing="ij")
+    corners = quantile(u.ravel(), *[shape.ravel() for shape in shapes]).reshape(u.shape)
+    least = corners[(slice(-1),) * u.ndim]
+    most = corners[(*[slice(-1) if it.whole else slice(1, None) for it in axes], slice(1, None))]
+    counts = np.where(least == most, least, _UNSURE).astype(np.uint8)
+    return np.pad(counts, [(0, 1)] * len(axes) + [(1, 1)], constant_values=_UNSURE).ravel()
 
 
 def by_walking(u: Floats, chance_of_zero: Any, a: Any, b: Any, near: Any) -> Floats:

@@ -126,7 +126,8 @@ class Groups:
             return self.stratified(cells, key) < share
         lots, wanted = words(cells, key).reshape(self.size, width), share * width
         fewest = int(wanted)
-        ranked = np.partition(lots, fewest) if self.size == 1 else np.sort(lots)
+        ranked = lots.copy()
+        ranked.partition(fewest) if self.size == 1 else ranked.sort()
         bar = ranked[:, fewest, None]
         if wanted > fewest:
             bar = bar + (self._shifts(cells, key) < wanted - fewest)[:, None]

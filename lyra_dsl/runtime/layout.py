@@ -107,7 +107,7 @@ class Layout:
 
     def _fill(self, stage: Blocks, blocks: range | None) -> dict[str, Array]:
         if stage.count == 1:
-            left = dict(enumerate(self._kept(stage.run(0)[1])))  # each is let go once it is stored
+            left = dict(enumerate(self._kept(stage, 0)))  # each is let go once it is stored
             return {kind: np.array([*map(left.pop, at)], _STORES[kind]) for kind, at in self._places.items()}
         table, blocks = stage.rows[0], blocks or range(stage.count)
         if self.filtered:
@@ -117,7 +117,9 @@ class Layout:
         stage.fill(targets, [0] * len(targets), blocks)
         return stores
 
-    def _kept(self, results: Sequence[Array]) -> Sequence[Array]:
+    def _kept(self, stage: Blocks, block: int) -> Sequence[Array]:
+        rows, results = stage.run(block)
+        results = [rows[0].spread(*result) if type(result) is tuple else result for result in results]
         if not self.filtered:
             return results
         chosen = results[-1].nonzero()[0]
@@ -129,7 +131,7 @@ class Layout:
         sizes = np.zeros(len(blocks), np.int64)
 
         def keep(number: int) -> None:
-            pieces[number] = self._kept(stage.run(blocks[number])[1])
+            pieces[number] = self._kept(stage, blocks[number])
             sizes[number] = len(pieces[number][0])
             if len(pieces) % 64 == 0:
                 expected = int(sizes.sum()) * len(blocks) // len(pieces)

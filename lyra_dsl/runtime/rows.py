@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lyra_dsl.runtime.errors import CannotSample, require
+from lyra_dsl.runtime.grids import products, repeated, tiled
 from lyra_dsl.runtime.memory import ensure_room
 from lyra_dsl.runtime.noise import Words, run_of_cells, words
 
@@ -20,7 +21,6 @@ _MOST_ROWS = 10**12
 _FEW = 4096
 _SMALL_GRID = 1 << 15
 _SHORT_RUN = 16  # `repeat` stalls at the end of each run of uneven length, so shorter ones are looked up
-_LONG_RUN = 32  # `repeat` copies one value at a time, so longer runs are filled
 
 
 class Rows:
@@ -52,25 +52,28 @@ class Rows:
 
     def times(self, level: str, size: Any) -> Rows:
         """These rows, each with `size` rows of another level. `size` is a number, or one for each row."""
-        if isinstance(size, np.ndarray) and size.ndim:
+        if type(size) is np.ndarray and size.ndim:
             _require_sizes(level, size, (size >= 0) & (size == np.floor(size)), size.sum(dtype=float))
             return self._child(level, size.astype(np.int64, copy=False))
         size = float(size)
-        whole, total = size >= 0 and size.is_integer(), size * (self.size or 1)
-        if not whole or total > _MOST_ROWS:
-            _require_sizes(level, size, whole, total)
+        if not (0 <= size * (self.size or 1) <= _MOST_ROWS and size.is_integer()):
+            _require_sizes(level, size, size >= 0 and size.is_integer(), size * (self.size or 1))
         return self._child(level, int(size))
 
     def _child(self, level: str, counts: Any) -> Rows:
         child = Rows(self.seed)
-        child.parent, child.level, child.levels, child.counts = self, level, (*self.levels, level), counts
-        child.regular = isinstance(counts, int)
-        child.size = self.size * counts if child.regular else int(counts.sum())
+        child.parent, child.level, child.levels = self, level, (*self.levels, level)
+        child.counts = counts
+        if type(counts) is int:
+            child.size = self.size * counts
+        else:
+            child.size, child.regular = int(counts.sum()), False
         return child
 
     def reserve(self, arrays: int) -> Rows:
         """These rows, provided that so many arrays over them fit in memory."""
-        ensure_room(self.levels, self.size, arrays)
+        if self.size > _FEW:
+            ensure_room(self.levels, self.size, arrays)
         return self
 
     def upto(self, level: str) -> Rows:
@@ -113,38 +116,34 @@ class Rows:
             self._owners = np.bincount(self.edges[1:], minlength=self.size)[: self.size].cumsum()
         return self._owners
 
-    def _repeated(self, by_parent: Array) -> Array:
-        if self.regular and self.counts == 1:
-            return by_parent
-        if self.regular and self.counts >= _LONG_RUN and self.size > _FEW and by_parent.ndim == 1:
-            filled = np.empty((self.parent.size, self.counts), by_parent.dtype)
-            filled[:] = by_parent[:, None]
-            return filled.reshape(-1)
-        if self.regular or self.size > _SHORT_RUN * self.parent.size:
+    def _repeated(self, by_parent: Array, out: Array | None = None) -> Array:
+        if self.regular:
+            return by_parent if self.counts == 1 else repeated(by_parent, self.counts, out)
+        if self.size > _SHORT_RUN * self.parent.size:
             return by_parent.repeat(self.counts, axis=0)
-        return by_parent.take(self.owners, axis=0, mode="wrap")
+        return by_parent.take(self.owners, axis=0, out=out, mode="wrap")
 
-    def _tiled(self, run: Array) -> Array:
-        return run if self.parent.size == 1 else _tile(run, self.parent.size)
+    def _tiled(self, run: Array, out: Array | None = None) -> Array:
+        return run if self.parent.size == 1 else tiled(run, self.parent.size, out)
 
     def ids(self, first: int = 0) -> Index:
         """Each row's number in the whole sample."""
         where = self.where if hasattr(self, "whole") else slice(0, self.size)
         return np.arange(first + where.start, first + where.stop) if isinstance(where, slice) else where + first
 
-    def spread(self, values: Any, coarse: Rows) -> Array:
-        """`values`, one for each row of `coarse`, repeated over these rows."""
+    def spread(self, values: Any, coarse: Rows, out: Array | None = None) -> Array:
+        """`values`, one for each row of `coarse`, repeated over these rows. The result may be `out`, of their type."""
         if coarse.levels == self.levels[:-1] and coarse.levels:
-            return self._repeated(values)
+            return self._repeated(values, out)
         if coarse.levels == (self.level,) != self.levels and self.regular and values.ndim == 1:
-            return self._tiled(values)
+            return self._tiled(values, out)
         if not coarse.levels:
             return np.array(values, ndmin=1, copy=None).repeat(self.size, axis=0)
         spread: Array
         if len(coarse.levels) == len(self.levels):
             spread = values
         elif coarse.level != self.level:
-            spread = self._repeated(self.parent.spread(values, coarse))
+            spread = self._repeated(self.parent.spread(values, coarse), out)
         elif self.regular:
             by_parent = values.reshape(coarse.parent.size, self.counts, *values.shape[1:])
             spread = self.parent.spread(by_parent, coarse.parent).reshape(self.size, *values.shape[1:])
@@ -170,8 +169,7 @@ class Rows:
     def cells(self) -> Words:
         """Each row's address in the noise. It depends on the row's own positions, and on no size or order of levels."""
         if self._cells is None:
-            deep = len(self.levels) > 1
-            self._cells = self._product() if deep else run_of_cells(self.seed, self.start, self.size)
+            self._cells = self._product() if len(self.levels) > 1 else run_of_cells(self.seed, self.start, self.size)
         return self._cells
 
     def _product(self) -> Words:
@@ -190,9 +188,9 @@ class Rows:
     def _parent_times_own(self) -> Words:
         longest, above = self.longest, self.parent._product()
         own = (_few_codes if longest <= _FEW else _codes)(self.level, self.start, longest)
-        if self.regular and (longest >= _LONG_RUN or longest == 1 or len(above) == 1):
-            return (above[:, None] * own).reshape(-1)
-        own = self._tiled(own) if self.regular else own.take(self.positions(-self.start))
+        if self.regular:
+            return products(above, own)
+        own = own.take(self.positions(-self.start))
         own *= self._repeated(above)
         return own
 
@@ -251,13 +249,6 @@ def _require_sizes(level: str, size: Any, whole: Any, total: float) -> None:
     require(size, whole, f"the size of `{level}` must be a whole number, 0 or more, but it is {{value}}")
     if total > _MOST_ROWS:
         raise CannotSample(f"`{level}` would have {total:.3g} rows, and the limit is {_MOST_ROWS:,}")
-
-
-def _tile(run: Array, times: int) -> Array:
-    """Each copy has a fixed cost, so a short run is first made into a longer one."""
-    if times > _FEW // 2 and len(run) < _SHORT_RUN:
-        return _tile(_tile(run, 64), times // 64 + 1)[: len(run) * times] if len(run) else run
-    return run[None].repeat(times, axis=0).reshape(-1)
 
 
 def _codes(level: str, start: int, count: int) -> Words:

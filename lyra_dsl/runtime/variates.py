@@ -1,7 +1,7 @@
 """Uniform, exponential and normal variates, each a pure function of one word."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ _EXPONENT_OF_ONE = np.array(0x3FF << 52, np.uint64)
 _SLOTS = 4096
 _SLOT_BITS = np.array(_SLOTS - 1)
 _STIR = np.array(0xF1357AEA2E62A9C5, np.uint64)
+_MINUS_HALF = np.array(-0.5)
 _AREA = 0.0003062  # of a layer: just enough that the layers and the boxes around them take no more than all slots
 _NARROWEST = 1 / 16
 _GRAIN = 2.0**-32  # rounding widths down to this hides the last bits of a machine's logarithm
@@ -35,8 +36,13 @@ def uniform(bits: Words) -> Floats:
 
 def coin(bits: Words, p: float) -> NDArray[np.bool_]:
     """`uniform(bits) < p` for one `p`, read off the words themselves."""
-    parts = math.ceil(min(float(p), 1.0) * 2**52 - 0.5) if p > 0 else 0
-    return bits < parts << 12
+    return bits < _words_below(float(p))
+
+
+@lru_cache(maxsize=256)
+def _words_below(p: float) -> Words | int:
+    count = (math.ceil(min(p, 1.0) * 2**52 - 0.5) if p > 0 else 0) << 12
+    return np.array(count, np.uint64) if count < 2**64 else count
 
 
 def exponential(bits: Words) -> Floats:
@@ -52,7 +58,7 @@ def normal(bits: Words) -> Floats:
     ziggurat, signed = _ziggurat(), bits.view(np.int64)
     slot = signed & _SLOT_BITS
     spare = (slot >= ziggurat.layers).ravel().nonzero()[0]
-    values: Floats = ziggurat.scale.take(slot, mode="wrap")
+    values: Floats = ziggurat.scale.take(slot)
     values *= signed
     if spare.size:
         values.put(spare, _outside_the_layers(values.take(spare), uniform(bits.take(spare) * _STIR)))
@@ -64,7 +70,7 @@ def _outside_the_layers(across: Floats, u: Floats) -> Floats:
     ziggurat, share = _ziggurat(), np.abs(across)
     box = ziggurat.boxes.take(ziggurat.cuts.searchsorted(share), axis=1)
     x = box[0] + box[1] * share
-    rejected = box[2] - box[3] * np.exp(-0.5 * x * x)
+    rejected = box[2] - box[3] * np.exp(_MINUS_HALF * x * x)
     np.putmask(x, u < rejected, ndtri(u / rejected * box[4]))
     values: Floats = np.copysign(x, across)
     return values

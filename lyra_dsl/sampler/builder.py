@@ -116,6 +116,13 @@ class Builder:
             lambda: self.step("{0}.spread({1}, {2})", args, value.dtype, levels, role=Role.SPREAD),
         )
 
+    def column(self, value: Step, levels: Levels) -> Step:
+        """What a table over `levels` is given to store."""
+        value = value.args[1] if value.role is Role.SPREAD else value
+        if value.levels in (levels, NO_LEVELS):
+            return self.spread(value, levels)
+        return self.step("({0}, {1})", (value, self.rows(value.levels)), value.dtype, levels, role=Role.UNSPREAD)
+
     def aligned(self, value: Step, levels: Levels) -> Step:
         """As `spread`, but a scalar is left for NumPy to broadcast."""
         return self.spread(value, levels) if value.levels else value

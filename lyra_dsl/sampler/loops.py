@@ -74,7 +74,7 @@ def _raise(loop: Loop, steps: Sequence[Step], users: Mapping[Step, list[Step]], 
 
     later = set(walk(loop.steps, followers)).difference(loop.steps)
     for step in walk([it for it in steps if it in later], lambda it: [each for each in it.needs if each in later]):
-        if step in loops or step.is_bundle or step.role is Role.LAG or not later.isdisjoint(step.needs):
+        if step in loops or step.is_bundle or step.role in (Role.LAG, Role.UNSPREAD) or later.intersection(step.needs):
             continue
         if step.role is Role.TOTAL and step.args[0] in loop.steps:
             loop.totals.append(step)

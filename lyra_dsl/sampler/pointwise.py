@@ -75,6 +75,8 @@ def pointwise_step(b: Builder, node: Node, exact: Container[Node]) -> Step:
         return b.call(np.isfinite, [b[node.args[0].args[0]]], bool)
     if node.op == "chance" and (faster := _fast_chance(b, node)):
         return faster
+    if node.op in ("eq", "ne") and args[0].dtype is bool and (args[1].is_number(0) or args[1].is_number(1)):
+        return args[0] if (node.op == "eq") == args[1].data else _plain(b, "not", args[:1])
     if node.op in _COMPARISONS:
         if _is_rounded(node.args, exact):
             args = [b.call(difference, _sides(b, *node.args)), b.number(0)]
@@ -121,7 +123,7 @@ def _plain(b: Builder, op: str, args: list[Step]) -> Step:
         case "neg" | "not":
             form, dtype = _SIGNS[op]
             return b.pointwise(form, [b.cast(args[0], dtype)], dtype, binding=Binding.SIGN, operands=(Binding.ATOM,))
-        case "pow" if args[0].levels and args[1].role is Role.LITERAL and args[1].data == 2:
+        case "pow" if args[0].role is not Role.LITERAL and args[1].is_number(2):
             return b.pointwise(
                 "{0}**2", [b.cast(args[0], float)], float, binding=Binding.SIGN, operands=(Binding.ATOM,)
             )
@@ -132,6 +134,15 @@ def _plain(b: Builder, op: str, args: list[Step]) -> Step:
             selector = b.cast(args[0], bool) if op == "where" else args[0]
             chooser = select if op == "where" and selector.levels else FUNCTIONS[op].numpy
             return b.call(chooser, [selector, *[b.cast(arg, dtype) for arg in args[1:]]], dtype)
+        case "min" | "max" if len(args) == 2 and args[0].levels and not args[1].levels:
+            # NumPy's `minimum` and `maximum` are at their slowest with one number.
+            bounds = [b.number(-np.inf), args[1]] if op == "min" else [args[1], b.number(np.inf)]
+            return _plain(b, "clip", [args[0], *bounds])
+        case "min" | "max" if len(args) == 2 and args[1].levels and not args[0].levels:
+            return _plain(b, op, args[::-1])
+        case "clip" if args[0].levels:
+            reals = [b.cast(arg, float) for arg in args]
+            return b.pointwise("{0}.clip({1}, {2})", reals, float, operands=(Binding.ATOM,))
     function = FUNCTIONS[op].numpy
     if op in ("min", "max") and len(args) == 2:
         function = np.minimum if op == "min" else np.maximum
@@ -156,6 +167,10 @@ def _folded(b: Builder, op: str, args: Sequence[Step]) -> Step:
 def _arithmetic(b: Builder, symbol: str, left: Step, right: Step) -> Step:
     if left.role is right.role is Role.LITERAL:
         return _folded(b, {"+": "add", "-": "sub", "*": "mul", "/": "div"}[symbol], [left, right])
+    if symbol in "+-" and right.is_number(0):
+        return b.cast(left, float)
+    if symbol == "+" and left.is_number(0):
+        return b.cast(right, float)
     return b.arithmetic(symbol, left, right)
 
 

@@ -1,4 +1,4 @@
-"""Generated code for some nodes, kept for as long as the params leave the same checks to make."""
+"""Generated code for some nodes, kept for as long as the params leave the same checks to make and terms to compute."""
 
 import re
 import traceback
@@ -18,6 +18,7 @@ from lyra_dsl.sampler.schedule import Schedule
 from lyra_dsl.sampler.steps import Levels, Step
 from lyra_dsl.sampler.translate import Translation
 from lyra_dsl.sampler.writer import Writer
+from lyra_dsl.sampler.zeros import vanishing
 
 _FILE_NAME = "<generated sampler>"
 _SCORE = 10.0  # a check is dropped if it holds for all draws within this many normal scores; a uniform reaches 8.3
@@ -66,12 +67,13 @@ class Routine:
         self._roots = [*also, *nodes, *sorted(table or (), key=lambda each: each.data.position)]
         everything = postorder(self._roots, dependencies)
         self._checks = [node for node in everything if node.op == "check"]
+        self._products = [node for node in everything if node.op == "mul" and node.levels]
         self.params = tuple(dict.fromkeys(node.data.name for node in everything if node.op == "param"))
         self._for_numbers = lru_cache(maxsize=64)(self._prove_and_compile)
         self._for_proven = lru_cache(maxsize=16)(self._compile)
 
     def code(self, values: Values) -> Code:
-        return self._for_numbers(tuple([values[name] for name in self.params]))
+        return self._for_numbers(tuple(map(values.__getitem__, self.params)))
 
     def code_for_any(self, values: Values, free: str) -> Code:
         """Code that stays right whatever value the param `free` takes."""
@@ -81,12 +83,13 @@ class Routine:
         return self._proving(dict(zip(self.params, numbers, strict=True)))
 
     def _proving(self, values: Values) -> Code:
-        return self._for_proven(frozenset(filter(Ranges(values, _SCORE).proves, self._checks)))
+        proven = filter(Ranges(values, _SCORE).proves, self._checks)
+        return self._for_proven(frozenset([*proven, *vanishing(self._products, values, _SCORE)]))
 
     def _compile(self, proven: frozenset[Node]) -> Code:
         translation = Translation(self._roots, proven)
         b, table = translation.builder, self._table
-        outputs = [b.spread(b[node], node.levels if table is None else table) for node in self._nodes]
+        outputs = [b.spread(b[it], it.levels) if table is None else b.column(b[it], table) for it in self._nodes]
         outputs = translation.closed(outputs)
         rows = None if table is None else b.rows(table)
         required = translation.checks if rows is None else [rows, *translation.checks]

@@ -35,6 +35,7 @@ class Role(Enum):
     PARAM = auto()
     ROWS = auto()  # a `runtime.rows.Rows`
     SPREAD = auto()
+    UNSPREAD = auto()  # a column of coarser values, paired with their rows: they are spread as they are stored
     DRAW = auto()
     LAG = auto()  # its arguments are the source, the default and the rows
     CHECK = auto()
@@ -72,6 +73,9 @@ class Step:
     @property
     def needs(self) -> tuple[Step, ...]:
         return self.args if self.rows is None else (self.rows, *self.args)
+
+    def is_number(self, value: float) -> bool:
+        return self.role is Role.LITERAL and self.data == value
 
     @property
     def is_bundle(self) -> bool:

@@ -68,7 +68,10 @@ EMITTERS: dict[str, Callable[[Builder, Node], Step]] = {
 
 
 class Translation:
-    """The steps of `roots`, and `checks`: those of every check under them that is not `proven`."""
+    """The steps of `roots`, and `checks`: those of every check under them that is not `proven` to hold.
+
+    A product is `proven` where it is known to be 0.
+    """
 
     def __init__(self, roots: Sequence[Node], proven: Container[Node]) -> None:
         self.builder = b = Builder()
@@ -99,7 +102,7 @@ class Translation:
     def _step(self, node: Node) -> Step:
         b = self.builder
         if node.op in FUNCTIONS:
-            return pointwise_step(b, node, self._exact)
+            return b.number(0) if node in self._proven else pointwise_step(b, node, self._exact)
         if node.op == "queue":
             return queues.queue_step(b, node, partial(self._formula, terms_of(node).options))
         if node.op != "check":

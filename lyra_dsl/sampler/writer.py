@@ -16,7 +16,7 @@ from lyra_dsl.sampler.scope import Page, Scope, Text
 from lyra_dsl.sampler.steps import Role, Step, walk
 
 _OUR_NAMES = ("np", "params", "seed", "simulate", "groups", "LAYOUT", "Layout", "sample", "PARAMS", "TRUTHS")
-_HEAD = ('@np.errstate(all="ignore")  # a branch that is not chosen may hold anything', "def simulate(params, seed):")
+_QUIET = '@np.errstate(all="ignore")  # a branch that is not chosen may hold anything'
 
 
 class Writer:
@@ -36,7 +36,9 @@ class Writer:
         inlined = set(filter(self._can_inline, schedule.steps))
         self._held = Counter(step.rows for step in schedule.steps if self._is_held_whole(step, step in inlined))
         bare = set(filter(self._is_bare_check, schedule.steps))
-        self.lines: list[tuple[str, Step | None]] = [(line, None) for line in _HEAD]
+        self.lines: list[tuple[str, Step | None]] = [("def simulate(params, seed):", None)]
+        if any(map(_may_warn, schedule.order)):
+            self.lines.insert(0, (_QUIET, None))
         self._page = Page(Names([*_OUR_NAMES, *builder.imports]), inlined, bare, self._owners(), self.lines)
         self._top = top = Scope(self._page, [it for it in schedule.order if isinstance(it, Step)])
         self.constants = {top.declare(step): step.data for step in schedule.steps if step.role is Role.CONSTANT}
@@ -58,6 +60,8 @@ class Writer:
 
     def _can_inline(self, step: Step) -> bool:
         users = self._schedule.users[step]
+        if step.role is Role.UNSPREAD:
+            return True
         if step.name or step.role in (Role.CHECK, Role.TOTAL) or step in self._outputs or step in self._stored:
             return False
         return len(users) == 1 and self._home(users[0]) is self._home(step)
@@ -172,6 +176,12 @@ class Writer:
         for step, limit in limits.items():
             outer.line(f"{pasts[step]} = Past({loop.along.data.name!r}{limit})")
         return pasts
+
+
+def _may_warn(entry: Unit | Stage) -> bool:
+    """Stages run under settings of their own."""
+    roles = (Role.LITERAL, Role.CONSTANT, Role.PARAM, Role.ROWS)
+    return isinstance(entry, Loop) or (isinstance(entry, Step) and entry.role not in roles)
 
 
 def _rows_of(step: Step) -> Step:

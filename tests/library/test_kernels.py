@@ -28,6 +28,8 @@ BY_ROW = {
     "zero rates": ("poisson", RNG.integers(0, 2, SIZE) * 1.0),
     "one rate": ("poisson", np.float64(3)),
     "few trials": ("binomial", RNG.integers(0, 12, SIZE) * 1.0, RNG.random(SIZE)),
+    "chances on the guide's lines": ("binomial", RNG.integers(0, 20, SIZE) * 1.0, RNG.integers(0, 65, SIZE) / 64),
+    "rates on the guide's lines": ("poisson", RNG.integers(0, 500, SIZE) / 32),
     "sure things": ("binomial", RNG.integers(0, 5, SIZE) * 1.0, RNG.choice([0, 1e-12, 1 - 1e-7, 1], SIZE)),
     "many trials": ("binomial", np.round(spread(10, 1e6)), spread(1e-6, 1)),
     "one p": ("binomial", RNG.integers(0, 50, SIZE) * 1.0, np.float64(0.3)),

@@ -4,7 +4,7 @@ import pytest
 from lyra_dsl.runtime.rows import Rows
 
 
-@pytest.mark.parametrize("units", [0, 1, 7, 3000])
+@pytest.mark.parametrize("units", [0, 1, 7, 6001])
 @pytest.mark.parametrize("periods", [0, 1, 3, 40])
 def test_values_spread_over_a_crossing_of_any_shape(units, periods):
     everything = Rows(1)
@@ -14,6 +14,9 @@ def test_values_spread_over_a_crossing_of_any_shape(units, periods):
     np.testing.assert_array_equal(crossed.spread(by_unit.positions(), by_unit), unit)
     np.testing.assert_array_equal(crossed.spread(by_period.positions(), by_period), period)
     np.testing.assert_array_equal(crossed.positions(), period)
+    np.testing.assert_array_equal(crossed.spread(by_unit.positions() % 3 == 0, by_unit), unit % 3 == 0)
+    np.testing.assert_array_equal(crossed.spread(by_unit.positions(), by_unit, np.empty_like(unit)), unit)
+    np.testing.assert_array_equal(crossed.spread(by_period.positions(), by_period, np.empty_like(unit)), period)
 
 
 def test_another_thread_never_sees_edges_that_are_half_made(monkeypatch):

@@ -14,11 +14,12 @@ from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import Moment, exp, law
 from lyra_dsl.model import ONE, ZERO, Node, make
-from lyra_dsl.runtime.counts import NEARLY_NORMAL, by_expansion, by_table, by_walking, mend
+from lyra_dsl.runtime.counts import NEARLY_NORMAL, Axis, by_expansion, by_guide, by_table, by_walking, mend
 from lyra_dsl.runtime.noise import Words, next_words
 from lyra_dsl.runtime.variates import uniform
 
 _LARGE_MEAN = 200  # past this, a walk from 0 is too long, and so is a table of a negative binomial
+_TRIALS_AND_CHANCES = (Axis(cells=16, whole=True), Axis(cells=64, per_unit=64))
 
 
 def _binomial_moment(m: Moment, trials: Node, p: Node) -> Node | None:
@@ -48,10 +49,14 @@ def _binomial_cdf(k: Array, trials: Array, p: Array) -> Array:
 
 
 def binomial_sample(bits: Words, trials: float, p: float) -> Array:
-    return by_table(bits, binomial_invert, _binomial_cdf, trials, p)
+    return by_table(bits, _binomial_by_walking, _binomial_cdf, trials, p)
 
 
 def binomial_invert(u: Array, trials: Array, p: Array) -> Array:
+    return by_guide(u, _binomial_by_walking, _TRIALS_AND_CHANCES, trials, p)
+
+
+def _binomial_by_walking(u: Array, trials: Array, p: Array) -> Array:
     log_of_zero, odds = trials * np.log1p(-p), np.divide(p, 1 - p)
     near = (trials * p * (1 - p) < NEARLY_NORMAL) & (log_of_zero > -2 * _LARGE_MEAN)
     counts = by_walking(u, np.exp(log_of_zero), -odds, (trials + 1) * odds, near)

@@ -10,8 +10,10 @@ from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import Moment, exp, law
 from lyra_dsl.model import Node, make
-from lyra_dsl.runtime.counts import NEARLY_NORMAL, by_expansion, by_table, by_walking, mend
+from lyra_dsl.runtime.counts import NEARLY_NORMAL, Axis, by_expansion, by_guide, by_table, by_walking, mend
 from lyra_dsl.runtime.noise import Words
+
+_RATES = (Axis(cells=12 * 32, per_unit=32),)
 
 
 def _moment(m: Moment, rate: Node) -> Node | None:
@@ -30,10 +32,14 @@ def _upper_quantile(q: Array, rate: Array) -> Array:
 
 
 def poisson_sample(bits: Words, rate: float) -> Array:
-    return by_table(bits, poisson_invert, special.pdtr, rate)
+    return by_table(bits, _poisson_by_walking, special.pdtr, rate)
 
 
 def poisson_invert(u: Array, rate: Array) -> Array:
+    return by_guide(u, _poisson_by_walking, _RATES, rate)
+
+
+def _poisson_by_walking(u: Array, rate: Array) -> Array:
     small = rate < NEARLY_NORMAL
     if not np.count_nonzero(small):
         return _poisson_by_expansion(u, rate)
