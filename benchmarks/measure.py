@@ -35,13 +35,20 @@ def time_once(work: Work) -> float:
     return perf_counter() - start
 
 
-def _best_times(works: list[Work], budget: float) -> list[float]:
+def _best_of_turn(work: Work, turn: float) -> float:
+    times = [time_once(work)]
+    while sum(times) < turn:
+        times.append(time_once(work))
+    return min(times)
+
+
+def _best_times(works: list[Work], budget: float, turn: float = 0) -> list[float]:
     for work in works:
         work()
     deadline = perf_counter() + budget
     rounds: list[list[float]] = []
     while len(rounds) < 2 or perf_counter() < deadline:
-        rounds.append([time_once(work) for work in works])
+        rounds.append([_best_of_turn(work, turn) for work in works])
     return [min(times) for times in zip(*rounds, strict=True)]
 
 
@@ -50,9 +57,9 @@ def best_time(work: Work, budget: float = 0.3) -> float:
     return _best_times([work], budget)[0]
 
 
-def race(baseline: Work, ours: Work, budget: float = 0.3) -> tuple[float, float]:
-    """Both best times. The two take turns, so that a busy machine slows them alike."""
-    theirs, mine = _best_times([baseline, ours], budget)
+def race(baseline: Work, ours: Work, budget: float = 0.3, turn: float = 0) -> tuple[float, float]:
+    """Both best times. The two take turns, of one run or of `turn` seconds, so that a busy machine slows them alike."""
+    theirs, mine = _best_times([baseline, ours], budget, turn)
     return theirs, mine
 
 

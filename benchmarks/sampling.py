@@ -3,18 +3,20 @@
 import runpy
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import lyra_dsl
 from benchmarks.commands import run
-from benchmarks.measure import Jobs, Row, race
+from benchmarks.measure import Jobs, Row, Work, race
 from benchmarks.subjects import BUILT_INS, EXAMPLES, SUBJECTS, Subject
 from lyra_dsl.zoo import make_lplr_LZZ2020
 
 HANDWRITTEN = "hand-written NumPy"
 SMALL, LARGE = 2000, 1_000_000
-BUDGETS = {"small": 0.2, "large": 0.8}
+# After a matrix product, OpenBLAS keeps a core spinning for a tenth of a second. Large samples' turns outlast that.
+PACES = {"small": {"budget": 0.2}, "large": {"budget": 1.0, "turn": 0.2}}
 MOST_CELLS = 25_000_000
 UNEVEN = {"switchback", "baskets"}
 # Twins move together only if these are drawn by inversion, which hand-written code need not do.
@@ -48,10 +50,16 @@ def _group(subject: Subject) -> str:
     return f"sample, {origin}, {'uneven' if subject.name in UNEVEN else 'fixed'} levels"
 
 
+def _reseeded(sample: Callable[..., object], n: int) -> Work:
+    """A new seed for each run, or the processor would learn the branches of the one sample."""
+    seeds = count()
+    return lambda: sample(n, seed=next(seeds))
+
+
 def _both_sizes(group: str, subject: Subject, sample: Callable[..., object]) -> Iterator[Row]:
     target = None if subject.name in INVERTED else 1.0
     for size, n in sizes(subject).items():
-        times = race(partial(subject.handwritten, n, 1), partial(sample, n, seed=1), budget=BUDGETS[size])
+        times = race(_reseeded(subject.handwritten, n), _reseeded(sample, n), **PACES[size])
         yield Row(f"{group}, {size}", f"{subject.name}, n = {n:,}", HANDWRITTEN, *times, target)
 
 
@@ -73,7 +81,7 @@ def _against_doubleml() -> Iterator[Row]:
     for n in (SMALL, LARGE):
         baseline = partial(theirs, n, return_type="DataFrame")
         for name, ours in [
-            ("sample", partial(world.sample, n, seed=1)),
+            ("sample", _reseeded(world.sample, n)),
             ("make_lplr_LZZ2020", partial(make_lplr_LZZ2020, n, return_type="DataFrame")),
         ]:
             yield Row("lzz2020", f"{name}, n = {n:,}", "DoubleML's generator", *race(baseline, ours), 4.0)
