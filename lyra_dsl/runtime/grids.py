@@ -8,13 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lyra_dsl.runtime.settings import numpy_settings
-
 Array = NDArray[Any]
 
 _FEW = 1 << 14  # `repeat` keeps the interpreter's lock, so with more rows than this, other threads would wait for it
 _FEW_LINES = 512
-_UNBUFFERED = numpy_settings(buffer=16)
 
 
 def repeated(by_parent: Array, count: int, out: Array | None = None) -> Array:
@@ -46,6 +43,5 @@ def tiled(run: Array, parents: int, out: Array | None = None) -> Array:
 def products(by_parent: Array, run: Array) -> Array:
     """`repeated(by_parent) * tiled(run)`."""
     grid = np.empty((len(by_parent), len(run)), run.dtype)
-    order = "F" if len(run) <= 8 < len(by_parent) else "C"
-    _UNBUFFERED.copy().run(np.multiply, by_parent[:, None], run, out=grid, order=order)
+    np.multiply(by_parent[:, None], run, out=grid, order="F" if len(run) <= 16 < len(by_parent) else "C")
     return grid.reshape(-1)

@@ -71,7 +71,14 @@ outcomes:
 
 @pytest.mark.parametrize(
     "expression",
-    ["x + off*Normal(0, 1)", "off*x*period - x", "exp(off*x)", "x + off*lag(y)", "mean(off*x) + 1", "off*x"],
+    [
+        "x + off*Normal(0, 1)",
+        "off*x*period - x",
+        "exp(off*x)",
+        "x + off*lag(y, default=1)",
+        "mean(off*x, by=all) + 1",
+        "off*x",
+    ],
 )
 def test_a_param_of_zero_gives_what_a_vanishingly_small_one_does(expression):
     zero, tiny = (lyra_dsl.loads(SWITCHED_OFF % expression, off=off).sample(50, seed=1) for off in (0, 1e-300))
