@@ -43,6 +43,10 @@ class _Trial:
         return self.error + _ROUNDING * (abs(self.left) + abs(self.right))
 
     @property
+    def is_settled(self) -> bool:
+        return bool((abs(self.gap) <= 0.25 * self.noise).all())
+
+    @property
     def holds(self) -> NDArray[np.bool_]:
         return abs(self.gap) <= self.noise + np.where(self.right == 0, 1e-13, 1e-9 * abs(self.right))
 
@@ -123,14 +127,29 @@ class _Search:
 
     def _newton(self, trial: _Trial) -> _Trial:
         for _ in range(60):
-            if (abs(trial.gap) <= 0.25 * trial.noise).all() or (inverse := self._inverse_slopes(trial)) is None:
+            if trial.is_settled or (inverse := self._inverse_slopes(trial)) is None:
                 break
             step = -inverse @ trial.gap
             if (abs(step) <= _SETTLED * abs(trial.point)).all():
                 return self._try(trial.point + step) or trial
             if (better := self._damped(trial, step, inverse)) is None:
                 break
-            trial = better
+            trial = better if better.method == "monte_carlo" else self._secant(trial, better, inverse)
+        return trial
+
+    def _secant(self, before: _Trial, trial: _Trial, inverse: Floats) -> _Trial:
+        """Broyden's (1965) steps, which need no new slopes, for as long as each is under half of the last."""
+        size = np.maximum(abs(trial.point), 1.0)
+        while not trial.is_settled:
+            move, expected = trial.point - before.point, inverse @ (trial.gap - before.gap)
+            along = move / size**2
+            inverse = inverse + np.outer(move - expected, along @ inverse) / (along @ expected)
+            step = -inverse @ trial.gap
+            length = abs(step / size).max()
+            moved = self._try(trial.point + step) if length < abs(move / size).max() / 2 else None
+            if not moved or not abs(inverse @ moved.gap / size).max() < length / 2:
+                break
+            before, trial = trial, moved
         return trial
 
     def _damped(self, trial: _Trial, step: Floats, inverse: Floats) -> _Trial | None:
@@ -149,7 +168,7 @@ class _Search:
         slopes = np.column_stack([self._slopes(trial, axis) for axis in range(len(trial.point))])
         balanced = slopes / abs(slopes).max(axis=1, keepdims=True)
         balanced /= abs(balanced).max(axis=0)
-        if not np.isfinite(balanced).all() or np.linalg.cond(balanced) > 1e6:
+        if not np.isfinite(balanced).all() or (len(balanced) > 1 and np.linalg.cond(balanced) > 1e6):
             return None
         return np.asarray(np.linalg.inv(slopes), np.float64)
 

@@ -165,10 +165,13 @@ class Ranges:
         return first, max(first, first + self.of(size)[1] - 1)
 
     def _quantiles(self, node: Node, shapes: Sequence[Node], scores: Interval) -> Interval:
+        if node.data.law == "normal":
+            return scores
         law = LAWS[node.data.law]
-        least, most = (self.of(end) if isinstance(end, Node) else (float(end),) for end in law.support(*shapes))
+        least, most = law.support(*shapes)
         low, high = _corner_quantiles(law.name, scores, *map(self.of, shapes))
-        return max(low, least[0]), min(high, most[-1])
+        low = max(low, self.of(least)[0] if isinstance(least, Node) else float(least))
+        return low, min(high, self.of(most)[1] if isinstance(most, Node) else float(most))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,6 +1,7 @@
 """The graph that a world compiles to."""
 
 from lyra_dsl.model.node import ONE, ZERO, Kind, Node, Number, Operand, const, make
+from lyra_dsl.model.operations import op_bits
 from lyra_dsl.model.world import Column, Estimand, Model, Param, Pin, Table, Values, Variable
 
 __all__ = [
@@ -20,4 +21,5 @@ __all__ = [
     "Variable",
     "const",
     "make",
+    "op_bits",
 ]

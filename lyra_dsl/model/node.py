@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
-import threading
 from collections.abc import Hashable, Iterable
-from enum import IntEnum
 from fractions import Fraction
-from functools import cache
-from typing import Any, NamedTuple
-from weakref import ref
-from zlib import crc32
+from typing import Any
+
+from lyra_dsl.model.interning import Interned
+from lyra_dsl.model.operations import CONSTANT, label_digest, traits_of
+from lyra_dsl.model.operations import Kind as Kind
 
 Number = int | Fraction | float
-
-
-class Kind(IntEnum):
-    FLAG = 0
-    INTEGER = 1
-    REAL = 2
 
 
 class Node:
@@ -89,55 +81,11 @@ class Node:
 Operand = Node | Number
 
 _NO_LEVELS: frozenset[Node] = frozenset()
-_FLAGS = frozenset({"lt", "le", "gt", "ge", "eq", "ne", "and", "or", "not", "chance"})
-_INTEGERS = frozenset({"floor", "ceil", "round", "sign", "bucket", "id", "choice", "level"})
-_KEEP_KIND = frozenset({"mul", "min", "max", "abs", "clip", "lag", "var"})
-_KEEP_INTEGERS = frozenset({"add", "sub", "neg", "mod"})
-_CONSTANT = frozenset({"const", "param", "argument", "mean", "quantile_of", "integral"})
-_VARYING = frozenset({"var", "draw", "stratified", "id", "rows", "level", "lag", "feedback", "aggregate", "group"})
-_VARYING |= {"queue", "picked"}
-_OWN_LEVELS = _CONSTANT | {"lookup", "choice", "aggregate", "level", "queue", "picked"}
-
+_OWN_LEVELS = CONSTANT | {"lookup", "choice", "aggregate", "level", "queue", "picked"}
 UNNUMBERED = -1  # all bits, so that it passes on to every node that is built on it
-_LEAST_BETWEEN_SWEEPS = 4096
 
-
-class _Op(NamedTuple):
-    """What a node takes from its operation alone."""
-
-    bit: int
-    digest: int
-    kinds: tuple[Kind, ...] | None  # by the widest kind among the arguments; None where that doesn't tell
-    varies: bool | None  # None where it does if an argument does
-
-
-class _Table:
-    """The nodes that are alive. A key names its operands by `id`, which holds for as long as its node does.
-
-    Dead entries are swept out now and then. A `WeakValueDictionary` would double the cost of a node.
-    """
-
-    def __init__(self) -> None:
-        self.entries: dict[Hashable, ref[Node]] = {}
-        self._until_sweep = _LEAST_BETWEEN_SWEEPS
-        self._lock = threading.Lock()
-
-    def add(self, key: Hashable, node: Node) -> Node:
-        """The node, unless another thread has just added its like."""
-        with self._lock:
-            if (entry := self.entries.get(key)) and (earlier := entry()):
-                return earlier
-            self.entries[key] = ref(node)
-            self._until_sweep -= 1
-            if not self._until_sweep:
-                self.entries = {key: entry for key, entry in self.entries.items() if entry()}
-                self._until_sweep = max(len(self.entries), _LEAST_BETWEEN_SWEEPS)
-        return node
-
-
-_table = _Table()
-_ops: dict[str, _Op] = {}
-_op_numbers = itertools.count()
+# A key names its operands by `id`, which holds for as long as its node is alive to hold them.
+_nodes = Interned[Node]()
 
 
 def const(value: Number) -> Node:
@@ -148,8 +96,8 @@ def const(value: Number) -> Node:
         value = Fraction(repr(float(value))) if isinstance(value, float) else value
         key = numerator, denominator = value.numerator, value.denominator
         value = numerator if denominator == 1 else value
-    entry = _table.entries.get(key)
-    return (entry and entry()) or _table.add(key, _new("const", (), value, ()))
+    entry = _nodes.entries.get(key)
+    return (entry and entry()) or _nodes.add(key, _new("const", (), value, ()))
 
 
 def make(op: str, *operands: Operand, data: Hashable = None, over: Iterable[Node] = ()) -> Node:
@@ -161,23 +109,18 @@ def make(op: str, *operands: Operand, data: Hashable = None, over: Iterable[Node
             break
     levels = tuple(over)
     key = (op, data, len(args), *map(id, args + levels))
-    entry = _table.entries.get(key)
-    return (entry and entry()) or _table.add(key, _new(op, args, data, levels))
-
-
-@cache
-def op_bits(*names: str) -> int:
-    """A mask to test `Node.ops` with."""
-    return sum({_op(name).bit for name in names})
+    entry = _nodes.entries.get(key)
+    return (entry and entry()) or _nodes.add(key, _new(op, args, data, levels))
 
 
 def plain_digest(op: str, args: Iterable[Node]) -> int:
     """The digest that `make(op, *args)` would have."""
-    return hash((_op(op).digest, *[arg.digest for arg in args]))
+    return hash((traits_of(op).digest, *[arg.digest for arg in args]))
 
 
 def _new(op: str, args: tuple[Node, ...], data: Any, over: tuple[Node, ...]) -> Node:
-    ops, label, kinds, varies = _ops.get(op) or _op(op)
+    """One loop gathers all that the arguments pass on."""
+    ops, label, kinds, varies = traits_of(op)
     digests, varying, levels, noise, widest = [label], [], _NO_LEVELS, 0, 0
     for arg in args:
         digests.append(arg.digest)
@@ -203,21 +146,6 @@ def _new(op: str, args: tuple[Node, ...], data: Any, over: tuple[Node, ...]) -> 
     return node
 
 
-def _op(name: str) -> _Op:
-    if name not in _ops:
-        varies = True if name in _VARYING else False if name in _CONSTANT else None
-        _ops.setdefault(name, _Op(1 << next(_op_numbers), crc32(f"{name}None[]".encode()), _kinds(name), varies))
-    return _ops[name]
-
-
-def _kinds(op: str) -> tuple[Kind, ...] | None:
-    if op in _KEEP_KIND:
-        return tuple(Kind)
-    if op in _KEEP_INTEGERS:
-        return Kind.INTEGER, Kind.INTEGER, Kind.REAL
-    return (Kind.FLAG,) * 3 if op in _FLAGS else (Kind.INTEGER,) * 3 if op in _INTEGERS else None
-
-
 def _kind(op: str, args: tuple[Node, ...], data: Any) -> Kind:
     if op == "const":
         is_count = isinstance(data, int) and abs(data) < 2**53
@@ -235,12 +163,11 @@ def _digest(node: Node, of_args: list[int]) -> int:
     if node.op == "const":
         return hash((data if data == data else 0, data < 0))
     label = data if isinstance(data, int | None) else [getattr(data, part, "") for part in ("name", "key", "law")]
-    text = f"{node.op}{label}{[level.data.name for level in node.over]}"
-    return hash((crc32(text.encode()), *of_args))
+    return hash((label_digest(node.op, label, [level.data.name for level in node.over]), *of_args))
 
 
 def _levels(node: Node) -> frozenset[Node]:
-    if node.op in _CONSTANT:
+    if node.op in CONSTANT:
         return _NO_LEVELS
     if node.op in ("lookup", "choice"):
         of_level, of_row, level_id = node.args

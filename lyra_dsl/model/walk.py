@@ -4,7 +4,8 @@ from collections.abc import Callable, Container, Hashable, Iterable, Iterator, S
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from lyra_dsl.model.node import Node, make, op_bits
+from lyra_dsl.model.node import Node, make
+from lyra_dsl.model.operations import op_bits
 
 Vertex = TypeVar("Vertex", bound=Hashable)
 
@@ -46,7 +47,9 @@ def postorder(
 def leading_to(ops: int, roots: Iterable[Node], edges: Callable[[Node], Sequence[Node]] = operands) -> list[Node]:
     """As `postorder`, without the nodes that can be seen to lead to none of some `op_bits`."""
     roots = [root for root in roots if root.ops & ops]
-    return postorder(roots, lambda node: [part for part in edges(node) if part.ops & ops]) if roots else []
+    if not roots:
+        return []
+    return [node for node in postorder(roots, lambda node: edges(node) if node.ops & ops else ()) if node.ops & ops]
 
 
 def find(op: str, roots: Iterable[Node], edges: Callable[[Node], Sequence[Node]] = operands) -> list[Node]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node, build
 from lyra_dsl.model.rewrite import rewritten
@@ -40,7 +41,7 @@ def _in_rows(call: Node, constants: Constants, trial: Trial) -> Node:
     tried |= {symbol: np.repeat(value, min(columns[0].size, _ROWS_TRIED)) for symbol, value in first.arguments.items()}
     ranges = constants.ranges(FARTHEST_SCORE)
     reach = {symbol: ranges.of(value) for symbol, value in arguments.items()}
-    facts = Facts(constants.values, constants.argument_ranges() | reach)
+    facts = Facts(constants.values, Ranges(constants.values, FARTHEST_SCORE, constants.argument_ranges() | reach))
     form = _closed(written_out(truth, Constants(constants.values, tried), trial), facts)
     if form is None:
         message = "a truth can be called with each row's own values only where it has a closed form, and this has none"

@@ -13,7 +13,6 @@ from lyra_dsl.model import Model, Node, Values, build, const
 from lyra_dsl.model.rewrite import rewritten
 from lyra_dsl.model.walk import dependencies, find
 from lyra_dsl.oracle import quantiles
-from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.by_row import calls_by_row, written_out
 from lyra_dsl.oracle.estimate import Curve, Estimate, Method, Progress, weakest
 from lyra_dsl.oracle.memory import Memory
@@ -83,7 +82,7 @@ class Oracle:
         if _inner_questions(node) or self._approach is not Approach.BEST:
             return None
         try:
-            form = closed_form(node, Facts(self._values, {}))
+            form = closed_form(node, Constants(self._values, {}).facts())
         except WorldError:
             return None
         return None if form is None else _formula(form, None)

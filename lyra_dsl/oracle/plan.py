@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.model import ONE, Node, make
-from lyra_dsl.model.node import op_bits
+from lyra_dsl.model import ONE, Node, make, op_bits
 from lyra_dsl.model.walk import dependencies, find, leading_to
 from lyra_dsl.oracle.algebra.facts import Answers, Facts
 from lyra_dsl.oracle.algebra.forms import add, divide, mul, subtract
-from lyra_dsl.oracle.algebra.linear import linear
+from lyra_dsl.oracle.algebra.linear import collected, linear
 from lyra_dsl.oracle.algebra.noise import noise_of
 from lyra_dsl.oracle.algebra.rewrite import canonical
 from lyra_dsl.oracle.coupling import contrasts_twins
@@ -84,7 +83,7 @@ def _require_shared_rows(question: Question) -> None:
 
 
 def _integrate(rows: Sequence[tuple[Node, Node]], facts: Facts, approach: Approach, steps: list[str]) -> Plan:
-    summand = linear(add(*[mul(value, weight) for value, weight in rows])).node()
+    summand = collected(add(*[mul(value, weight) for value, weight in rows]))
     weights = add(*[weight for _, weight in rows])
     if approach is Approach.SAMPLED:
         mass = integral(weights)
@@ -128,5 +127,5 @@ def _replay(question: Question, facts: Facts, why: str) -> Plan:
     flag = discrete_condition(question, why)
     value = question.value if flag is ONE else make("where", flag, question.value, 0)
     total, mass = (replayed_sum(part if count is ONE else part * count, question.rows) for part in (value, flag))
-    summand = linear(canonical(question.value)).node()
+    summand = collected(canonical(question.value))
     return Plan(divide(total, mass), mass, summand, True, (f"replayed whole twin worlds: {why}",), facts.answers)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lyra_dsl.diagnostics import Span
-from lyra_dsl.model import Node, build, make
-from lyra_dsl.model.node import op_bits
+from lyra_dsl.model import Node, build, make, op_bits
 from lyra_dsl.model.walk import dependencies, leading_to
 
 QUESTIONS = frozenset({"mean", "quantile_of"})

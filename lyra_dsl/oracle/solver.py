@@ -161,7 +161,7 @@ def _checked(settlement: Settlement, assembly: _Assembly, span: Span | None) -> 
         if (rows := np.flatnonzero(settlement.estimate(fails)[0])).size:
             raise validity.failure(check, settlement.estimate(checked)[0][rows[0]])
     values, errors = settlement.estimate(assembly.expression)
-    if not np.isfinite(values).all() or not np.isfinite(errors).all():
+    if not np.isfinite([values, errors]).all():
         raise WorldError("this truth is not a finite number", span)
     return values + 0.0, errors
 

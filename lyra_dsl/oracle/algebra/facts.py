@@ -5,17 +5,15 @@ reused for any other values that give the same answers.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from lyra_dsl.library import Ranges
-from lyra_dsl.library.intervals import Interval
-from lyra_dsl.model import ONE, ZERO, Node, Values
-from lyra_dsl.model.node import op_bits
+from lyra_dsl.model import ONE, ZERO, Node, Values, op_bits
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.forms import is_positive, mul, negate, subtract
-from lyra_dsl.oracle.algebra.linear import Linear, linear
 from lyra_dsl.oracle.algebra.precise import Precise, is_closed
 from lyra_dsl.oracle.algebra.rewrite import transform
+from lyra_dsl.oracle.memory import Memory
 
 # A normal score beyond this has a probability below the smallest float.
 FARTHEST_SCORE = 37.0
@@ -27,20 +25,15 @@ Answers = dict[tuple[str, Node], object]
 
 
 class Facts:
-    def __init__(self, values: Values, arguments: Mapping[Node, Interval]) -> None:
-        self.ranges = Ranges(values, FARTHEST_SCORE, arguments)
+    def __init__(self, values: Values, ranges: Ranges) -> None:
+        self.ranges = ranges  # out to FARTHEST_SCORE
         self.precise = Precise(values)
         self.answers: Answers = {}
-        self._linears: dict[Node, Linear] = {}
+        self.memory = Memory({})  # of work that several rules, or several terms, would repeat
         self._pruned: dict[Node, Node] = {}
 
     def agree_with(self, answers: Answers) -> bool:
         return all(getattr(self, question)(node) == answer for (question, node), answer in answers.items())
-
-    def linear(self, node: Node) -> Linear:
-        if node not in self._linears:
-            self._linears[node] = linear(node)
-        return self._linears[node]
 
     def signs(self, node: Node) -> tuple[int, int]:
         """The signs of the least and the greatest value."""
@@ -104,7 +97,9 @@ class Facts:
 
     def _is_idle(self, flag: Node, factors: Sequence[Node]) -> bool:
         """As `k > 0` is beside a count `k`: it is 0 only where another factor is."""
-        return flag.op == "lt" and negate(flag.args[0]) in factors and self.signs(flag.args[0])[1] <= 0
+        if flag.op != "lt" or all(factor is flag or factor.op == "const" for factor in factors):
+            return False
+        return negate(flag.args[0]) in factors and self.signs(flag.args[0])[1] <= 0
 
     def least(self, *nodes: Node) -> Node:
         return self.prune(flags.extreme("min", *nodes))

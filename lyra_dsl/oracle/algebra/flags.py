@@ -4,17 +4,17 @@ import math
 
 from lyra_dsl.model import ONE, ZERO, Kind, Node, const, make
 from lyra_dsl.oracle.algebra.forms import add, mul, negate, split_rational, subtract, terms_of
-from lyra_dsl.oracle.algebra.linear import linear
+from lyra_dsl.oracle.algebra.linear import collected
 from lyra_dsl.oracle.algebra.noise import digest
 
 
 def _gap(left: Node, right: Node) -> Node:
-    gap = linear(subtract(left, right)).node()
+    gap = collected(subtract(left, right))
     parts = [split_rational(term) for term in terms_of(gap)]
     if all(rest.kind != Kind.REAL and not isinstance(rational, float) for rational, rest in parts):
         # In whole numbers a tie stays a tie when floats evaluate it.
         scale = math.lcm(*[rational.as_integer_ratio()[1] for rational, _ in parts])
-        return linear(mul(const(scale), gap)).node() if 1 < scale < 10**9 else gap
+        return collected(mul(const(scale), gap)) if 1 < scale < 10**9 else gap
     return gap
 
 

@@ -62,10 +62,10 @@ def add(*terms: Node) -> Node:
         for part in term.args if term.op == "add" and len(term.args) <= _SHORT_SUM else (term,):
             factors = part.args if part.op == "mul" else (part,)
             alike.setdefault(factors[1:] if factors[0].op == "const" else factors, []).append(part)
-    constant = _collected((), alike.pop(())) if () in alike else ZERO
+    constant = _summed((), alike.pop(())) if () in alike else ZERO
     if isinstance(constant.data, float):
         return constant
-    parts = [constant, *[_collected(factors, alike[factors]) for factors in sorted(alike, key=_product_digest)]]
+    parts = [constant, *[_summed(factors, alike[factors]) for factors in sorted(alike, key=_product_digest)]]
     parts = [part for part in parts if part is not ZERO] or [ZERO]
     return parts[0] if len(parts) == 1 else make("add", *parts)
 
@@ -74,7 +74,7 @@ def _product_digest(factors: tuple[Node, ...]) -> int:
     return factors[0].digest if len(factors) == 1 else plain_digest("mul", factors)
 
 
-def _collected(factors: tuple[Node, ...], terms: list[Node]) -> Node:
+def _summed(factors: tuple[Node, ...], terms: list[Node]) -> Node:
     """The sum of terms that are each a rational times the same factors."""
     if len(terms) == 1:
         return terms[0]

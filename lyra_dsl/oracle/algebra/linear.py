@@ -9,7 +9,7 @@ import numpy as np
 
 from lyra_dsl.model import ONE, ZERO, Node, const
 from lyra_dsl.model.walk import postorder
-from lyra_dsl.oracle.algebra.forms import add, mul
+from lyra_dsl.oracle.algebra.forms import add, factors_of, mul, terms_of
 from lyra_dsl.oracle.algebra.noise import noise_of
 
 _LINEAR = frozenset({"add", "mul", "mix", "component"})
@@ -69,6 +69,14 @@ def linear(root: Node, moves: Callable[[Node], bool] = _varies) -> Linear:
             atom = mul(*filter(moves, node.args)) if fixed else node
             weights[atom] = add(weights[atom], weight) if atom in weights else weight
     return Linear(add(*constants), {atom: weight for atom, weight in reversed(weights.items()) if weight is not ZERO})
+
+
+def collected(root: Node) -> Node:
+    """The node as a flat sum, with one term for each nonlinear part."""
+    terms = terms_of(root)
+    is_flat = not any(factor.op in _LINEAR for term in terms for factor in factors_of(term))
+    parts = [term.varying if term.op == "mul" else (term,) for term in terms if term.varies]
+    return root if is_flat and len(set(parts)) == len(parts) else linear(root).node()
 
 
 def linear_in(root: Node, mask: int) -> Linear:

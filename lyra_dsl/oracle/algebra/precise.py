@@ -5,6 +5,7 @@ import math
 import operator
 import threading
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,8 +15,7 @@ from scipy import special
 
 from lyra_dsl.library import FUNCTIONS
 from lyra_dsl.library.evaluate import apply
-from lyra_dsl.model import Node, Values
-from lyra_dsl.model.node import op_bits
+from lyra_dsl.model import Node, Number, Values, op_bits
 from lyra_dsl.model.walk import postorder
 
 _mp = mpmath.MPContext()
@@ -81,15 +81,23 @@ def is_closed(node: Node) -> bool:
     return not node.varies and not node.ops & op_bits("argument", "integral")
 
 
-@functools.lru_cache(maxsize=4096)
+def _exactly(value: Number | Decimal) -> Any:
+    if isinstance(value, int | float):
+        return _mp.mpf(value)
+    numerator, denominator = value.as_integer_ratio()
+    return _mp.mpf(numerator) / denominator
+
+
 def _decimal(value: float) -> Any:
-    return _mp.mpf(repr(value))
+    """A float stands for its shortest decimal form."""
+    return _exactly(Decimal(repr(value)) if math.isfinite(value) else value)
 
 
 class Precise:
     def __init__(self, values: Values, bound: Mapping[Node, float] | None = None) -> None:
         self._values = values
-        self._known: dict[Node, Any] = {node: _decimal(float(value)) for node, value in (bound or {}).items()}
+        with _working:
+            self._known: dict[Node, Any] = {node: _decimal(float(value)) for node, value in (bound or {}).items()}
 
     def value(self, node: Node) -> float:
         return float(self._evaluate(node))
@@ -108,8 +116,7 @@ class Precise:
 
     def _apply(self, node: Node, args: list[Any]) -> Any:
         if node.op == "const":
-            data = node.data
-            return _mp.mpf(data) if isinstance(data, int | float) else _mp.mpf(data.numerator) / data.denominator
+            return _exactly(node.data)
         if node.op == "param":
             return _decimal(float(self._values[node.data.name]))
         if node.op in _TAILS:

@@ -4,9 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 from lyra_dsl.library import FUNCTIONS, LAWS
-from lyra_dsl.model import ONE, ZERO, Kind, Node, const, make
+from lyra_dsl.model import ONE, ZERO, Kind, Node, const, make, op_bits
 from lyra_dsl.model.build import level_id
-from lyra_dsl.model.node import op_bits
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags, forms
 from lyra_dsl.oracle.algebra.forms import HALF, add, is_whole, mul, negate, subtract

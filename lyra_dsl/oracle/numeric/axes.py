@@ -1,7 +1,8 @@
 """An integrand, laid out for integration over one source of noise inside another."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,27 +11,42 @@ from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import SLOW_INVERSION
 from lyra_dsl.model import Node, const, make
 from lyra_dsl.model.walk import postorder, with_args
-from lyra_dsl.oracle.algebra.forms import is_positive, terms_of
+from lyra_dsl.oracle.algebra.forms import terms_of
 from lyra_dsl.oracle.algebra.noise import noise_of, random_nodes, random_operands
 from lyra_dsl.oracle.numeric.landmarks import LEVEL, Landmark, Sharp, Soft, is_step, landmarks_of
 from lyra_dsl.oracle.numeric.program import Program, cost_of
 from lyra_dsl.oracle.numeric.sources import in_scores
 
 _SHARP = frozenset({"lt", "abs", "min", "max", "floor", "ceil", "round", "mod"})
-_MONOTONE = frozenset({"add", "sub", "mul", "neg", "min", "max", "exp", "expm1", "sigmoid", "Phi", "probit", "tanh"})
+_MONOTONE = frozenset({"add", "sub", "mul", "neg", "min", "max", "exp", "sigmoid", "Phi", "probit", "tanh"})
 # Scores of inner axes at which a landmark is traced along an outer one: the middle, and the ends of a bounded law.
 _TRACED_SCORES = (0, -8, 8)
 
 
 class Finder:
-    """A landmark as programs of one axis."""
+    """A landmark as programs of one axis. Most soft ones turn out not to be needed, so these are made on demand."""
 
     def __init__(self, mark: Landmark, score: Node, is_input: Callable[[Node], bool]) -> None:
+        self._mark, self._is_input = mark, is_input
         self.soft = mark if isinstance(mark, Soft) else None
-        self._scan = Program([mark.signal] if isinstance(mark, Soft) else [mark.signal, mark.counter], is_input)
-        self._gap = self._scan if isinstance(mark, Soft) else Program([mark.gap], is_input)
-        self.inputs, self.cost = [*self._scan.inputs, *self._gap.inputs], self._scan.cost
         self.is_monotone = is_monotone(mark.signal, score)
+
+    @cached_property
+    def _scan(self) -> Program:
+        mark = self._mark
+        return Program([mark.signal] if isinstance(mark, Soft) else [mark.signal, mark.counter], self._is_input)
+
+    @cached_property
+    def _gap(self) -> Program:
+        return self._scan if isinstance(self._mark, Soft) else Program([self._mark.gap], self._is_input)
+
+    @property
+    def inputs(self) -> list[Node]:
+        return [*self._scan.inputs, *self._gap.inputs]
+
+    @property
+    def cost(self) -> int:
+        return self._scan.cost
 
     def is_needed(self, ranges: Ranges) -> bool:
         """Not where a soft signal stays between two landmarks, or moves one way and no further than it would there."""
@@ -76,7 +92,7 @@ class Layout:
         for node in nodes:
             for landmark in landmarks_of(node, node in feed_sharp):
                 self._place(landmark)
-        self.axes, self.constants = self._assemble()
+        self.axes, self.constants = self._assemble(set(nodes))
         self.dimensions = sum(not axis.is_stepwise for axis in self.axes)
 
     def _depth_of(self, root: Node) -> int:
@@ -118,7 +134,7 @@ class Layout:
             return Soft(new[landmark.signal], landmark.span)
         return Sharp(*[new[part] for part in landmark])
 
-    def _assemble(self) -> tuple[list[Axis], list[Node]]:
+    def _assemble(self, parts: Container[Node]) -> tuple[list[Axis], list[Node]]:
         size = make("add", *[make("abs", term) for term in terms_of(self.integrand)])
         wanted, axes = [self.integrand, size], []
         self._depth[LEVEL] = len(self._scores)
@@ -133,7 +149,9 @@ class Layout:
             finders = [Finder(mark, score, is_input) for mark in dict.fromkeys(self._found[depth])]
             is_stepwise = depth not in self._curved and all(finder.is_monotone for finder in finders)
             axes.append(Axis(score, finders, is_stepwise, Program(wanted, is_input)))
-            readers: list[Program | Finder] = [axes[-1].onward, *finders]
+            # A part of the integrand reads nothing that the whole doesn't.
+            readers: list[Program | Finder] = [f for f in finders if not (f.soft and f.soft.signal in parts)]
+            readers.insert(0, axes[-1].onward)
             wanted = list({n: None for reader in readers for n in reader.inputs if n not in (score, LEVEL)})
         return axes[::-1], wanted
 
@@ -158,13 +176,8 @@ def is_monotone(signal: Node, score: Node) -> bool:
     mask = noise_of(score)
     while signal is not score:
         moving = [arg for arg in signal.varying if noise_of(arg) & mask]
-        if len(moving) != 1 or not _keeps_or_reverses_order(signal, moving[0]):
+        keeps_order = signal.op in _MONOTONE
+        if len(moving) != 1 or not (keeps_order or (signal.op in ("at_score", "div") and moving[0] is signal.args[0])):
             return False
         signal = moving[0]
     return True
-
-
-def _keeps_or_reverses_order(node: Node, arg: Node) -> bool:
-    if node.op in ("at_score", "div"):
-        return arg is node.args[0]
-    return is_positive(node.args[0]) if node.op in ("log", "pow") else node.op in _MONOTONE

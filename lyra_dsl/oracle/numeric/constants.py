@@ -8,7 +8,7 @@ from lyra_dsl.library import Ranges
 from lyra_dsl.library.intervals import INF, Interval
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node, Values
-from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.facts import FARTHEST_SCORE, Facts
 from lyra_dsl.oracle.algebra.precise import Precise, is_closed
 from lyra_dsl.oracle.numeric.program import Program
 
@@ -57,7 +57,7 @@ class Constants:
         return self._ranges[score]
 
     def facts(self) -> Facts:
-        return Facts(self.values, self.argument_ranges())
+        return Facts(self.values, self.ranges(FARTHEST_SCORE))
 
     def argument_ranges(self) -> dict[Node, Interval]:
         return {node: (float(column.min()), float(column.max())) for node, column in self.arguments.items()}

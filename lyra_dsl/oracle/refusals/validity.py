@@ -9,8 +9,7 @@ from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library import Ranges
 from lyra_dsl.library.intervals import NEVER, Interval, absolute
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import ONE, Kind, Node, build, make
-from lyra_dsl.model.node import op_bits
+from lyra_dsl.model import ONE, Kind, Node, build, make, op_bits
 from lyra_dsl.model.walk import dependencies, find, leading_to
 from lyra_dsl.oracle.algebra.rewrite import is_pointwise
 from lyra_dsl.oracle.memory import Memory

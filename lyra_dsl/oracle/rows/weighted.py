@@ -8,7 +8,7 @@ from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.flags import as_flag
 from lyra_dsl.oracle.algebra.forms import mul
-from lyra_dsl.oracle.algebra.linear import linear
+from lyra_dsl.oracle.algebra.linear import collected
 from lyra_dsl.oracle.algebra.noise import noise_of
 from lyra_dsl.oracle.algebra.rewrite import canonical, is_pointwise
 from lyra_dsl.oracle.question import Question
@@ -33,7 +33,7 @@ def weighted_rows(question: Question, facts: Facts, others: Others) -> tuple[lis
     value, flag, *equations = (
         canonical(node, known) for node in (question.value, flag, *[variable.args[0] for variable, _ in given])
     )
-    parts = _Parts(linear(value).node(), flag, equations)
+    parts = _Parts(collected(value), flag, equations)
     kinds, weighs_rows, steps = _kinds_of_row(parts, question.rows.levels, known, facts, others)
 
     def evidence(kind: _Parts) -> list[Evidence]:

@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cmp_to_key, partial
 from itertools import pairwise
 from math import comb, prod
 
-from lyra_dsl.model import ONE, ZERO, Node, const
+from lyra_dsl.model import ONE, ZERO, Node, const, op_bits
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import add, divide, factors_of, is_whole, mul, power, split_power, subtract
-from lyra_dsl.oracle.algebra.linear import linear
-from lyra_dsl.oracle.algebra.noise import draws_by_key, noise_of, random_nodes, random_operands
+from lyra_dsl.oracle.algebra.linear import collected, linear
+from lyra_dsl.oracle.algebra.noise import draws_by_key, noise_of, random_nodes
 from lyra_dsl.oracle.algebra.rewrite import substitute
+from lyra_dsl.oracle.rules.gaussian import is_normal
 
 # Beyond these, quadrature enumerates faster than algebra does.
 _MOST_CASES = 64
@@ -20,15 +22,16 @@ _MOST_VALUES = 256
 _MOST_BRANCHINGS = 5
 _HIGHEST_POWER = 12
 _MANY_COMPARISONS = 4
+_FEW_CATEGORIES = 8
+_SURELY_SAMPLED = 8  # sources inside functions that no rule can integrate
 
 # What the moment rules can see through, once sums and branches are expanded.
 _POLYNOMIAL = frozenset({"add", "mul", "pow", "not", "draw"})
-_TRANSPARENT = _POLYNOMIAL | {"exp", "Phi", "mix", "component"}
+_OPEN = _POLYNOMIAL | {"exp", "Phi", "mix", "component"} | flags.PIECEWISE | flags.COMPARISONS
 
 
 def _open_operands(node: Node) -> Sequence[Node]:
-    is_open = node.op in _TRANSPARENT or node.op in flags.PIECEWISE or node.op in flags.COMPARISONS
-    return random_operands(node) if is_open else ()
+    return node.varying if node.op in _OPEN else ()
 
 
 def _has_free_noise(product: Node) -> bool:
@@ -79,21 +82,29 @@ def _either(flag: Node, then: Node, otherwise: Node) -> Node:
 
 def enumerate_categories(product: Node, facts: Facts) -> Node | None:
     """One category may settle many comparisons at once, as a cohort does `period >= start[cohort]` for each lag."""
+    if not product.ops & op_bits("chance"):
+        return None
     nodes = postorder([product], _open_operands)
     settled = Counter(noise_of(node) for node in nodes if node.op in ("lt", "eq"))
-    coins = [node for node in nodes if node.op == "chance" and not node.args[1].varies]
-    uniform = next((coin.args[0] for coin in coins if settled[noise_of(coin)] >= _MANY_COMPARISONS), None)
-    return uniform and _by_interval(product, uniform, facts)
+    coins = [node for node in nodes if node.op == "chance"]
+    cuts = Counter(coin.args[0] for coin in coins)
+    for coin in coins:
+        uniform = coin.args[0]
+        settles_many = settled[noise_of(coin)] >= _MANY_COMPARISONS and not coin.args[1].varies
+        if settles_many or (settled[noise_of(coin)] and 1 < cuts[uniform] < _FEW_CATEGORIES):
+            return _by_interval(product, uniform, facts)
+    return None
 
 
 def enumerate_values(product: Node, facts: Facts) -> Node | None:
+    if not product.ops & op_bits(*flags.COMPARISONS):
+        return _by_integer(product, facts)
     tops = [factor.args[0] if factor.op == "not" else factor for factor in factors_of(product)]
     inside = [arg for top in tops for arg in (top.args if top.op in flags.COMPARISONS else [top]) if arg.varies]
-    exposed = postorder(inside, lambda node: () if node.op in flags.COMPARISONS else random_operands(node))
+    exposed = postorder(inside, _outside_comparisons)
     # Splitting on a comparison frees its noise only if nothing but polynomials holds that noise elsewhere.
     held = [node for node in exposed if node.op not in _POLYNOMIAL and node.op not in flags.COMPARISONS]
-    smooth = postorder(held, lambda node: () if node.op in flags.COMPARISONS else random_operands(node))
-    in_the_open = noise_of(*[node for node in smooth if node.op == "draw"])
+    in_the_open = _smooth_noise(held)
     by_source: dict[int, list[Node]] = {}
     for node in exposed:
         source = noise_of(node.args[0]) if node.op == "chance" else noise_of(node) & ~in_the_open
@@ -104,9 +115,35 @@ def enumerate_values(product: Node, facts: Facts) -> Node | None:
     if not by_source:
         return _by_integer(product, facts)
     flag = by_source[min(by_source, key=lambda mask: _is_upstream(mask, by_source))][-1]
+    if _is_left_to_sampling(flag, exposed, facts):
+        return None
     if flag.op == "chance" and (by_interval := _by_interval(product, flag.args[0], facts)) is not None:
         return by_interval
     return facts.prune(_either(flag, substitute(product, {flag: ONE}), substitute(product, {flag: ZERO})))
+
+
+def _is_left_to_sampling(flag: Node, exposed: Sequence[Node], facts: Facts) -> bool:
+    """Whether the flag is common, and only shifts a value that is far too wide for quadrature in either case."""
+    if flag.op != "lt" or noise_of(*exposed).bit_count() <= _SURELY_SAMPLED:
+        return False
+    opaque = [node for node in exposed if node.op != "draw" and not _open_operands(node)]
+    if _smooth_noise(opaque).bit_count() <= _SURELY_SAMPLED:
+        return False
+    if any(node.op != "add" and (node.op != "mul" or len(node.varying) > 1) for node in exposed if flag in node.args):
+        return False
+    gap = linear(flag.args[0])
+    if not all(map(is_normal, gap.weights)):
+        return False
+    spreads = [] if gap.constant is ZERO else [mul(weight, weight) for weight in gap.weights.values()]
+    return not spreads or facts.sign(subtract(add(*spreads), mul(gap.constant, gap.constant))) == 1
+
+
+def _outside_comparisons(node: Node) -> Sequence[Node]:
+    return () if node.op in flags.COMPARISONS else node.varying
+
+
+def _smooth_noise(roots: Sequence[Node]) -> int:
+    return noise_of(*[node for node in postorder(roots, _outside_comparisons) if node.op == "draw"])
 
 
 def _is_upstream(source: int, by_source: dict[int, list[Node]]) -> bool:
@@ -114,19 +151,34 @@ def _is_upstream(source: int, by_source: dict[int, list[Node]]) -> bool:
 
 
 def _by_interval(product: Node, uniform: Node, facts: Facts) -> Node | None:
-    """A uniform that is only compared with constants falls into one of the intervals between them."""
+    """A uniform that is only compared with cuts whose order is known falls into one of the intervals between them."""
     nodes = random_nodes([product])
     users = [node for node in nodes if uniform in node.args]
-    if any(node.op != "chance" or node.args[1].varies for node in users):
+    if any(node.op != "chance" or noise_of(node.args[1]) & noise_of(uniform) for node in users):
         return None
     if any(node.op == "draw" and node.data.key == uniform.data.key and node is not uniform for node in nodes):
         return None
-    users.sort(key=lambda node: facts.ranges.of(node.args[1]))
-    widths = [subtract(high, low) for low, high in pairwise([ZERO, *[node.args[1] for node in users], ONE])]
-    if any(facts.signs(width)[0] < 0 for width in widths[1:-1]):
+    if len(users) == 1 and users[0].args[1].varies:
+        return None
+
+    width = partial(facts.memory.recall, _width)
+
+    def order(first: Node, second: Node) -> int:
+        return sum(facts.signs(width(second.args[1], first.args[1])))
+
+    if any(node.args[1].varies for node in users):
+        users.sort(key=cmp_to_key(order))
+    else:
+        users.sort(key=lambda node: facts.ranges.of(node.args[1]))
+    widths = [width(low, high) for low, high in pairwise([ZERO, *[node.args[1] for node in users], ONE])]
+    if any(facts.signs(inner)[0] < 0 for inner in widths[1:-1]):
         return None
     cases = [{node: ONE if place >= case else ZERO for place, node in enumerate(users)} for case in range(len(widths))]
     return add(*[mul(w, facts.prune(substitute(product, case))) for w, case in zip(widths, cases, strict=True)])
+
+
+def _width(low: Node, high: Node) -> Node:
+    return collected(subtract(high, low))
 
 
 def _by_integer(product: Node, facts: Facts) -> Node | None:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Collection, Generator, Sequence
 
-from lyra_dsl.model import ONE, ZERO, Node, make
-from lyra_dsl.model.node import op_bits
+from lyra_dsl.model import ONE, ZERO, Node, make, op_bits
 from lyra_dsl.model.walk import leading_to
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
@@ -84,7 +83,7 @@ class Integrator:
         return self._means[root]
 
     def _sum(self, node: Node) -> _Task:
-        form = linear(node)
+        form = self._facts.memory.recall(linear, node)
         if form.constant is ZERO and form.weights == {node: ONE}:
             return (yield from self._product(node))
         if not self._expands and len(form.weights) > 1:
@@ -124,7 +123,7 @@ class Integrator:
 
     def _narrows(self, cases: Node, dimensions: int) -> Generator[Node, Node, bool]:
         """Whether each term comes to fewer dimensions. The first that doesn't ends the trial."""
-        for atom, weight in linear(cases).weights.items():
+        for atom, weight in self._facts.memory.recall(linear, cases).weights.items():
             left = integrals_in((yield atom))
             if any(_dimensions(node.args[0]) >= dimensions for node in left) and self._facts.sign(weight) != 0:
                 return False

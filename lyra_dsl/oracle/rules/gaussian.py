@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import cached_property
 
 from lyra_dsl.library import LAWS
 from lyra_dsl.model import ONE, ZERO, Node, make
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import HALF, add, divide, factors_of, is_whole, mul, power, split_power, subtract
-from lyra_dsl.oracle.algebra.linear import Linear, linear
-from lyra_dsl.oracle.algebra.noise import bit, digest, draws_by_key, keys_in, noise_of
+from lyra_dsl.oracle.algebra.linear import Linear, collected, linear
+from lyra_dsl.oracle.algebra.noise import bit, draws_by_key, keys_in, noise_of, random_nodes
 from lyra_dsl.oracle.algebra.rewrite import rebuilt, substitute
 
 _MOST_FORMS = 48
@@ -38,7 +39,7 @@ def absorb_density(product: Node, facts: Facts) -> Node | None:
     if len(draws_by_key([product])[draw.data.key]) > 1:
         return None
     density, form = next((factor, form) for factor, form in densities.items() if draw in form.weights)
-    slope, offset = form.weights[draw], linear(substitute(density.args[0], {draw: ZERO})).node()
+    slope, offset = form.weights[draw], collected(substitute(density.args[0], {draw: ZERO}))
     spread = power(add(ONE, _square(slope)), HALF)
     posterior = divide(subtract(draw, divide(mul(offset, slope), spread)), spread)
     rest = mul(*[factor for factor in factors_of(product) if factor is not density])
@@ -47,12 +48,17 @@ def absorb_density(product: Node, facts: Facts) -> Node | None:
 
 def collapse(roots: Sequence[Node], facts: Facts, most_dimensions: int) -> list[Node] | None:
     """The roots, with the same joint distribution, in fewer normals or in ones that follow the nonlinear parts."""
-    if noise_of(*roots).bit_count() < 2 or not (survey := _Survey(roots, facts)).is_complete:
+    if noise_of(*roots).bit_count() < 2 or sum(map(is_normal, random_nodes(roots))) < 2:
+        return None
+    if not (survey := _Survey(roots, facts)).is_complete:
         return None
     forms = survey.forms()
     replaced = {draw for form in forms for draw, _ in form}
-    factor = _cholesky(forms, facts, most_dimensions) if any(len(form) > 1 for form in forms) else None
-    if factor is None:
+    if all(len(form) == 1 for form in forms):
+        return None
+    if not (factored := facts.memory.shelf(_cholesky, most_dimensions, *forms)):
+        factored.append(_cholesky(forms, facts, most_dimensions))
+    if (factor := factored[0]) is None:
         return None
     rank = max(map(len, factor))
     already_turned = all(draw.data.key.startswith("~") for draw in replaced)
@@ -81,7 +87,7 @@ class _Survey:
             node, nonlinear = pending.pop()
             if not node.varies or (node in self._linears and (node in self._nonlinear or not nonlinear)):
                 continue
-            form = self._linears[node] = self._facts.linear(node)
+            form = self._linears[node] = self._facts.memory.recall(linear, node)
             normals = [atom for atom in form.weights if is_normal(atom)]
             mixtures |= {node} if len(normals) > 1 else set()
             if len(mixtures) > 2 * _MOST_FORMS:
@@ -96,23 +102,28 @@ class _Survey:
                 pending += [(arg, nonlinear or not is_polynomial) for arg in atom.args]
         return True
 
-    def _form(self, node: Node) -> Form:
-        parts = [
-            (a, w) for a, w in self._linears[node].weights.items() if is_normal(a) and not noise_of(a) & self._kept
-        ]
-        return tuple(sorted(parts, key=lambda part: part[0].data.key))
+    @cached_property
+    def _forms(self) -> dict[Node, Form]:
+        """Of each argument, the normals that may be replaced."""
+        return {
+            node: tuple(sorted([part for part in form.weights.items() if self._is_free(part[0])], key=_key_of_draw))
+            for node, form in self._linears.items()
+        }
+
+    def _is_free(self, atom: Node) -> bool:
+        return is_normal(atom) and not noise_of(atom) & self._kept
 
     def forms(self) -> list[Form]:
         """Nonlinear ones first, since each form needs only the axes of those before it."""
-        order = {self._form(node): 1 for node in self._linears} | {self._form(node): 0 for node in self._nonlinear}
-        return sorted(filter(None, order), key=lambda form: (order[form], [digest(n) for part in form for n in part]))
+        order = dict.fromkeys(self._forms.values(), 1) | {self._forms[node]: 0 for node in self._nonlinear}
+        return sorted(filter(None, order), key=lambda form: (order[form], [n.digest for part in form for n in part]))
 
     def rebuild(self, replacements: dict[Form, Node]) -> list[Node]:
         done: dict[Node, Node] = {}
         pending = [root for root in self._roots if root.varies]
         while pending:
             node = pending[-1]
-            form, own = self._linears[node], self._form(node)
+            form, own = self._linears[node], self._forms[node]
             replaced = {draw for draw, _ in own}
             atoms = [atom for atom in form.weights if atom not in replaced]
             if waiting := [arg for atom in atoms for arg in atom.args if arg.varies and arg not in done]:
@@ -121,6 +132,10 @@ class _Survey:
             terms = [mul(form.weights[atom], rebuilt(atom, [done.get(a, a) for a in atom.args])) for atom in atoms]
             done[pending.pop()] = add(form.constant, replacements.get(own, ZERO), *terms)
         return [done.get(root, root) for root in self._roots]
+
+
+def _key_of_draw(part: tuple[Node, Node]) -> str:
+    return str(part[0].data.key)
 
 
 def is_normal(node: Node) -> bool:

@@ -1,11 +1,11 @@
 """Integrates out a draw that enters a product only through powers, exponentials and thresholds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from lyra_dsl.library import LAWS, Law
 from lyra_dsl.library.law import Moment
-from lyra_dsl.model import ONE, ZERO, Node, Operand, const, make
+from lyra_dsl.model import ONE, ZERO, Node, Operand, const, make, op_bits
 from lyra_dsl.oracle.algebra import flags, forms
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.isolate import isolate
@@ -24,23 +24,34 @@ def integrate_moments(product: Node, facts: Facts) -> Node | None:
 
 
 def integrate_thresholds(product: Node, facts: Facts) -> Node | None:
-    return _integrate_one(product, facts, thresholds=True)
+    has_threshold = product.ops & op_bits("Phi", *flags.COMPARISONS)
+    return _integrate_one(product, facts, thresholds=True) if has_threshold else None
 
 
 def _integrate_one(product: Node, facts: Facts, thresholds: bool) -> Node | None:
     factors = forms.factors_of(product)
-    candidates = [draw for factor in factors if (draw := _in_plain_sight(factor))]
-    if noise_of(product).bit_count() <= _MOST_CANDIDATES:
-        candidates += [draws[0] for draws in reversed(draws_by_key([product]).values())]
-    if thresholds and noise_of(product).bit_count() > _FEW_SOURCES:
-        # What is left will be sampled. A uniform would leave a kink, and a rare event as rare as it was.
-        candidates.sort(key=lambda draw: draw.data.law == "uniform")
     blocked = noise_of(*[factor for factor in factors if factor.op not in _READABLE])
-    for draw in dict.fromkeys(draw for draw in candidates if not bit(draw.data.key) & blocked):
+    if not noise_of(product) & ~blocked:
+        return None
+    for draw in _candidates(product, thresholds):
+        if bit(draw.data.key) & blocked:
+            continue
         reader = _Reader(draw, facts, thresholds)
         if all(map(reader.read, factors)) and (integral := reader.integral()) is not None:
             return forms.mul(facts.prune(canonical(integral, reader.canonical_parts())), *reader.others)
     return None
+
+
+def _candidates(product: Node, thresholds: bool) -> Iterable[Node]:
+    """The draws to try, in turn."""
+    sources = noise_of(product).bit_count()
+    draws = [draw for factor in forms.factors_of(product) if (draw := _in_plain_sight(factor))]
+    if sources <= _MOST_CANDIDATES:
+        draws += [alike[0] for alike in reversed(draws_by_key([product]).values())]
+    if thresholds and sources > _FEW_SOURCES:
+        # What is left will be sampled. A uniform would leave a kink, and a rare event as rare as it was.
+        draws.sort(key=lambda draw: draw.data.law == "uniform")
+    return dict.fromkeys(draws)
 
 
 def _in_plain_sight(factor: Node) -> Node | None:

@@ -1,0 +1,97 @@
+"""Each shortcut gives the truth where it applies, and stands aside where it doesn't."""
+
+from math import exp, sqrt
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+from scipy.stats import norm
+from support.asking import ask, normal_mean, world_of
+
+from lyra_dsl import WorldError
+from lyra_dsl.oracle.refusals import validity
+
+FIVES = "n: 30\nlevels: {g: n, u: {within: g, size: 5}}"
+RAGGED = "n: 30\nlevels: {g: n, u: {within: g, size: m}}"
+PANEL = "n: 30\nlevels: {i: n, t: {size: 4, ordered: true}}"
+COIN = "d per i, t: Bernoulli(0.5)"
+
+SET_EVERYWHERE = [
+    (PANEL, f"{COIN}; y: lag(d, default=d)", "E[y(d=1)]", 1),
+    (PANEL, f"{COIN}; y: lag(d, default=0)", "E[y(d=1)]", 3 / 4),
+    (PANEL, f"{COIN}; y: lag(d*t, default=d*t)", "E[y(d=1)]", (0 + 0 + 1 + 2) / 4),
+    (PANEL, f"{COIN}; y: lag(lag(d, default=0), default=d)", "E[y(d=1)]", 3 / 4),
+    (PANEL, f"{COIN}; y: mean(d*t, by=i)^2", "E[y(d=1)]", 1.5**2),
+    (FIVES, "d per u: Bernoulli(0.5); y: percentile(exp(d), 0.3, by=g)", "E[y(d=1)]", exp(1)),
+    (FIVES, "d per u: Bernoulli(0.5); y: sum(exp(d), by=g)", "E[y(d=1)]", 5 * exp(1)),
+    (
+        RAGGED,
+        "m per g: Poisson(1); d per u: Bernoulli(0.5); y: mean(d, by=g) if m > 0 else 0",
+        "E[y(d=2)]",
+        2 * (1 - exp(-1)),
+    ),
+]
+
+
+@pytest.mark.parametrize(("head", "equations", "question", "expected"), SET_EVERYWHERE)
+def test_lags_and_means_of_a_variable_that_is_set(head, equations, question, expected):
+    truth = ask(equations, question, head)
+    assert (truth.method, truth.value) == ("exact", pytest.approx(expected, rel=1e-12))
+
+
+def test_a_given_value_is_only_the_typical_rows():
+    world = world_of("d per u: Bernoulli(0.5); y: mean(d, by=g)", f"{FIVES}\ntruth:\n  f(d): E[y]")
+    assert world.ground_truth()["f"](d=1) == pytest.approx((1 + 4 * 0.5) / 5, rel=1e-12)
+
+
+@pytest.mark.parametrize("divisor", ["sd(x, by=g)", "sqrt(mean((x - mean(x, by=all))^2, by=all))", "sum(x, by=g)"])
+def test_a_smooth_divisor_is_cleared_without_the_sampler(divisor, monkeypatch):
+    monkeypatch.setattr(validity, "_pilot", lambda *_: pytest.fail("it ran the sampler"))
+    assert ask(f"x per u: Normal(2, 1); unused: x/{divisor}", "E[x]", FIVES).value == 2
+
+
+@pytest.mark.parametrize(
+    ("head", "equations"),
+    [
+        (FIVES, "x per g: Normal(0, 1); same per u: x; unused: 1/sd(same, by=g)"),
+        (FIVES, "x per g: Normal(0, 1); same per u: x; unused: 1/(same - mean(same, by=g))"),
+        ("n: 1", "x: Normal(0, 1); unused: 1/(x - mean(x, by=all))"),
+        ("n: 9", "x: Normal(0, 1); w: 2*x; unused: 1/(w - x - x)"),
+    ],
+)
+def test_a_smooth_divisor_that_is_always_zero_is_refused(head, equations):
+    with pytest.raises(WorldError, match="unused"):
+        ask(equations, "E[x]", head)
+
+
+def test_categories_whose_shares_vary_are_enumerated():
+    equations = "z: Normal(0, 1); odds[k in 0..3]: exp(k*z/2); c: Categorical(odds/sum(odds))"
+    truth = ask(equations, "E[z*max(c - 1, 0) | c >= 1]")
+
+    def shares(z):
+        return softmax(np.arange(4) * z / 2)
+
+    expected = normal_mean(lambda z: z * shares(z) @ [0, 0, 1, 2]) / normal_mean(lambda z: shares(z)[1:].sum())
+    assert (truth.method, truth.value) == ("quadrature", pytest.approx(expected, rel=1e-9))
+
+
+def test_twins_whose_chances_cross_are_not_taken_for_categories():
+    truth = ask("z: Normal(0, 1); d: Bernoulli(0.5); y: Bernoulli(sigmoid(d*z))", "P[y(d=1) > y(d=0)]")
+    assert truth.value == pytest.approx(normal_mean(lambda z: max(expit(z) - 0.5, 0)), rel=1e-9)
+
+
+def test_a_rare_flag_in_a_wide_integrand_is_still_split_off():
+    equations = "x[1..10]: Normal(0, 1); z: Normal(0, 1); s: sum(sin(x))"
+    truth = ask(equations, "E[tanh(s/1000 + 50*(z > 6)) - tanh(s/1000)]")
+    assert truth.value == pytest.approx(norm.sf(6), rel=1e-4)
+
+
+@pytest.mark.parametrize("slope", [0.1, 1.3, 1.5, 5, 6.1, 40, 1e6])
+def test_a_soft_step_or_bump_is_right_however_steep(slope):
+    # The mean moves the step off the panels' edges.
+    z = "z: Normal(0.37, 1)"
+    cuts = [-0.37 + k / slope for k in (-40, -5, 0, 5, 40) if abs(k / slope) < 8]
+    logistic = normal_mean(lambda z: expit(slope * (z + 0.37)), *cuts)
+    assert ask(z, f"E[sigmoid({slope}*z)]").value == pytest.approx(logistic, rel=1e-10)
+    bump = exp(-((0.37 * slope) ** 2) / (1 + 2 * slope**2)) / sqrt(1 + 2 * slope**2)
+    assert ask(z, f"E[exp(-({slope}*z)^2)]").value == pytest.approx(bump, rel=1e-9)
