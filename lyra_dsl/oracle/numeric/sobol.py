@@ -132,6 +132,12 @@ class SobolReplicates:
     def improve(self, shortfall: float) -> bool:
         if 2 * self._points > self._most_points * replicates.allowance(shortfall * self.relative_aim / self._tolerable):
             return False
+        # Short rounds are slow, and an error seldom falls faster than the points grow, so some can be taken as one.
+        halfway = self._points
+        while 2 * halfway < shortfall * self._points and 2 * halfway <= min(self._block, self._most_points / 2):
+            halfway *= 2
+        if halfway > self._points:
+            self._extend(halfway - self._points)
         self._extend(self._points)
         return True
 
