@@ -1,7 +1,9 @@
 """Replays whole twin worlds on shared noise, for truths in which rows interact."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.oracle.numeric import replicates
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.runs import Runs, summed
+
+if TYPE_CHECKING:
+    from lyra_dsl.oracle.numeric.shared_runs import SharedRuns
 
 _FEWEST_RUNS = 10
 _FEWEST_ROWS = 2_000
@@ -41,12 +46,21 @@ class ReplayReplicates:
     """Each replicate is one run on a seed of its own, and holds as many independent worlds or units as is efficient."""
 
     def __init__(
-        self, leaves: Sequence[Node], constants: Constants, patience: float, progress: Progress | None, first_run: int
+        self,
+        leaves: Sequence[Node],
+        constants: Constants,
+        patience: float,
+        progress: Progress | None,
+        first_run: int,
+        shared: "SharedRuns | None",
     ) -> None:
         self.leaves, self._progress = leaves, progress
         # In a very wide world even the fewest runs would overspend, unless they are short.
         affordable = patience * WORK_BUDGET / (_FEWEST_RUNS * len(postorder(leaves)))
         self._runs = Runs([leaf.args for leaf in leaves], constants, summed, max(affordable, _FEWEST_ROWS), first_run)
+        self._run: Callable[[range, Progress | None], Array] = self._runs.totals
+        if shared and self._runs.has_queue and not constants.arguments:
+            self._run = partial(shared.totals, leaves, self._runs)
         # A market's truths are dear, and are seldom wanted to more than two digits.
         self.relative_aim = 1e-2 if self._runs.has_queue else 1e-3
         self._tolerable = replicates.tolerable(has_levels=all(ROW not in leaf.args[1].levels for leaf in leaves))
@@ -63,8 +77,7 @@ class ReplayReplicates:
         self._extend(_FEWEST_RUNS if self._runs.has_queue else min(max(self._most_runs, _FEWEST_RUNS), _USUAL_RUNS))
 
     def _extend(self, count: int) -> None:
-        runs = self._runs.run(range(len(self._totals), count), self._progress)
-        self._totals = np.concatenate([self._totals, np.array(runs)[..., 0].transpose(0, 2, 1)])
+        self._totals = np.concatenate([self._totals, self._run(range(len(self._totals), count), self._progress)])
 
     def estimates(self) -> Array:
         return self._totals

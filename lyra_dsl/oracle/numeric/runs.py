@@ -4,6 +4,8 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Kind, Node, build
@@ -87,6 +89,10 @@ class Runs:
 
         run_tasks(one, len(numbers))
         return [results[place] for place in range(len(numbers))]
+
+    def totals(self, numbers: range, progress: Progress | None = None) -> Array:
+        """By run, node and row of arguments, where each node is one number."""
+        return np.array(self.run(numbers, progress))[..., 0].transpose(0, 2, 1)
 
 
 def each_row(value: Node, rows: Node) -> Node:

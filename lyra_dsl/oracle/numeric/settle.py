@@ -19,6 +19,7 @@ from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.program import Program
 from lyra_dsl.oracle.numeric.replay import ReplayReplicates, is_replayed
 from lyra_dsl.oracle.numeric.replicates import Replicates
+from lyra_dsl.oracle.numeric.shared_runs import SharedRuns
 from lyra_dsl.oracle.numeric.sobol import SobolReplicates
 from lyra_dsl.oracle.rules.expectation import holding_integrals, integrals_in
 from lyra_dsl.oracle.rules.gaussian import collapse
@@ -42,6 +43,7 @@ class Effort:
     progress: Progress | None = None
     patience: float = 1  # in default work budgets
     first_run: int = 0  # numbers the seeds of replays
+    shared_runs: SharedRuns | None = None
 
 
 class Settlement:
@@ -64,7 +66,9 @@ class Settlement:
         if sampled:
             self._simulations.append(SobolReplicates(sampled, self._collapsed(sampled), constants, effort.patience))
         if replayed:
-            replay = ReplayReplicates(replayed, constants, effort.patience, effort.progress, effort.first_run)
+            replay = ReplayReplicates(
+                replayed, constants, effort.patience, effort.progress, effort.first_run, effort.shared_runs
+            )
             self._simulations.append(replay)
             self.depends_on_n = replay.depends_on_n
 
