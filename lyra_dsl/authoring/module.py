@@ -18,13 +18,18 @@ _READING_GUIDE = (
 )
 _WIDTH = 100
 
-_IMPORTS = "import operator\nimport secrets\nimport numpy as np\nfrom pandas import DataFrame\n"
+_IMPORTS = "import functools\nimport operator\nimport secrets\nimport numpy as np\nfrom pandas import DataFrame\n"
 
 _SAMPLE = '''\
 def sample({size}seed: int | None = None) -> DataFrame:
     """The observed variables. Without a seed, each call draws a new sample."""
 {check}    seed = secrets.randbits(48) if seed is None else operator.index(seed)
-    return LAYOUT.frame(simulate({params}, seed))'''
+    return LAYOUT.frame(_prepared({n})(seed))
+
+
+@functools.lru_cache
+def _prepared({n}):
+    return prepare({params})'''
 
 _SIZE_CHECK = """\
     if n != {n}:
@@ -40,6 +45,7 @@ def write_module(world: World, answers: Sequence[Answer]) -> str:
     constants = re.sub(r"^(from|import) .*\n", "", preamble, flags=re.MULTILINE).strip()
     sample = _SAMPLE.format(
         size="" if n is None else f"n: int = {n}, ",
+        n="" if n is None else "n",
         check=_SIZE_CHECK.format(n=n) if rebinds_with_size(compiled.model) else "",
         params="PARAMS" if n is None else '{**PARAMS, "n": n}',
     )

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from lyra_dsl.runtime.noise import Words, words
-from lyra_dsl.runtime.rows import Array, Rows
+from lyra_dsl.runtime.rows import Array
 
 _ROUNDING = 1e-13  # far more than sums of decimals pick up, and far less than any difference that users write
 _TILE, _OUTPUTS, _TERMS = 64, 32, 120  # a product so small that BLAS does it on one thread
-_VALUES_AT_ONCE = 1 << 15
+_VALUES_AT_ONCE = 1 << 16
 _FEW_BRANCHES = 1024
 
 
@@ -65,9 +65,9 @@ def mix(matrix: Array, *vector: Any) -> Array:
     return product[:, :size] if shape else product[:, 0]
 
 
-def draws(law: Callable[[Words], Array], rows: Rows, keys: tuple[str, ...]) -> Sequence[Array]:
+def draws(law: Callable[[Words], Array], cells: Words, keys: tuple[str, ...]) -> Sequence[Array]:
     """One draw in each row for each key. Short draws are made together, which saves calls and changes no value."""
-    cells, together = rows.cells, _VALUES_AT_ONCE // (rows.size or 1)
+    together = _VALUES_AT_ONCE // (len(cells) or 1)
     if together < 2:
         return [law(words(cells, key)) for key in keys]
     drawn: list[Array] = []

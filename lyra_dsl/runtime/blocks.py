@@ -30,7 +30,7 @@ class Blocks:
 
     def __init__(
         self,
-        compute: Callable[..., Sequence[Any]],
+        compute: Callable[..., list[Any]],
         rows: Sequence[Rows],
         given: Sequence[tuple[Array, Rows]] = (),
         *,
@@ -40,7 +40,7 @@ class Blocks:
         self.compute, self.rows, self.given = compute, rows, given
         keep_freed_memory()
         for each in rows:
-            if each.size > _FEWEST_ROWS:
+            if each.size > _SHORT_BLOCK or each.size * width > _BLOCK_VALUES:
                 self._cut(max(rows, key=lambda each: each.size), width, along)
                 break
 
@@ -57,7 +57,7 @@ class Blocks:
         self.count = -(-self.first.size // self.step)
         ensure_room(finest.levels, finest.size // self.count, width)
 
-    def run(self, block: int) -> tuple[Sequence[Rows], Sequence[Any]]:
+    def run(self, block: int) -> tuple[Sequence[Rows], list[Any]]:
         """One block's windows, and what the stage makes of them."""
         if self.count == 1:
             return self.rows, _SETTINGS.copy().run(self.compute, *self.rows, *map(_VALUES, self.given))
@@ -74,7 +74,7 @@ class Blocks:
             parts, results = self.run(blocks[number])
             starts = [self.edge(rows, blocks[number]) - offset for rows, offset in zip(self.rows, offsets, strict=True)]
             for target, place, values in zip(targets, places, results, strict=True):
-                _store(values, parts[place], target[starts[place] : starts[place] + parts[place].size])
+                store(values, parts[place], target[starts[place] : starts[place] + parts[place].size])
 
         run_tasks(write, len(blocks))
 
@@ -93,7 +93,8 @@ class Blocks:
         return targets
 
 
-def _store(result: Any, rows: Rows, target: Array) -> None:
+def store(result: Any, rows: Rows, target: Array) -> None:
+    """Write one of a stage's results over its `rows`."""
     if type(result) is tuple:
         values, coarse = result
         result = rows.spread(values.astype(target.dtype, copy=False), coarse, target)

@@ -12,12 +12,13 @@ Array = NDArray[Any]
 
 _FEW = 1 << 14  # `repeat` keeps the interpreter's lock, so with more rows than this, other threads would wait for it
 _FEW_LINES = 512
+_WIDE = 16
 
 
 def repeated(by_parent: Array, count: int, out: Array | None = None) -> Array:
     """Each value `count` times. The result may be `out`."""
     size = len(by_parent) * count
-    if size <= _FEW or by_parent.ndim > 1:
+    if (size <= _FEW and (out is None or count < _WIDE)) or by_parent.ndim > 1:
         return by_parent.repeat(count, axis=0)
     out = np.empty(size, by_parent.dtype) if out is None else out
     if count > 4:
@@ -43,5 +44,5 @@ def tiled(run: Array, parents: int, out: Array | None = None) -> Array:
 def products(by_parent: Array, run: Array) -> Array:
     """`repeated(by_parent) * tiled(run)`."""
     grid = np.empty((len(by_parent), len(run)), run.dtype)
-    np.multiply(by_parent[:, None], run, out=grid, order="F" if len(run) <= 16 < len(by_parent) else "C")
+    np.multiply(by_parent[:, None], run, out=grid, order="F" if len(run) <= _WIDE < len(by_parent) else "C")
     return grid.reshape(-1)

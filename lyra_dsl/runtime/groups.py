@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from lyra_dsl.runtime.grids import repeated
 from lyra_dsl.runtime.noise import Words, words
 from lyra_dsl.runtime.rows import Array, Index, Rows, look_up
 from lyra_dsl.runtime.variates import uniform
@@ -30,10 +32,10 @@ class Groups:
     @staticmethod
     def of(rows: Rows, coarse: Rows) -> Groups:
         """A group for each row of `coarse`, whose levels are among those of `rows`."""
+        if not coarse.levels:
+            return _one_group(rows.size)
         if rows.levels[: len(coarse.levels)] != coarse.levels:
             return Groups(coarse.size, rows.spread(np.arange(coarse.size), coarse))
-        if not coarse.levels:
-            return Groups(1, None, np.array([rows.size]), _ORIGIN)
         if rows.levels[:-1] == coarse.levels:
             edges = rows.edges
             groups = Groups(coarse.size, None, edges[1:] - edges[:-1], edges[:-1])
@@ -124,15 +126,17 @@ class Groups:
         width = len(cells) if self.size == 1 else self.width
         if not 0 < share * width < width:
             return self.stratified(cells, key) < share
-        lots, wanted = words(cells, key).reshape(self.size, width), share * width
-        fewest = int(wanted)
-        ranked = lots.copy()
-        ranked.partition(fewest) if self.size == 1 else ranked.sort()
-        bar = ranked[:, fewest, None]
+        lots, wanted = words(cells, key), share * width
+        fewest, ranked = int(wanted), lots.copy()
+        if self.size == 1:
+            ranked.partition(fewest)
+        else:
+            ranked.reshape(self.size, width).sort()
+        bars = ranked[fewest::width]
         if wanted > fewest:
-            bar = bar + (self._shifts(cells, key) < wanted - fewest)[:, None]
-        chosen: Array = lots < bar
-        return chosen.reshape(-1)
+            bars = bars + (self._shifts(cells, key) < wanted - fewest)
+        chosen: Array = lots < (bars[0, ...] if self.size == 1 else repeated(bars, width))
+        return chosen
 
     def _shifts(self, cells: Words, key: str) -> Array:
         """A uniform for each group, from the cell of its first row."""
@@ -200,6 +204,11 @@ class Groups:
         by_value = values.argsort()
         owners = self.spread(np.arange(self.size, dtype=np.min_scalar_type(self.size)))  # small types sort by radix
         return by_value[owners[by_value].argsort(kind="stable")]
+
+
+@lru_cache(maxsize=16)
+def _one_group(size: int) -> Groups:
+    return Groups(1, None, np.array([size]), _ORIGIN)
 
 
 def _sum_across(table: Array) -> Array:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lyra_dsl.runtime.arithmetic import select
-from lyra_dsl.runtime.blocks import Blocks
+from lyra_dsl.runtime.blocks import Blocks, store
 from lyra_dsl.runtime.memory import ensure_room
-from lyra_dsl.runtime.rows import Array
+from lyra_dsl.runtime.rows import Array, Rows
 from lyra_dsl.runtime.threads import run_tasks
 
 if TYPE_CHECKING:
@@ -107,8 +107,7 @@ class Layout:
 
     def _fill(self, stage: Blocks, blocks: range | None) -> dict[str, Array]:
         if stage.count == 1:
-            left = dict(enumerate(self._kept(stage, 0)))  # each is let go once it is stored
-            return {kind: np.array([*map(left.pop, at)], _STORES[kind]) for kind, at in self._places.items()}
+            return self._fill_at_once(stage)
         table, blocks = stage.rows[0], blocks or range(stage.count)
         if self.filtered:
             return self._fill_kept(stage, blocks)
@@ -117,13 +116,24 @@ class Layout:
         stage.fill(targets, [0] * len(targets), blocks)
         return stores
 
-    def _kept(self, stage: Blocks, block: int) -> Sequence[Array]:
-        rows, results = stage.run(block)
-        results = [rows[0].spread(*result) if type(result) is tuple else result for result in results]
-        if not self.filtered:
-            return results
-        chosen = results[-1].nonzero()[0]
-        return [values.take(chosen, mode="clip") for values in results[:-1]]
+    def _fill_at_once(self, stage: Blocks) -> dict[str, Array]:
+        table, results = stage.rows[0], self._kept(stage, 0) if self.filtered else stage.run(0)[1]
+        size = len(results[0]) if self.filtered else table.size
+        stores: dict[str, Array] = {}
+        for kind, places in self._places.items():
+            columns = stores[kind] = np.empty((len(places), size), _STORES[kind])
+            for row, at in enumerate(places):
+                if type(results[at]) is tuple:
+                    store(results[at], table, columns[row])
+                else:
+                    columns[row] = results[at]
+                results[at] = None  # so that a large table is never held twice
+        return stores
+
+    def _kept(self, stage: Blocks, block: int) -> list[Any]:
+        (table, *_), (*results, keep) = stage.run(block)
+        chosen = _spread(keep, table).nonzero()[0]
+        return [_spread(result, table).take(chosen, mode="clip") for result in results]
 
     def _fill_kept(self, stage: Blocks, blocks: range) -> dict[str, Array]:
         """Each block's place is known only once those before it are done, so blocks are held until all are."""
@@ -147,3 +157,8 @@ class Layout:
         targets = self._each(stores)
         run_tasks(place, len(blocks))
         return stores
+
+
+def _spread(result: Any, table: Rows) -> Array:
+    values: Array = table.spread(*result) if type(result) is tuple else result
+    return values

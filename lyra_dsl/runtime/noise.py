@@ -24,11 +24,11 @@ def run_of_cells(seed: int, start: int, count: int) -> Words:
     """The cells of `count` consecutive rows, from position `start`."""
     page, offset = divmod(start, PAGE)
     if offset + count <= PAGE:
-        return _page_codes()[offset : offset + count] * _page_hash(seed, page)
+        return page_codes()[offset : offset + count] * page_hash(seed, page)
     cells = np.empty(count, np.uint64)
     for first in range(-offset, count, PAGE):
-        codes = _page_codes()[max(-first, 0) : count - first]
-        np.multiply(codes, _page_hash(seed, (start + first) // PAGE), out=cells[max(first, 0) : first + PAGE])
+        codes = page_codes()[max(-first, 0) : count - first]
+        np.multiply(codes, page_hash(seed, (start + first) // PAGE), out=cells[max(first, 0) : first + PAGE])
     return cells
 
 
@@ -50,7 +50,7 @@ def _fold(bits: Words) -> Words:
 
 
 @cache
-def _page_codes() -> Words:
+def page_codes() -> Words:
     """An odd hash of each position in a page. Odd numbers lose no bits in a product."""
     codes: Words = np.frombuffer(shake_128(b"positions").digest(8 * PAGE), "<u8") | np.uint64(1)
     return codes
@@ -60,8 +60,9 @@ def _text_hash(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little") | 1
 
 
-def _page_hash(seed: int, page: int) -> int:
-    return _text_hash(f"seed {seed:x} page {page:x}")
+@lru_cache(maxsize=1)  # the levels of one sample ask in turn
+def page_hash(seed: int, page: int) -> Words:
+    return np.array(_text_hash(f"seed {seed:x} page {page:x}"), np.uint64)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,14 @@ Index = NDArray[np.int64]
 
 _MOST_ROWS = 10**12
 _FEW = 4096
-_SMALL_GRID = 1 << 15
+_NO_SEED: tuple[int | None, Words] = (None, np.empty(0, np.uint64))
 _SHORT_RUN = 16  # `repeat` stalls at the end of each run of uneven length, so shorter ones are looked up
 
 
 class Rows:
     """`counts` rows of `level` in each row of `parent`, so crossing and nesting are the same thing.
 
-    `Rows(seed)` is the single row of the whole sample, and `times` adds a level. `counts` is an int, or an array
+    `Rows()` is the single row of the whole sample, and `times` adds a level. `counts` is an int, or an array
     where sizes vary. A *window* is the part of a `whole` in which one level's positions lie in a range: a block of
     the first level, or one period. Whatever works on rows works on a window.
     """
@@ -44,11 +44,7 @@ class Rows:
     _edges: Index | None = None
     _owners: Index | None = None
     _where: slice | Index | None = None
-    _cells: Words | None = None
-    _factors: Words | None = None
-
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
+    _cells = _factors = _NO_SEED  # the last seed asked for, and its words
 
     def times(self, level: str, size: Any) -> Rows:
         """These rows, each with `size` rows of another level. `size` is a number, or one for each row."""
@@ -60,10 +56,9 @@ class Rows:
             _require_sizes(level, size, size >= 0 and size.is_integer(), size * (self.size or 1))
         return self._child(level, int(size))
 
-    def _child(self, level: str, counts: Any) -> Rows:
-        child = Rows(self.seed)
-        child.parent, child.level, child.levels = self, level, (*self.levels, level)
-        child.counts = counts
+    def _child(self, level: str, counts: Any, kind: type[Rows] | None = None) -> Rows:
+        child = (kind or Rows)()
+        child.parent, child.level, child.levels, child.counts = self, level, (*self.levels, level), counts
         if type(counts) is int:
             child.size = self.size * counts
         else:
@@ -165,28 +160,24 @@ class Rows:
             found = found + (parents * self.counts if self.regular else look_up(self.edges, parents))
         return found
 
-    @property
-    def cells(self) -> Words:
+    def cells(self, seed: int) -> Words:
         """Each row's address in the noise. It depends on the row's own positions, and on no size or order of levels."""
-        if self._cells is None:
-            self._cells = self._product() if len(self.levels) > 1 else run_of_cells(self.seed, self.start, self.size)
-        return self._cells
+        known, cells = self._cells
+        if known != seed:
+            cells = self._product(seed) if len(self.levels) > 1 else run_of_cells(seed, self.start, self.size)
+            self._cells = seed, cells
+        return cells
 
-    def _product(self) -> Words:
+    def _product(self, seed: int) -> Words:
         """The product of a hash of the seed and, for each level, a hash of the row's position."""
-        if self._factors is None:
-            if not self.levels:
-                return self.cells
-            shape, root = [], self
-            while root.levels and root.regular and root.counts > 1:
-                shape.append((root.level, root.start, root.counts))
-                root = root.parent
-            is_small_grid = not root.levels and self.size <= _SMALL_GRID
-            self._factors = _grid_codes(*shape) * root._product() if is_small_grid else self._parent_times_own()
-        return self._factors
+        known, factors = self._factors
+        if known != seed:
+            factors = self._times_own(self.parent._product(seed)) if self.levels else self.cells(seed)
+            self._factors = seed, factors
+        return factors
 
-    def _parent_times_own(self) -> Words:
-        longest, above = self.longest, self.parent._product()
+    def _times_own(self, above: Words) -> Words:
+        longest = self.longest
         own = (_few_codes if longest <= _FEW else _codes)(self.level, self.start, longest)
         if self.regular:
             return products(above, own)
@@ -216,7 +207,7 @@ class Rows:
     def move_to(self, start: int) -> None:
         """Slide a window along its last level."""
         self.start = start
-        self._where = self._cells = self._factors = None
+        self._where, self._cells, self._factors = None, _NO_SEED, _NO_SEED
 
     @property
     def where(self) -> slice | Index:
@@ -257,12 +248,6 @@ def _codes(level: str, start: int, count: int) -> Words:
 
 
 _few_codes = lru_cache(maxsize=256)(_codes)
-
-
-@lru_cache(maxsize=16)
-def _grid_codes(*finest_first: tuple[str, int, int]) -> Words:
-    """The product of the codes of some levels of fixed size, which is the same for every seed."""
-    return reduce(np.multiply.outer, [_codes(*level) for level in reversed(finest_first)]).reshape(-1)
 
 
 def look_up(values: Array, numbers: Any) -> Any:

@@ -68,7 +68,7 @@ def normal(bits: Words) -> Floats:
 def _outside_the_layers(across: Floats, u: Floats) -> Floats:
     """Keep a point of a box if it lies under the curve. Replace any other, by inversion, with what is left of `u`."""
     ziggurat, share = _ziggurat(), np.abs(across)
-    box = ziggurat.boxes.take(ziggurat.cuts.searchsorted(share), axis=1)
+    box = ziggurat.boxes.take(ziggurat.cuts.searchsorted(share), axis=0).T
     x = box[0] + box[1] * share
     rejected = box[2] - box[3] * np.exp(_MINUS_HALF * x * x)
     np.putmask(x, u < rejected, ndtri(u / rejected * box[4]))
@@ -102,10 +102,10 @@ def _ziggurat() -> _Ziggurat:
     width, height = np.array([*widths[1:], widths[-1]]) - left, -np.diff(top, append=0)
     ends = np.cumsum(width * height) / spare_area
     stretch = spare_area / height
-    around = np.array([left + width - ends * stretch, stretch, top / height, 1 / height, np.full(len(top), 0.5)])
+    around = np.column_stack([left + width - ends * stretch, stretch, top / height, 1 / height, 0 * top + 0.5])
     # Two more always reject: one for the tail, and one for the area that is left over.
     cuts = np.append(ends, ends[-1] + math.sqrt(2 * math.pi) * tail / spare_area)
-    boxes = np.column_stack([around, [0, 0, 1, 0, tail], [0, 0, 1, 0, 0.5]])
+    boxes = np.vstack([around, [0, 0, 1, 0, tail], [0, 0, 1, 0, 0.5]])
     scale = np.array(widths[1:-1] + [1.0] * (_SLOTS - layers)) / 2.0**63
     return _Ziggurat(np.array(layers), scale, cuts, boxes)
 

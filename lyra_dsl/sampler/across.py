@@ -107,7 +107,7 @@ def group_step(b: Builder, node: Node) -> Step:
 
 def stratified_step(b: Builder, node: Node) -> Step:
     args = [b.rows(node.levels), b.text(node.data.key)]
-    step = _grouped(b, "GROUPS.stratified({0}.cells, {1})", args, node.args, node.levels)
+    step = _grouped(b, "GROUPS.stratified({0}.cells(seed), {1})", args, node.args, node.levels)
     step.random = True
     return step
 
@@ -115,7 +115,7 @@ def stratified_step(b: Builder, node: Node) -> Step:
 def share_step(b: Builder, stratified: Node, share: Step) -> Step:
     """Whether a `stratified` node is below a share that is the same for all rows."""
     args = [b.rows(stratified.levels), b.text(stratified.data.key), share]
-    step = _grouped(b, "GROUPS.share({0}.cells, {1}, {2})", args, stratified.args, stratified.levels)
+    step = _grouped(b, "GROUPS.share({0}.cells(seed), {1}, {2})", args, stratified.args, stratified.levels)
     step.dtype, step.random = bool, True
     return step
 

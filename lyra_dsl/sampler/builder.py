@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lyra_dsl.model import Node
+from lyra_dsl.runtime.kept_rows import all_rows
 from lyra_dsl.sampler.steps import NO_LEVELS, Binding, Levels, Role, Step, sorted_levels
 
 _WIDTH = {bool: 0, int: 1, float: 2}
@@ -93,7 +94,7 @@ class Builder:
     def rows(self, levels: Levels) -> Step:
         def make() -> Step:
             if not levels:
-                return Step("Rows(seed)", (), None, role=Role.ROWS, name="everything")
+                return Step(f"{self.name_of(all_rows)}()", (), None, role=Role.ROWS, name="everything")
             *above, last = order = sorted_levels(levels)
             parent = frozenset(above)
             args = (self.rows(parent), self.text(last.data.name), self.aligned(self[last.args[0]], parent))

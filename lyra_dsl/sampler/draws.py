@@ -42,7 +42,9 @@ def _inverted(b: Builder, node: Node, lots: Step, shapes: list[Step]) -> Step:
 def _generated(b: Builder, generator: object, key: str, levels: Levels, shapes: list[Step]) -> Step:
     def make() -> Step:
         name = b.name_of(generator)
-        form = f"{name}({b.name_of(words)}({{0}}.cells, {{1}}){', ' if shapes else ''}{slots(len(shapes) + 2, 2)})"
+        form = (
+            f"{name}({b.name_of(words)}({{0}}.cells(seed), {{1}}){', ' if shapes else ''}{slots(len(shapes) + 2, 2)})"
+        )
         args = [b.rows(levels), b.text(key), *shapes]
         role = Role.DRAW if levels and not shapes else Role.VALUE
         return b.step(form if levels else f"{form}[0]", args, float, levels, role=role, random=True, data=name)

@@ -24,7 +24,7 @@ def queue_step(b: Builder, node: Node, formula_of: Callable[[Node], Formula]) ->
     each = [b[terms.when], b[terms.turns], _pool(b, node), *[b[allowance] for allowance in terms.allowances]]
     each = [b.spread(it, _enough_of(choosers, it.levels)) if it.levels else it for it in each]
     args = [b.rows(choosers), b.text(node.data.key), menu, stock, *each]
-    form = f"{b.name_of(choose_in_turn)}({b.name_of(words)}({{0}}.cells, {{1}}), {slots(len(args), 2)})"
+    form = f"{b.name_of(choose_in_turn)}({b.name_of(words)}({{0}}.cells(seed), {{1}}), {slots(len(args), 2)})"
     step = _bundle(b, form, args, "picks")
     step.role, step.data, step.random, step.span = Role.QUEUE, menu, True, node.data.span
     step.levels, step.rows = choosers, b.rows(choosers)

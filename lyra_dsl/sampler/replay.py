@@ -18,11 +18,11 @@ def totals(nodes: Sequence[Node], also: Sequence[Node] = ()) -> Callable[[Values
     routine = Routine(nodes, also, _sized_by_n(postorder(nodes, dependencies)), None)
 
     def run(values: Values, seed: int) -> list[Array]:
-        code = routine.code(values)
+        simulate, located = routine.prepared(values)
         try:
-            return [np.asarray(result, float) for result in code.simulate(values, seed)]
+            return [np.asarray(result, float) for result in simulate(seed)]
         except CannotSample as error:
-            raise code.located(error) from None
+            raise located(error) from None
 
     return run
 

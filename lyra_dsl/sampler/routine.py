@@ -4,7 +4,7 @@ import re
 import traceback
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -25,7 +25,7 @@ _SCORE = 10.0  # a check is dropped if it holds for all draws within this many n
 
 
 class Code:
-    """One version of `simulate`."""
+    """One version of `prepare`."""
 
     def __init__(self, translation: Translation, schedule: Schedule, table: Step | None) -> None:
         self._writer = writer = Writer(translation.builder, schedule, table)
@@ -33,7 +33,13 @@ class Code:
         self.function = "\n".join([line for line, _ in writer.lines])
         namespace = {"np": np, **self._imports, **writer.constants}
         exec(compile(self.function, _FILE_NAME, "exec"), namespace)
-        self.simulate: Callable[[Values, int], Any] = namespace["simulate"]
+        self._prepare = namespace["prepare"]
+
+    def prepared(self, values: Values) -> "Prepared":
+        try:
+            return Prepared(self._prepare(values), self.located)
+        except CannotSample as error:
+            raise self.located(error) from None
 
     def imports(self) -> list[str]:
         used = set(re.findall(r"\w+", self.function))
@@ -53,6 +59,13 @@ class Code:
         return WorldError(str(error), step.span if step else None, error.hint or (step.hint if step else None))
 
 
+class Prepared(NamedTuple):
+    """Code with its params in place."""
+
+    simulate: Callable[[int], Any]  # takes a seed
+    located: Callable[[CannotSample], WorldError]
+
+
 def _import_line(name: str, thing: Any) -> str:
     own = thing.__name__
     module = "scipy.special" if getattr(special, own, None) is thing else thing.__module__
@@ -69,18 +82,19 @@ class Routine:
         self._checks = [node for node in everything if node.op == "check"]
         self._products = [node for node in everything if node.op == "mul" and node.levels]
         self.params = tuple(dict.fromkeys(node.data.name for node in everything if node.op == "param"))
-        self._for_numbers = lru_cache(maxsize=64)(self._prove_and_compile)
+        self._for_numbers = lru_cache(maxsize=64)(self._prepare)
         self._for_proven = lru_cache(maxsize=16)(self._compile)
 
-    def code(self, values: Values) -> Code:
+    def prepared(self, values: Values) -> Prepared:
         return self._for_numbers(tuple(map(values.__getitem__, self.params)))
 
     def code_for_any(self, values: Values, free: str) -> Code:
         """Code that stays right whatever value the param `free` takes."""
         return self._proving({name: value for name, value in values.items() if name != free})
 
-    def _prove_and_compile(self, numbers: tuple[float, ...]) -> Code:
-        return self._proving(dict(zip(self.params, numbers, strict=True)))
+    def _prepare(self, numbers: tuple[float, ...]) -> Prepared:
+        values = dict(zip(self.params, numbers, strict=True))
+        return self._proving(values).prepared(values)
 
     def _proving(self, values: Values) -> Code:
         proven = filter(Ranges(values, _SCORE).proves, self._checks)

@@ -55,7 +55,7 @@ class Sampler:
         return self._stream(self._layout.frame, values, seed)
 
     def source(self, values: Values) -> str:
-        """A module in which `LAYOUT.frame(simulate(params, seed))` is the sample, for these params and any `n`."""
+        """A module in which `LAYOUT.frame(prepare(params)(seed))` is the sample, for these params and any `n`."""
         code = self._routine.code_for_any(values, "n")
         imports = sorted([*code.imports(), f"from {Layout.__module__} import Layout"])
         kinds = ", ".join(f"{name!r}: {kind.__name__}" for name, kind in self._kinds.items())
@@ -64,11 +64,11 @@ class Sampler:
         return "\n".join([*head, "", "", code.function, ""])
 
     def _run(self, collect: Callable[[Blocks], Result], values: Values, seed: int) -> Result:
-        code = self._routine.code(values)
+        simulate, located = self._routine.prepared(values)
         try:
-            return collect(code.simulate(values, seed))
+            return collect(simulate(seed))
         except CannotSample as error:
-            raise code.located(error) from None
+            raise located(error) from None
         except MemoryError:
             raise WorldError("the sample doesn't fit in the memory that is left", hint="use smaller sizes") from None
 
@@ -82,7 +82,7 @@ class Sampler:
                 if progress:
                     progress(blocks.stop, stage.count)
         except CannotSample as error:
-            raise self._routine.code(values).located(error) from None
+            raise self._routine.prepared(values).located(error) from None
 
 
 def _storable(column: Column) -> Node:

@@ -1,4 +1,4 @@
-"""Writes a schedule as the Python function `simulate(params, seed)`."""
+"""Writes a schedule as the Python function `prepare(params)`, which returns the function `simulate(seed)`."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from lyra_dsl.runtime.arithmetic import draws
 from lyra_dsl.runtime.blocks import Blocks
 from lyra_dsl.runtime.periods import Past, periods
-from lyra_dsl.runtime.rows import Rows
 from lyra_dsl.sampler.builder import Builder
 from lyra_dsl.sampler.formulas import write_formula
 from lyra_dsl.sampler.loops import Loop
@@ -15,18 +14,18 @@ from lyra_dsl.sampler.schedule import Schedule, Stage, Unit, members
 from lyra_dsl.sampler.scope import Page, Scope, Text
 from lyra_dsl.sampler.steps import Role, Step, walk
 
-_OUR_NAMES = ("np", "params", "seed", "simulate", "groups", "LAYOUT", "Layout", "sample", "PARAMS", "TRUTHS")
+_OUR_NAMES = ("np", "params", "seed", "prepare", "simulate", "groups", "LAYOUT", "Layout", "sample", "PARAMS", "TRUTHS")
 _QUIET = '@np.errstate(all="ignore")  # a branch that is not chosen may hold anything'
 
 
 class Writer:
     """`lines` pairs each line with its step. `constants` are the arrays that the code expects to find defined.
 
-    With `table`, the rows of a table, the function returns its last stage, unrun. Otherwise it returns the outputs.
+    With `table`, the rows of a table, `simulate` returns its last stage, unrun. Otherwise it returns the outputs.
     """
 
     def __init__(self, builder: Builder, schedule: Schedule, table: Step | None) -> None:
-        for needed in (Rows, Blocks, Past, periods, draws):
+        for needed in (Blocks, Past, periods, draws):
             builder.name_of(needed)
         self._schedule, self._outputs = schedule, set(schedule.outputs)
         self._table_stage = table and schedule.order[-1]
@@ -36,24 +35,33 @@ class Writer:
         inlined = set(filter(self._can_inline, schedule.steps))
         self._held = Counter(step.rows for step in schedule.steps if self._is_held_whole(step, step in inlined))
         bare = set(filter(self._is_bare_check, schedule.steps))
-        self.lines: list[tuple[str, Step | None]] = [("def simulate(params, seed):", None)]
-        if any(map(_may_warn, schedule.order)):
-            self.lines.insert(0, (_QUIET, None))
+        self.lines: list[tuple[str, Step | None]] = [(_QUIET, None), ("def prepare(params):", None)]
         self._page = Page(Names([*_OUR_NAMES, *builder.imports]), inlined, bare, self._owners(), self.lines)
-        self._top = top = Scope(self._page, [it for it in schedule.order if isinstance(it, Step)])
-        self.constants = {top.declare(step): step.data for step in schedule.steps if step.role is Role.CONSTANT}
-        for step in schedule.steps:
-            if step.role is Role.PARAM:
-                top.write(step)
-        for entry in schedule.order:
+        outer, fixed = Scope(self._page, []), _fixed(schedule.order)
+        self.constants = {outer.declare(step): step.data for step in schedule.steps if step.role is Role.CONSTANT}
+        for step in sorted(fixed, key=lambda step: step.role is not Role.PARAM):
+            outer.write(step)
+        order = [entry for entry in schedule.order if entry not in fixed]
+        outer.line("")
+        if any(map(_may_warn, order)):
+            outer.line(_QUIET)
+        outer.line("def simulate(seed):")
+        self._top = Scope(self._page, [it for it in order if isinstance(it, Step)], outer)
+        self._simulate(order, table)
+        outer.line("")
+        outer.line("return simulate")
+
+    def _simulate(self, order: Sequence[Unit | Stage], table: Step | None) -> None:
+        top, outputs = self._top, self._schedule.outputs
+        for entry in order:
             if not isinstance(entry, Stage):
                 self._unit(entry, top)
             elif table and entry is self._table_stage:
-                top.line(f"return {self._stage(entry, 'columns', schedule.outputs, [table])}")
+                top.line(f"return {self._stage(entry, 'columns', outputs, [table])}")
             else:
                 self._gather(entry)
         if table is None:
-            top.line(f"return [{top.codes(schedule.outputs)}]")
+            top.line(f"return [{top.codes(outputs)}]")
 
     def _home(self, step: Step) -> Loop | Stage | None:
         return self._schedule.loops.get(step) or self._stages.get(step)
@@ -178,10 +186,18 @@ class Writer:
         return pasts
 
 
+def _fixed(order: Sequence[Unit | Stage]) -> dict[Step, None]:
+    """The steps that only params go into, in order."""
+    fixed: dict[Step, None] = {}
+    for step in order:
+        if isinstance(step, Step) and step.role not in (Role.ROWS, Role.FORMULA) and fixed.keys() >= {*step.needs}:
+            fixed[step] = None
+    return fixed
+
+
 def _may_warn(entry: Unit | Stage) -> bool:
     """Stages run under settings of their own."""
-    roles = (Role.LITERAL, Role.CONSTANT, Role.PARAM, Role.ROWS)
-    return isinstance(entry, Loop) or (isinstance(entry, Step) and entry.role not in roles)
+    return isinstance(entry, Loop) or (isinstance(entry, Step) and entry.role is not Role.ROWS)
 
 
 def _rows_of(step: Step) -> Step:

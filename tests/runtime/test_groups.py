@@ -6,7 +6,7 @@ from lyra_dsl.runtime.groups import Groups
 from lyra_dsl.runtime.rows import Rows
 
 SIZES = np.array([3, 0, 1, 7, 0, 12, 2, 0])
-CLUSTERS = Rows(1).times("cluster", len(SIZES))
+CLUSTERS = Rows().times("cluster", len(SIZES))
 ROWS = CLUSTERS.times("member", SIZES)
 OWNERS = np.repeat(np.arange(len(SIZES)), SIZES)
 VALUES = np.random.default_rng(0).integers(0, 6, ROWS.size).astype(float)
@@ -39,17 +39,17 @@ def test_ties_share_the_lowest_rank(grouping):
 
 def test_a_share_is_met_up_to_one_row(grouping):
     groups, owners = grouping
-    chosen = np.bincount(owners, groups.share(ROWS.cells, "treat", 0.4), len(SIZES))
+    chosen = np.bincount(owners, groups.share(ROWS.cells(1), "treat", 0.4), len(SIZES))
     assert (abs(chosen - 0.4 * SIZES) < 1).all()
 
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.33, 0.5, 0.99, 1])
 def test_the_partial_sort_picks_the_same_rows(share):
     for seed in range(20):
-        rows = Rows(seed).times("row", 14)
+        rows = Rows().times("row", 14)
         everyone = Groups.of(rows, rows.parent)
-        expected = everyone.stratified(rows.cells, "treat") < share
-        np.testing.assert_array_equal(everyone.share(rows.cells, "treat", share), expected)
+        expected = everyone.stratified(rows.cells(seed), "treat") < share
+        np.testing.assert_array_equal(everyone.share(rows.cells(seed), "treat", share), expected)
 
 
 def test_a_choice_inverts_its_own_groups_weights(grouping):
@@ -63,7 +63,7 @@ def test_a_choice_inverts_its_own_groups_weights(grouping):
 
 @pytest.mark.parametrize("width", range(1, 11))
 def test_sums_have_the_same_bits_whether_or_not_sizes_are_known_to_be_equal(width):
-    clusters = Rows(1).times("cluster", 500)
+    clusters = Rows().times("cluster", 500)
     even, uneven = (clusters.times("member", size) for size in (width, np.full(500, width)))
     reals = np.random.default_rng(width).normal(size=even.size)
     for values in (reals, reals > 0):
@@ -72,6 +72,8 @@ def test_sums_have_the_same_bits_whether_or_not_sizes_are_known_to_be_equal(widt
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.33, 0.5, 0.99, 1])
 def test_groups_of_one_size_pick_the_same_rows(share):
-    rows = Rows(1).times("cluster", 300).times("member", 6)
+    rows = Rows().times("cluster", 300).times("member", 6)
     groups = Groups.of(rows, rows.parent)
-    np.testing.assert_array_equal(groups.share(rows.cells, "t", share), groups.stratified(rows.cells, "t") < share)
+    np.testing.assert_array_equal(
+        groups.share(rows.cells(1), "t", share), groups.stratified(rows.cells(1), "t") < share
+    )

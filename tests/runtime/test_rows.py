@@ -7,7 +7,7 @@ from lyra_dsl.runtime.rows import Rows
 @pytest.mark.parametrize("units", [0, 1, 7, 6001])
 @pytest.mark.parametrize("periods", [0, 1, 3, 40])
 def test_values_spread_over_a_crossing_of_any_shape(units, periods):
-    everything = Rows(1)
+    everything = Rows()
     by_unit, by_period = everything.times("unit", units), everything.times("period", periods)
     crossed = by_unit.times("period", periods)
     unit, period = np.indices((units, periods)).reshape(2, -1)
@@ -20,7 +20,7 @@ def test_values_spread_over_a_crossing_of_any_shape(units, periods):
 
 
 def test_another_thread_never_sees_edges_that_are_half_made(monkeypatch):
-    rows, cumsum, seen = Rows(1).times("basket", 3).times("item", np.array([2, 0, 1])), np.cumsum, []
+    rows, cumsum, seen = Rows().times("basket", 3).times("item", np.array([2, 0, 1])), np.cumsum, []
 
     def interrupted(*args, **options):
         monkeypatch.undo()

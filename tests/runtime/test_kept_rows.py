@@ -1,0 +1,33 @@
+"""Rows that are kept between samples give what rows made afresh do."""
+
+import numpy as np
+import pytest
+
+import lyra_dsl
+from lyra_dsl.runtime.kept_rows import all_rows
+from lyra_dsl.runtime.rows import Rows
+
+
+def everything_about(root, units, periods, seed):
+    by_unit, by_period = root.times("unit", units), root.times("period", periods)
+    crossed = by_unit.times("period", periods)
+    spread = [crossed.spread(rows.positions(first), rows) for rows in (by_unit, by_period) for first in (0, 1)]
+    other = crossed.spread(by_unit.positions() * 2, by_unit)
+    return [by_unit.cells(seed), crossed.cells(seed), crossed.ids(), crossed.ids(1), *spread, other]
+
+
+@pytest.mark.parametrize(("units", "periods"), [(0, 3), (1, 1), (5, 1), (700, 3), (40, 40), (20_000, 2)])
+def test_kept_rows_agree_with_fresh_ones_from_seed_to_seed(units, periods):
+    for seed in (1, 2, 1):
+        kept, fresh = (everything_about(root, units, periods, seed) for root in (all_rows(), Rows()))
+        for ours, expected in zip(kept, fresh, strict=True):
+            np.testing.assert_array_equal(ours, expected)
+
+
+@pytest.mark.parametrize("name", ["clustered", "staggered_panel"])
+def test_writing_to_a_sample_leaves_the_next_one_alone(name):
+    world = lyra_dsl.load(name)
+    before = world.sample(30, seed=1)
+    for column in world.columns(30, seed=1).values():
+        column[:] = -1
+    assert world.sample(30, seed=1).equals(before)
