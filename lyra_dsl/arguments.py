@@ -12,6 +12,8 @@ ROUGH = 1e100  # a precision that the first round of Monte Carlo meets
 
 
 def size(n: Any) -> int:
+    if type(n) is int and 1 <= n <= MAX_N:
+        return n  # the usual case, spared the slow test for Real
     if isinstance(n, bool) or not isinstance(n, Real) or n < 1 or not n <= MAX_N or n % 1:
         raise WorldError(f"n must be a whole number from 1 to {MAX_N:,}, not {n!r}")
     return int(float(n))

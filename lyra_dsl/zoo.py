@@ -1,12 +1,17 @@
 """The built-in worlds under the names that Lyra's DGP zoo and DoubleML gave them. The equations are in the YAML."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from lyra_dsl import arguments
 from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.frontend.lowering.requests import spelled
+from lyra_dsl.model import Kind
+from lyra_dsl.sampler import Sampler
 from lyra_dsl.world import World, load
 
 _ARRAYS = ("array", "np.ndarray", "np.array", "ndarray")
@@ -58,29 +63,24 @@ def make_lplr_LZZ2020(
     if form not in ("DoubleMLData", *_FRAMES, *_ARRAYS):
         raise WorldError(f'return_type must be "DoubleMLData", "DataFrame" or "array", not {return_type!r}')
     params = {"dim_x": dim_x, "alpha": alpha, "balanced_r0": balanced_r0, "treatment": treatment, "variant": variant}
-    loader = _load_once if all(isinstance(value, Hashable) for value in params.values()) else load
+    loader = load if any(value.__hash__ is None for value in params.values()) else _load_once
     world = loader("lzz2020", **params)
-    if seed is None:
-        seed = int(np.random.randint(2**63, dtype=np.int64))
-
-    columns = world.columns(n_obs, seed=seed, include=["p"])
-    *covariates, d, y, p = columns
+    seed = int(np.random.random() * 2**53) if seed is None else arguments.seed(seed)
     if form in _ARRAYS:
-        return np.array([columns[name] for name in covariates]).T, *[columns[name].copy() for name in (y, d, p)]
-    import pandas as pd
-
-    names = (*covariates, y, d, p)
-    values = np.array([columns[name] for name in names], float)
-    frame = pd.DataFrame(values.T, columns=_header(names).view(), copy=False)
+        *covariates, d, y, p = world.columns(n_obs, seed=seed, include=["p"]).values()
+        return np.array(covariates).T, y.copy(), d.copy(), p.copy()
+    frame = _frame_sampler(world).frame({**world.compiled.binding.values, "n": arguments.size(n_obs)}, seed)
     return frame if form in _FRAMES else _doubleml_data(frame)
 
 
 @lru_cache(maxsize=16)
-def _header(names: tuple[str, ...]) -> Any:
-    """Making it takes pandas a third as long as a small sample."""
-    import pandas as pd
-
-    return pd.Index(names)
+def _frame_sampler(world: World) -> Sampler:
+    """DoubleML's columns are in another order than the world's, and dividing by 1 makes them all floats."""
+    table = world.compiled.table(spelled(None, None, ["p"]))
+    *covariates, d, y, p = [
+        column if column.node.kind == Kind.REAL else replace(column, node=column.node / 1) for column in table.columns
+    ]
+    return Sampler(replace(table, columns=(*covariates, y, d, p)))
 
 
 def _doubleml_data(frame: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 Array = Any  # an array or a scalar
 
 _SMALL_POWERS = tuple(range(2, 13))
+_HALF, _ONE, _TWO = map(np.array, (0.5, 1.0, 2.0))  # a ufunc takes these faster than it converts a number
 
 
 def add(*terms: Array) -> Array:
@@ -46,12 +47,13 @@ def power(base: Array, exponent: Array) -> Array:
 
 def sine(x: Array) -> Array:
     """By the tangent of half the angle, the only one of the three that NumPy computes for several rows at once."""
-    t = np.tan(0.5 * x)
-    return (t + t) / (1 + t * t)
+    t = np.tan(_HALF * x)
+    return (t + t) / (_ONE + t * t)
 
 
 def cosine(x: Array) -> Array:
-    return 2 / (1 + np.tan(0.5 * x) ** 2) - 1
+    t = np.tan(_HALF * x)
+    return _TWO / (_ONE + t * t) - _ONE
 
 
 def sigmoid(x: Array) -> Array:

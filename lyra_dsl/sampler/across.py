@@ -48,7 +48,7 @@ def _lagged(b: Builder, source: Step, default: Step, steps: int, along: Node) ->
     args = [b.spread(source, levels), b.aligned(default, levels), b.rows(levels), b.text(along.data.name)]
     form = f"{b.name_of(lag)}({{0}}, {int(steps)}, {{1}}, {{2}}, {{3}})"
     details = {"role": Role.LAG, "crosses": frozenset([along]), "data": (along, steps)}
-    key = (lag, steps, source, default.form if default.role is Role.LITERAL else default, along)
+    key = (lag, steps, source, default.identity, along)
     return b.once(key, lambda: b.step(form, args, source.dtype, levels, **details))
 
 

@@ -16,9 +16,14 @@ _OPERATORS |= {"&": Binding.AND, "|": Binding.OR}
 
 
 class Builder:
-    """Flags are stored as bools and ids as ints, but all arithmetic is in floats, where nothing wraps around."""
+    """Flags are stored as bools and ids as ints, but all arithmetic is in floats, where nothing wraps around.
 
-    def __init__(self) -> None:
+    Unless the code is `for_reading`, numbers that meet an array are made into arrays beforehand, which NumPy would
+    otherwise do in every call.
+    """
+
+    def __init__(self, for_reading: bool = True) -> None:
+        self._for_reading = for_reading
         self.steps: dict[Node, Step] = {}
         self.imports: dict[str, Any] = {}
         self._made: dict[tuple[object, ...], Step] = {}
@@ -68,10 +73,17 @@ class Builder:
         binding = _OPERATORS.get(symbol, Binding.COMPARISON)
         tighter = Binding(binding + 1)
         operands = (tighter if binding is Binding.COMPARISON else binding, tighter)
-        form, key = f"{{0}} {symbol} {{1}}", [it.form if it.role is Role.LITERAL else it for it in (left, right)]
-        return self.once(
-            (symbol, *key), lambda: self.pointwise(form, [left, right], dtype, binding=binding, operands=operands)
-        )
+
+        def make() -> Step:
+            sides = [self._boxed(left, right), self._boxed(right, left)]
+            return self.pointwise(f"{{0}} {symbol} {{1}}", sides, dtype, binding=binding, operands=operands)
+
+        return self.once((symbol, left.identity, right.identity), make)
+
+    def _boxed(self, value: Step, other: Step) -> Step:
+        if self._for_reading or value.levels or not other.levels or float not in (value.dtype, other.dtype):
+            return value
+        return self.once(("boxed", value.identity), lambda: Step("np.array({0}, float)", (value,), name="number"))
 
     def arithmetic(self, symbol: str, left: Step, right: Step) -> Step:
         if float not in (left.dtype, right.dtype):

@@ -89,19 +89,20 @@ class Routine:
         return self._for_numbers(tuple(map(values.__getitem__, self.params)))
 
     def code_for_any(self, values: Values, free: str) -> Code:
-        """Code that stays right whatever value the param `free` takes."""
-        return self._proving({name: value for name, value in values.items() if name != free})
+        """Code to be read, which stays right whatever value the param `free` takes."""
+        known = {name: value for name, value in values.items() if name != free}
+        return self._compile(self._proven(known), for_reading=True)
 
     def _prepare(self, numbers: tuple[float, ...]) -> Prepared:
         values = dict(zip(self.params, numbers, strict=True))
-        return self._proving(values).prepared(values)
+        return self._for_proven(self._proven(values)).prepared(values)
 
-    def _proving(self, values: Values) -> Code:
-        proven = filter(Ranges(values, _SCORE).proves, self._checks)
-        return self._for_proven(frozenset([*proven, *vanishing(self._products, values, _SCORE)]))
+    def _proven(self, values: Values) -> frozenset[Node]:
+        checks = filter(Ranges(values, _SCORE).proves, self._checks)
+        return frozenset([*checks, *vanishing(self._products, values, _SCORE)])
 
-    def _compile(self, proven: frozenset[Node]) -> Code:
-        translation = Translation(self._roots, proven)
+    def _compile(self, proven: frozenset[Node], for_reading: bool = False) -> Code:
+        translation = Translation(self._roots, proven, for_reading)
         b, table = translation.builder, self._table
         outputs = [b.spread(b[it], it.levels) if table is None else b.column(b[it], table) for it in self._nodes]
         outputs = translation.closed(outputs)

@@ -98,6 +98,5 @@ class Scope:
 
     def _draw_together(self, steps: Sequence[Step]) -> None:
         rows, keys = self.code(steps[0].args[0]), self.codes(step.args[1] for step in steps)
-        self.line(
-            f"{', '.join([self.declare(step) for step in steps])} = draws({steps[0].data}, {rows}.cells(seed), ({keys}))"
-        )
+        names = ", ".join([self.declare(step) for step in steps])
+        self.line(f"{names} = draws({steps[0].data}, {rows}.cells(seed), ({keys}))")

@@ -74,6 +74,11 @@ class Step:
     def needs(self) -> tuple[Step, ...]:
         return self.args if self.rows is None else (self.rows, *self.args)
 
+    @property
+    def identity(self) -> object:
+        """Equal literals are one value, though they are separate steps."""
+        return self.form if self.role is Role.LITERAL else self
+
     def is_number(self, value: float) -> bool:
         return self.role is Role.LITERAL and self.data == value
 

@@ -73,8 +73,8 @@ class Translation:
     A product is `proven` where it is known to be 0.
     """
 
-    def __init__(self, roots: Sequence[Node], proven: Container[Node]) -> None:
-        self.builder = b = Builder()
+    def __init__(self, roots: Sequence[Node], proven: Container[Node], for_reading: bool = True) -> None:
+        self.builder = b = Builder(for_reading)
         self.checks: list[Step] = []
         self._proven = proven
         nodes = postorder(roots, dependencies)
