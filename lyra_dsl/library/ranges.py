@@ -183,7 +183,8 @@ def _corner_quantiles(name: str, scores: Interval, *shapes: Interval) -> Interva
     # NumPy's floats, since Python's raise at a bad shape.
     corners = [list(map(np.float64, corner)) for corner in set(itertools.product(*shapes))]
     ends = [law.at_score(np.float64(score), *corner) for corner in corners for score in scores]
-    return iv.ANYTHING if any(map(math.isnan, ends)) else (float(min(ends)), float(max(ends)))
+    # A shape may be impossible at a corner, as in `Poisson(x) if x > 0 else 0`. The other corners then bound nothing.
+    return (float(min(ends)), float(max(ends))) if all(map(math.isfinite, ends)) else iv.ANYTHING
 
 
 def _may_be_part(part: Node, total: Node) -> bool:

@@ -8,6 +8,7 @@ from lyra_dsl.model.build import Summary
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import HALF, add, divide, mul, power, subtract
+from lyra_dsl.oracle.algebra.guards import guard_of
 from lyra_dsl.oracle.algebra.noise import digest, random_nodes, random_operands
 from lyra_dsl.oracle.algebra.rewrite import OF_EQUAL_VALUES, canonical, substitute, transform
 from lyra_dsl.oracle.rows.typical_row import OTHER, OWN, Address, Addresser, EntangledError
@@ -110,8 +111,8 @@ class Flattener(Addresser):
     def _counted(self, other: Node, private: Sequence[str], count: Node) -> Node:
         coins = [node for node in random_nodes([other]) if node.op == "chance" and node.args[0].data.key in private]
         # A stand-in for `Complete` is no independent coin.
-        if len(coins) == 1 and not self.is_stand_in(coins[0].args[0]):
-            (coin,) = coins
+        coin = coins[0] if len(coins) == 1 else None
+        if coin and not self.is_stand_in(coin.args[0]) and not guard_of(coin, coin, [other], self.facts):
             heads, tails = substitute(other, {coin: ONE}), substitute(other, {coin: ZERO})
             if not set(private) & set().union(*map(self.keys_behind, (heads, tails, coin.args[1]))):
                 hits = self.stand_in(coin.args[0], f"count {digest(coin)}", "binomial", [count, coin.args[1]], True)

@@ -11,6 +11,7 @@ from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import factors_of, mul
+from lyra_dsl.oracle.algebra.guards import guard_of
 from lyra_dsl.oracle.algebra.isolate import isolate
 from lyra_dsl.oracle.algebra.noise import draws_by_key, noise_of, random_nodes, random_operands
 from lyra_dsl.oracle.algebra.rewrite import canonical, substitute
@@ -71,15 +72,19 @@ def _take_in(case: Case, facts: Facts, is_alone: bool, may_branch: bool, span: S
         if is_alone:
             density = mul(*[factor for factor in factors_of(density) if factor.varies or factor.kind == Kind.FLAG])
         return [_replaced(Case(value, weight, rest, (*taken, item)), {draw: solution}, density)]
-    parts = random_nodes([item.equation])
-    branchings = [node for node in parts if node.op in flags.PIECEWISE]
-    branchings = branchings or [node for node in reversed(parts) if node.op in flags.COMPARISONS]
-    if not branchings or not may_branch:
+    if not may_branch or not (branching := _branching(item.equation, facts)):
         why = "it shares noise with the rest, and its equation can't be solved for a draw"
         raise _cannot_condition(item.name, why, span)
-    node = branchings[-1]
-    flag, then, otherwise = flags.branches(node) if node.op in flags.PIECEWISE else (node, ONE, ZERO)
+    node, flag, then, otherwise = branching
     return [_replaced(case, {node: then}, flag), _replaced(case, {node: otherwise}, flags.complement(flag))]
+
+
+def _branching(equation: Node, facts: Facts) -> tuple[Node, Node, Node, Node] | None:
+    """A part to split the equation at, its flag, and its value where that is 1 and where it is 0."""
+    parts = random_nodes([equation])
+    options = [(node, *flags.branches(node)) for node in reversed(parts) if node.op in flags.PIECEWISE]
+    options += [(node, node, ONE, ZERO) for node in parts if node.op in flags.COMPARISONS]
+    return next((option for option in options if not guard_of(option[1], option[0], [equation], facts)), None)
 
 
 def _replaced(case: Case, new: dict[Node, Node], factor: Node) -> Case:

@@ -11,6 +11,7 @@ from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import add, divide, factors_of, is_whole, mul, power, split_power, subtract
+from lyra_dsl.oracle.algebra.guards import guard_of
 from lyra_dsl.oracle.algebra.linear import collected, linear
 from lyra_dsl.oracle.algebra.noise import draws_by_key, noise_of, random_nodes
 from lyra_dsl.oracle.algebra.rewrite import substitute
@@ -73,6 +74,8 @@ def split_branches(product: Node, facts: Facts) -> Node | None:
         return None
     node = (on_top or branchings)[-1]
     flag, then, otherwise = flags.branches(node)
+    if guard := guard_of(flag, node, factors_of(product), facts):
+        return _by_flag(product, guard, facts)
     return facts.prune(_either(flag, substitute(product, {node: then}), substitute(product, {node: otherwise})))
 
 
@@ -81,19 +84,20 @@ def _either(flag: Node, then: Node, otherwise: Node) -> Node:
 
 
 def enumerate_categories(product: Node, facts: Facts) -> Node | None:
-    """One category may settle many comparisons at once, as a cohort does `period >= start[cohort]` for each lag."""
+    """One category may settle many comparisons at once, as a cohort does `period >= start[cohort]` for each lag.
+
+    For the only category in a product, and a small one, a single comparison is enough.
+    """
     if not product.ops & op_bits("chance"):
         return None
     nodes = postorder([product], _open_operands)
     settled = Counter(noise_of(node) for node in nodes if node.op in ("lt", "eq"))
     coins = [node for node in nodes if node.op == "chance"]
-    cuts = Counter(coin.args[0] for coin in coins)
-    for coin in coins:
-        uniform = coin.args[0]
-        settles_many = settled[noise_of(coin)] >= _MANY_COMPARISONS and not coin.args[1].varies
-        if settles_many or (settled[noise_of(coin)] and 1 < cuts[uniform] < _FEW_CATEGORIES):
-            return _by_interval(product, uniform, facts)
-    return None
+    if 1 < len(coins) < _FEW_CATEGORIES and len({coin.args[0] for coin in coins}) == 1:
+        telling = [coin for coin in coins if settled[noise_of(coin)]]
+    else:
+        telling = [coin for coin in coins if not coin.args[1].varies and settled[noise_of(coin)] >= _MANY_COMPARISONS]
+    return _by_interval(product, telling[0].args[0], facts) if telling else None
 
 
 def enumerate_values(product: Node, facts: Facts) -> Node | None:
@@ -119,6 +123,19 @@ def enumerate_values(product: Node, facts: Facts) -> Node | None:
         return None
     if flag.op == "chance" and (by_interval := _by_interval(product, flag.args[0], facts)) is not None:
         return by_interval
+    return _by_flag(product, flag, facts)
+
+
+def _guard(flag: Node, product: Node, facts: Facts) -> Node | None:
+    """The product's own factors don't count as guards, since they stay with each case."""
+    return guard_of(flag, flag, factors_of(product), facts)
+
+
+def _by_flag(product: Node, flag: Node, facts: Facts) -> Node | None:
+    """Splits on the flag, or first on the guard that it needs."""
+    flag = _guard(flag, product, facts) or flag
+    if not flag.varies or _guard(flag, product, facts):
+        return None
     return facts.prune(_either(flag, substitute(product, {flag: ONE}), substitute(product, {flag: ZERO})))
 
 
@@ -158,9 +175,8 @@ def _by_interval(product: Node, uniform: Node, facts: Facts) -> Node | None:
         return None
     if any(node.op == "draw" and node.data.key == uniform.data.key and node is not uniform for node in nodes):
         return None
-    if len(users) == 1 and users[0].args[1].varies:
+    if (len(users) == 1 and users[0].args[1].varies) or any(_guard(user, product, facts) for user in users):
         return None
-
     width = partial(facts.memory.recall, _width)
 
     def order(first: Node, second: Node) -> int:

@@ -1,0 +1,51 @@
+"""A part that is impossible outside its own branch must not spoil the other branch."""
+
+from math import exp, sin, sqrt, tanh
+
+import pytest
+from scipy.stats import binom, norm, poisson
+from support.asking import ask, normal_mean, world_of
+
+ZW = "z: Normal(0, 1); w: Normal(0, 1)"
+# Each flag, and its probability where z > 0.
+FLAGS = {
+    "Bernoulli(tanh(sqrt(z)))": lambda z: tanh(sqrt(z)),
+    "Bernoulli(exp(-9*z^3))": lambda z: exp(-9 * z**3),
+    "w < sqrt(z)": lambda z: norm.cdf(sqrt(z)),
+    "max(w, sqrt(z)) > 0.5": lambda z: 1 if z > 0.25 else norm.sf(0.5),
+    "Poisson(z) > 0": lambda z: 1 - exp(-z),
+    "Categorical([tanh(sqrt(z))/2, tanh(sqrt(z))/4, 1 - 0.75*tanh(sqrt(z))]) < 2": lambda z: 0.75 * tanh(sqrt(z)),
+}
+# Each guard, and the value where z <= 0.
+GUARDS = {"({}) if z > 0 else 5": 5, "z > 0 and {}": 0, "z <= 0 or {}": 1}
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+@pytest.mark.parametrize("flag", FLAGS)
+def test_a_flag_stays_behind_its_guard(flag, guard):
+    def given(z):
+        if z <= 0:
+            return sin(GUARDS[guard] + z)
+        return FLAGS[flag](z) * sin(1 + z) + (1 - FLAGS[flag](z)) * sin(z)
+
+    truth = ask(f"{ZW}; c: {guard.format(flag)}", "E[sin(c + z)]")
+    assert truth.value == pytest.approx(normal_mean(given, 0.25), rel=1e-8)
+
+
+def test_a_count_has_the_range_of_its_possible_rates():
+    truth = ask(f"{ZW}; k: Poisson(100*z) if z > 0 else 1000", "P[k < 50]")
+    assert truth.value == pytest.approx(normal_mean(lambda z: poisson.cdf(49, 100 * z) if z > 0 else 0, 1), rel=1e-8)
+
+
+def test_guarded_coins_are_not_counted_as_one_binomial():
+    equations = "z per g: Normal(0, 1); c per u: Bernoulli(z) if 0 < z < 1 else 1"
+    truth = ask(equations, "P[sum(c, by=g) > 30]", "n: 30\nlevels: {g: n, u: {within: g, size: 50}}", precision=0.005)
+    expected = normal_mean(lambda z: binom.sf(30, 50, z) if 0 < z < 1 else 1, 1)
+    assert abs(truth.value - expected) <= 4 * truth.error + 1e-9
+
+
+def test_conditioning_splits_on_the_guard_first():
+    world = world_of(f"{ZW}; k: z <= 0 or w < sqrt(z); x: w + 2*k", "truth:\n  f(x): E[k]")
+    # x is 1.5 where k is 1 and w is -0.5, or where k is 0, w is 1.5, and so 0 < z <= 2.25.
+    one, zero = norm.pdf(0.5), norm.pdf(1.5) * (norm.cdf(2.25) - 0.5)
+    assert world.ground_truth()["f"](x=1.5) == pytest.approx(one / (one + zero), rel=1e-9)
