@@ -18,6 +18,7 @@ from lyra_dsl.oracle.estimate import Curve, Estimate, Method, Progress, weakest
 from lyra_dsl.oracle.memory import Memory
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.settle import Effort, NeedsSimulationError
+from lyra_dsl.oracle.numeric.shared_runs import SharedRuns
 from lyra_dsl.oracle.plan import Approach
 from lyra_dsl.oracle.question import Question, outside_questions, questions_in
 from lyra_dsl.oracle.refusals.validity import NOTHING_CLEARED, Cleared
@@ -54,6 +55,7 @@ class Oracle:
             precision=precision,
             progress=progress,
             patience=_PATIENCE if precision else 1,
+            shared_runs=SharedRuns(model, values) if check_world else None,
         )
         self._memory = Memory(model.workings)
         self._cleared = None if check_world else NOTHING_CLEARED
