@@ -8,7 +8,7 @@ import numpy as np
 
 from lyra_dsl.runtime.memory import ensure_room
 from lyra_dsl.runtime.rows import Array, Rows, windows
-from lyra_dsl.runtime.settings import keep_freed_memory, numpy_settings
+from lyra_dsl.runtime.settings import block_settings, keep_freed_memory
 from lyra_dsl.runtime.threads import run_tasks
 
 BLOCK_ROWS = 130_000  # long blocks make threads hand over the interpreter's lock less often
@@ -16,7 +16,7 @@ _SHORT_BLOCK, _FEWEST_BLOCKS = 60_000, 8  # a sample of middling size is cut fin
 _BLOCK_VALUES = 1 << 22  # over all the arrays of a block, which makes the blocks of a wide world shorter
 _FEWEST_ROWS = 1 << 11  # with fewer in a block, or in one period of it, calling NumPy costs more than its work
 _VALUES = itemgetter(0)
-_SETTINGS = numpy_settings(buffer=1024)
+_SETTINGS = block_settings()
 
 
 class Blocks:

@@ -5,15 +5,17 @@ from functools import cache
 
 import numpy as np
 
+_BUFFER = 2048  # values
 
-def numpy_settings(buffer: int) -> Context:
+
+def block_settings() -> Context:
     """`copy().run(work)` does the work without warnings, since a branch that is not chosen may hold anything.
 
-    Where an operand is broadcast, NumPy copies lines shorter than half the `buffer` into it, at thrice the cost.
+    Where an operand is broadcast, NumPy copies lines shorter than half its buffer into that, at thrice the cost.
     """
     context = Context()
     context.run(np.seterr, all="ignore")
-    context.run(np.setbufsize, buffer)
+    context.run(np.setbufsize, _BUFFER)
     return context
 
 
