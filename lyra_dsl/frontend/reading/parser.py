@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
+from importlib.util import cache_from_source
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
@@ -61,6 +63,8 @@ def _lark() -> Lark:
         start=["value", "head", "listing"],
         maybe_placeholders=False,
         transformer=TreeBuilder(),
+        # The tables take longer to build than a world does to compile. Lark checks that they are for this grammar.
+        cache=str(Path(cache_from_source(__file__)).with_suffix(".lalr")),
     )
 
 
