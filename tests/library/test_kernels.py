@@ -73,6 +73,16 @@ def test_a_count_by_row_does_not_depend_on_the_other_rows(case):
         np.testing.assert_array_equal(part, whole[rows])
 
 
+@pytest.mark.parametrize("sizes", [(0.02, 1), (0.5, 5), (1, 300), (100, 1e5)])
+@pytest.mark.parametrize(("name", "count"), [("gamma", 1), ("beta", 2)])
+def test_a_refined_quantile_is_scipys_whatever_the_other_rows(name, count, sizes):
+    law, shapes = LAWS[name], [spread(*sizes) for _ in range(count)]
+    whole = law.invert(U, *shapes)
+    np.testing.assert_allclose(whole, law.quantile(U, *shapes), rtol=1e-11)
+    for rows in (slice(0, 0), slice(4, 5), slice(100, 133)):
+        np.testing.assert_array_equal(law.invert(U[rows], *[shape[rows] for shape in shapes]), whole[rows])
+
+
 def test_a_truncated_normal_by_row_is_its_quantile():
     low = RNG.normal(0, 15, SIZE)
     law, high = LAWS["truncnormal"], low + spread(1e-3, 100)

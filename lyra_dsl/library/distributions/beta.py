@@ -5,10 +5,12 @@ from scipy import special
 
 from lyra_dsl.library.constraints import POSITIVE
 from lyra_dsl.library.distribution import Distribution, register
-from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.kernels import Array, sigmoid
 from lyra_dsl.library.law import Moment, exp, law, log
 from lyra_dsl.model import ZERO, Node, make
+from lyra_dsl.runtime.counts import mend
 from lyra_dsl.runtime.noise import Words
+from lyra_dsl.runtime.refining import refined
 from lyra_dsl.runtime.strips import by_strips
 
 
@@ -35,6 +37,22 @@ def _moment(m: Moment, a: Node, b: Node) -> Node | None:
 
 def beta_quantile(u: Array, a: Array, b: Array) -> Array:
     return special.betaincinv(a, b, u)
+
+
+def beta_invert(u: Array, a: Array, b: Array) -> Array:
+    """Refines the logit of Abramowitz and Stegun's approximation 26.5.22."""
+    z, of_a, of_b = special.ndtri(u), 1 / (2 * a - 1), 1 / (2 * b - 1)
+    h, bend = 2 / (of_a + of_b), (z * z - 3) / 6
+    guess = np.log(a / b) + 2 * (z * np.sqrt(h + bend) / h + (of_b - of_a) * (bend + 5 / 6 - 2 / (3 * h)))
+    guess[np.minimum(a, b) < 0.9] = np.nan  # where it is too far off to be worth a try
+    below = special.betainc(a, b, sigmoid(guess))
+    found = sigmoid(refined(guess, u, below, _curve_of_logit, special.betaln(a, b), a, b))
+    return mend(found, np.isnan(found), beta_quantile, u, a, b)
+
+
+def _curve_of_logit(y: Array, a: Array, b: Array) -> tuple[Array, Array]:
+    total, odds_and_one = a + b, np.exp(y) + 1
+    return a * y - total * np.log(odds_and_one), total / odds_and_one - b
 
 
 def _beta_log_density(x: Array, a: float, b: float) -> Array:
@@ -65,6 +83,7 @@ BETA = law(
     support=lambda a, b: (0, 1),
     growth=0,
     sample=beta_sample,
+    invert=beta_invert,
     inversion_cost=1000,
 )
 

@@ -9,7 +9,9 @@ from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import Moment, exp, law, log
 from lyra_dsl.model import ONE, Node, make
+from lyra_dsl.runtime.counts import mend
 from lyra_dsl.runtime.noise import Words
+from lyra_dsl.runtime.refining import refined
 from lyra_dsl.runtime.strips import by_strips
 from lyra_dsl.runtime.variates import exponential
 
@@ -27,6 +29,21 @@ def _moment(m: Moment, shape: Node) -> Node | None:
 
 def gamma_quantile(u: Array, shape: Array) -> Array:
     return special.gammaincinv(shape, u)
+
+
+def gamma_invert(u: Array, shape: Array) -> Array:
+    """Refines the logarithm of Wilson and Hilferty's (1931) approximation."""
+    ninth = 1 / (9 * shape)
+    root = 1 - ninth + special.ndtri(u) * np.sqrt(ninth)
+    guess = shape * root * root * root
+    below = special.gammainc(shape, guess)
+    found = np.exp(refined(np.log(guess), u, below, _curve_of_log, special.gammaln(shape), shape))
+    return mend(found, np.isnan(found), gamma_quantile, u, shape)
+
+
+def _curve_of_log(y: Array, shape: Array) -> tuple[Array, Array]:
+    x = np.exp(y)
+    return shape * y - x, shape - x
 
 
 def _gamma_log_density(x: Array, shape: float) -> Array:
@@ -47,6 +64,7 @@ GAMMA = law(
     moment=_moment,
     support=lambda shape: (0, INF),
     sample=gamma_sample,
+    invert=gamma_invert,
 )
 
 register(
