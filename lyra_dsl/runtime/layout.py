@@ -152,6 +152,8 @@ class Layout:
                 target[ends[number] - len(values) : ends[number]] = values
 
         run_tasks(keep, len(blocks))
+        if blocks.stop == stage.count:
+            stage.given = ()  # they may be as large as the table that is about to be made
         ends = sizes.cumsum()
         stores = self._allocate(stage, int(ends[-1]))
         targets = self._each(stores)
