@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from lyra_dsl.diagnostics import WorldError, did_you_mean
 from lyra_dsl.frontend import syntax as s
@@ -33,3 +34,17 @@ def bind(
     if absent := [word for word in required if word not in bound]:
         raise WorldError(f"`{name}` needs its argument `{absent[0]}`", call.span, usage)
     return bound
+
+
+def refuse_decimal_commas(call: s.Call) -> None:
+    """`max` takes any number of arguments, so `max(0,5, x)` would silently be the largest of three."""
+    pairs = list(pairwise(call.args))
+    tight = [(left, right) for left, right in pairs if left.span.end + 1 == right.span.start]
+    has_names = not all(isinstance(arg, s.Number) for arg in call.args)
+    for left, right in tight if len(pairs) > 1 else ():
+        comma = _DECIMAL_COMMA.search(f"{left.span.text},{right.span.text}")
+        is_between = comma and comma.start() < len(left.span.text) < comma.end()
+        are_numbers = isinstance(left, s.Number) and isinstance(right, s.Number)
+        if comma and is_between and (len(tight) < len(pairs) or (are_numbers and has_names)):
+            hint = f"write `{comma[0].replace(',', '.')}` with a decimal point, or put a space after every comma"
+            raise WorldError(f"`{comma[0]}` could be one number or two arguments", right.span, hint)

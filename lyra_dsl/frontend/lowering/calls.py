@@ -19,7 +19,7 @@ from lyra_dsl.frontend.lowering import (
     twins,
     vectors,
 )
-from lyra_dsl.frontend.lowering.arguments import bind
+from lyra_dsl.frontend.lowering.arguments import bind, refuse_decimal_commas
 from lyra_dsl.frontend.lowering.overflow import finite
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.trees import callee_name, written
@@ -69,6 +69,7 @@ def _expanded(function: Definition, expr: s.Call, scope: Scope) -> Value:
 def _pointwise(expr: s.Call, scope: Scope) -> Value:
     function = USER_FUNCTIONS[str(callee_name(expr))]
     if function.arity is None and not expr.keywords:
+        refuse_decimal_commas(expr)
         operands = list(expr.args)
     else:
         words = ["x", "low", "high"][: function.arity]
