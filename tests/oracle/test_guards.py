@@ -2,9 +2,15 @@
 
 from math import exp, sin, sqrt, tanh
 
+import numpy as np
 import pytest
 from scipy.stats import binom, norm, poisson
 from support.asking import ask, normal_mean, world_of
+
+from lyra_dsl.model import make
+from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.sobol import SobolReplicates
+from lyra_dsl.oracle.rules.gaussian import normal_axis
 
 ZW = "z: Normal(0, 1); w: Normal(0, 1)"
 # Each flag, and its probability where z > 0.
@@ -49,3 +55,16 @@ def test_conditioning_splits_on_the_guard_first():
     # x is 1.5 where k is 1 and w is -0.5, or where k is 0, w is 1.5, and so 0 < z <= 2.25.
     one, zero = norm.pdf(0.5), norm.pdf(1.5) * (norm.cdf(2.25) - 0.5)
     assert world.ground_truth()["f"](x=1.5) == pytest.approx(one / (one + zero), rel=1e-9)
+
+
+def test_sampling_does_not_vouch_for_an_integrand_that_is_often_impossible():
+    root = make("sqrt", normal_axis("z"))
+    sampled = SobolReplicates([make("integral", root)], [root], Constants({}, {}), patience=1)
+    assert sampled.error(np.ones((1, 1))) == np.inf
+    assert sampled.error(np.zeros((1, 1))) == 0
+
+
+def test_an_integral_may_be_impossible_at_arguments_that_leave_it_out():
+    equations = f"{ZW}; x: Normal(0, 1); y: x > 0 and sin(z*sqrt(x)) + sin(w) > 0"
+    curve = world_of(equations, "truth:\n  f(x): E[y]").ground_truth(method="monte_carlo", precision=0.005)["f"]
+    assert curve(x=[-1, 1]) == pytest.approx([0, 0.5], abs=0.02)

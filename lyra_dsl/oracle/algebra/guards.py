@@ -10,7 +10,7 @@ from lyra_dsl.model import ONE, Kind, Node
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import is_whole, subtract
-from lyra_dsl.oracle.algebra.noise import noise_of
+from lyra_dsl.oracle.algebra.noise import noise_of, random_nodes
 from lyra_dsl.oracle.algebra.precise import is_closed
 
 _PARTIAL = frozenset({"mod", "probit", "lgamma", "rising", "gamma_below", "gamma_above", "beta_below"})
@@ -18,15 +18,14 @@ _PARTIAL = frozenset({"mod", "probit", "lgamma", "rising", "gamma_below", "gamma
 
 def guard_of(flag: Node, place: Node, roots: Sequence[Node], facts: Facts) -> Node | None:
     """The outermost condition that `flag` may need in order to have a value, where `place` holds it under `roots`."""
-    if not any(_is_partial(node, facts) for node in postorder([flag])):
-        return None
-    read = flag.args[1] if flag.op == "chance" else flag
     holders, guards = {place}, list[Node]()
-    for node in postorder(roots):
-        if not holders.isdisjoint(node.args):
+    for node in random_nodes(roots):
+        if not holders.isdisjoint(node.varying):
             holders.add(node)
             guards += _guards_in(node, holders)
-    return next((guard for guard in reversed(guards) if not guard.varies or noise_of(guard) & noise_of(read)), None)
+    read = noise_of(flag.args[1] if flag.op == "chance" else flag)
+    guard = next((guard for guard in reversed(guards) if not guard.varies or noise_of(guard) & read), None)
+    return guard if guard and any(_is_partial(node, facts) for node in postorder([flag])) else None
 
 
 def _guards_in(node: Node, holders: Container[Node]) -> Sequence[Node]:

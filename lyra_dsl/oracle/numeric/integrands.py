@@ -21,6 +21,7 @@ _WAVES = {"sin": kernels.sine, "cos": kernels.cosine}
 _DEAR_FUNCTIONS = {"pow": 20, "sin": 10, "cos": 10, "Phi": 30, "where": 8}
 _MATRIX_ENTRY = 0.15
 _MOST_MIXED, _MOST_SORTED = 600, 200  # variates
+_MOST_STRAYS = 2  # in one batch of points
 _TRIALS, _TRIAL_SEED = 96, 0x7121A1
 
 
@@ -38,6 +39,7 @@ class Integrands:
         self.rows = constants.rows if any(map(np.ndim, self._known.values())) else 1
         self._program = Program(with_shared_sums(self.roots, plain.ties), is_leaf, _WAVES)
         self._sums: list[Node] = []
+        self.is_spoiled = np.zeros((len(integrands), self.rows), bool)  # by impossible values that aren't rare
         self._matrix = np.empty((0, len(self.variates)))
         if len(self.variates) <= _MOST_MIXED:
             self._mix_sums()
@@ -77,9 +79,13 @@ class Integrands:
         return dict(zip(self.variates + self._sums, [*values, *sums], strict=True))
 
     def values(self, inputs: Mapping[Node, Array], rows: slice = np.s_[:]) -> Array:
-        """By integrand, row and point. Impossible values are known to be rare enough to ignore."""
+        """By integrand, row and point. A stray impossible value counts as zero."""
         results = self._program({**take(self._known, (rows, None)), **inputs})
         values = np.empty((len(results), len(range(self.rows)[rows]), len(inputs[self.variates[0]])))
         for place, result in enumerate(results):
             values[place] = result
-        return np.nan_to_num(values, copy=False, posinf=np.inf, neginf=-np.inf) if np.isnan(values.sum()) else values
+        if np.isnan(values.sum()):
+            is_impossible = np.isnan(values)
+            self.is_spoiled[:, rows][is_impossible.sum(axis=2) > _MOST_STRAYS] = True
+            values[is_impossible] = 0
+        return values

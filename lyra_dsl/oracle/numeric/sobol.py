@@ -127,7 +127,8 @@ class SobolReplicates:
         # With a heavy tail, most sets of points fall short, by about what lies beyond the largest value.
         beyond = (is_heavy * fourths**0.25 * np.abs(slopes)).sum(axis=0) / count
         widening = np.where((thin & ~is_bounded).any(axis=0), 2, 1)
-        return widening * np.hypot(np.maximum(now, before / 2.5), beyond) + unseen / count
+        error = widening * np.hypot(np.maximum(now, before / 2.5), beyond) + unseen / count
+        return np.where((self._integrands.is_spoiled & (slopes != 0)).any(axis=0), np.inf, error)
 
     def improve(self, shortfall: float) -> bool:
         if 2 * self._points > self._most_points * replicates.allowance(shortfall * self.relative_aim / self._tolerable):
