@@ -83,6 +83,12 @@ def test_a_refined_quantile_is_scipys_whatever_the_other_rows(name, count, sizes
         np.testing.assert_array_equal(law.invert(U[rows], *[shape[rows] for shape in shapes]), whole[rows])
 
 
+@pytest.mark.parametrize("shapes", [(0.5, 0.5), (0.5, 3.0), (2.0, 0.5), (1.0, 1.0), (2.0, 3.0)])
+def test_a_refined_quantile_takes_shapes_that_are_written_as_numbers(shapes):
+    for law, given in ((LAWS["beta"], shapes), (LAWS["gamma"], shapes[:1])):
+        np.testing.assert_allclose(law.invert(U[:500], *given), law.quantile(U[:500], *given), rtol=1e-11)
+
+
 def test_a_truncated_normal_by_row_is_its_quantile():
     low = RNG.normal(0, 15, SIZE)
     law, high = LAWS["truncnormal"], low + spread(1e-3, 100)

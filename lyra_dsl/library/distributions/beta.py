@@ -41,9 +41,9 @@ def beta_quantile(u: Array, a: Array, b: Array) -> Array:
 
 def beta_invert(u: Array, a: Array, b: Array) -> Array:
     """Refines the logit of Abramowitz and Stegun's approximation 26.5.22."""
-    z, of_a, of_b = special.ndtri(u), 1 / (2 * a - 1), 1 / (2 * b - 1)
+    z, of_a, of_b = special.ndtri(u), np.reciprocal(2.0 * a - 1), np.reciprocal(2.0 * b - 1)
     h, bend = 2 / (of_a + of_b), (z * z - 3) / 6
-    guess = np.log(a / b) + 2 * (z * np.sqrt(h + bend) / h + (of_b - of_a) * (bend + 5 / 6 - 2 / (3 * h)))
+    guess = np.log(np.divide(a, b)) + 2 * (z * np.sqrt(h + bend) / h + (of_b - of_a) * (bend + 5 / 6 - 2 / (3 * h)))
     guess[np.minimum(a, b) < 0.9] = np.nan  # where it is too far off to be worth a try
     below = special.betainc(a, b, sigmoid(guess))
     found = sigmoid(refined(guess, u, below, _curve_of_logit, special.betaln(a, b), a, b))

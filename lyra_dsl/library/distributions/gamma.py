@@ -33,7 +33,7 @@ def gamma_quantile(u: Array, shape: Array) -> Array:
 
 def gamma_invert(u: Array, shape: Array) -> Array:
     """Refines the logarithm of Wilson and Hilferty's (1931) approximation."""
-    ninth = 1 / (9 * shape)
+    ninth = np.reciprocal(9.0 * shape)
     root = 1 - ninth + special.ndtri(u) * np.sqrt(ninth)
     guess = shape * root * root * root
     below = special.gammainc(shape, guess)
