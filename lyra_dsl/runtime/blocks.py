@@ -12,7 +12,7 @@ from lyra_dsl.runtime.settings import block_settings, keep_freed_memory
 from lyra_dsl.runtime.threads import run_tasks
 
 BLOCK_ROWS = 130_000  # long blocks make threads hand over the interpreter's lock less often
-_SHORT_BLOCK, _FEWEST_BLOCKS = 60_000, 8  # a sample of middling size is cut finer, to share it out and save memory
+_FEWEST_BLOCKS = 8  # a sample of middling size is cut up to twice as fine, to share it out and save memory
 _BLOCK_VALUES = 1 << 22  # over all the arrays of a block, which makes the blocks of a wide world shorter
 _FEWEST_ROWS = 1 << 11  # with fewer in a block, or in one period of it, calling NumPy costs more than its work
 _VALUES = itemgetter(0)
@@ -40,12 +40,12 @@ class Blocks:
         self.compute, self.rows, self.given = compute, rows, given
         keep_freed_memory()
         for each in rows:
-            if each.size > _SHORT_BLOCK or each.size * width > _BLOCK_VALUES:
+            if 2 * each.size > BLOCK_ROWS or each.size * width > _BLOCK_VALUES:
                 self._cut(max(rows, key=lambda each: each.size), width, along)
                 break
 
     def _cut(self, finest: Rows, width: int, along: str) -> None:
-        wanted = max(_SHORT_BLOCK, finest.size // _FEWEST_BLOCKS + 1)
+        wanted = max(BLOCK_ROWS // 2, finest.size // _FEWEST_BLOCKS + 1)
         wanted = min(wanted, BLOCK_ROWS, max(_BLOCK_VALUES // width, _FEWEST_ROWS))
         if finest.size <= wanted:
             return

@@ -5,7 +5,7 @@ import pytest
 from support.random_graphs import RandomGraph
 from support.row_by_row import RowByRow
 
-from lyra_dsl.runtime import blocks
+from lyra_dsl.runtime import blocks, grids
 from lyra_dsl.sampler import Sampler, totals
 
 VALUES = {"n": 4}
@@ -21,6 +21,7 @@ def test_sampler_agrees_with_the_definitions(seed, monkeypatch):
 
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 1 + seed % 7)
     monkeypatch.setattr(blocks, "_FEWEST_ROWS", 1)
+    monkeypatch.setattr(grids, "_FEW", 0)
     cut, batches = sampler.columns(VALUES, seed), list(sampler.batches(VALUES, seed))
     for name, values in whole.items():
         np.testing.assert_array_equal(cut[name], values)
