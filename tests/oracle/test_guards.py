@@ -68,3 +68,9 @@ def test_an_integral_may_be_impossible_at_arguments_that_leave_it_out():
     equations = f"{ZW}; x: Normal(0, 1); y: x > 0 and sin(z*sqrt(x)) + sin(w) > 0"
     curve = world_of(equations, "truth:\n  f(x): E[y]").ground_truth(method="monte_carlo", precision=0.005)["f"]
     assert curve(x=[-1, 1]) == pytest.approx([0, 0.5], abs=0.02)
+
+
+def test_a_coin_that_is_also_read_in_the_open_needs_no_guard():
+    equations = f"{ZW}; c: Bernoulli(Phi(sqrt(abs(z)))); y: c + 1 if w + c*z > 0 else c"
+    expected = 0.5 + normal_mean(lambda z: norm.cdf(sqrt(abs(z))))  # by symmetry, the condition holds half the time
+    assert ask(equations, "E[y]").value == pytest.approx(expected, rel=1e-8)

@@ -3,7 +3,7 @@
 To split a whole product on it would be wrong: its probability is NaN in the other branch, and so are both cases.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 from lyra_dsl.library import FUNCTIONS
 from lyra_dsl.model import ONE, Kind, Node
@@ -17,21 +17,20 @@ _PARTIAL = frozenset({"mod", "probit", "lgamma", "rising", "gamma_below", "gamma
 
 
 def guard_of(flag: Node, place: Node, roots: Sequence[Node], facts: Facts) -> Node | None:
-    """The outermost condition that `flag` may need in order to have a value, where `place` holds it under `roots`."""
-    holders, guards = {place}, list[Node]()
-    for node in random_nodes(roots):
-        if not holders.isdisjoint(node.varying):
-            holders.add(node)
-            guards += _guards_in(node, holders)
+    """A condition that `flag` may need in order to have a value, where `place` holds it under `roots`."""
     read = noise_of(flag.args[1] if flag.op == "chance" else flag)
-    guard = next((guard for guard in reversed(guards) if not guard.varies or noise_of(guard) & read), None)
-    return guard if guard and any(_is_partial(node, facts) for node in postorder([flag])) else None
 
+    def guards(node: Node, arg: Node) -> list[Node]:
+        """Those on one argument. One that shares no noise with the flag can't be what makes it possible."""
+        conditions = node.args[:1] if node.op == "where" else node.args if node.op == "mul" else ()
+        flags = [other for other in conditions if other.kind == Kind.FLAG and other is not arg]
+        return [other for other in flags if not other.varies or noise_of(other) & read]
 
-def _guards_in(node: Node, holders: Container[Node]) -> Sequence[Node]:
-    conditions = node.args[:1] if node.op == "where" else node.args if node.op == "mul" else ()
-    flags = [condition for condition in conditions if condition.kind == Kind.FLAG]
-    return [flag for flag in flags if any(arg in holders for arg in node.args if arg is not flag)]
+    unguarded = postorder(roots, lambda node: [arg for arg in node.varying if not guards(node, arg)])
+    if place in unguarded or not any(_is_partial(node, facts) for node in postorder([flag])):
+        return None
+    hidden = ((arg, guard) for node in reversed(unguarded) for arg in node.varying for guard in guards(node, arg))
+    return next(guard for arg, guard in hidden if place in random_nodes([arg]))
 
 
 def _is_partial(node: Node, facts: Facts) -> bool:
