@@ -17,7 +17,7 @@ from lyra_dsl.oracle.numeric.program import Program, is_leaf
 from lyra_dsl.oracle.numeric.scrambles import Scrambles
 from lyra_dsl.oracle.numeric.unseen import unseen_prizes
 from lyra_dsl.runtime.settings import keep_freed_memory
-from lyra_dsl.runtime.threads import run_tasks
+from lyra_dsl.runtime.threads import run_tasks, thread_count
 
 SEED = 0
 _SCRAMBLES = 16
@@ -100,7 +100,8 @@ class SobolReplicates:
 
     def _scrambles_at_once(self, size: int) -> int:
         together = _SCRAMBLES if _SCRAMBLES * size * self._rows < _BATCH else _SCRAMBLES // 2
-        most = min(_BATCH, _MOST_VALUES // (len(self._integrands.variates) + len(self.leaves)))
+        longest = 2 * _BATCH if thread_count() <= 2 else _BATCH  # more threads need more tasks
+        most = min(longest, _MOST_VALUES // (len(self._integrands.variates) + len(self.leaves)))
         while together > 1 and together * size > most:
             together //= 2
         return together
