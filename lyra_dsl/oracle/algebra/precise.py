@@ -99,6 +99,12 @@ class Precise:
         with _working:
             self._known: dict[Node, Any] = {node: _decimal(float(value)) for node, value in (bound or {}).items()}
 
+    def given(self, bound: Mapping[Node, float]) -> "Precise":
+        """With numbers for further nodes, and without repeating the work done so far."""
+        other = Precise(self._values, bound)
+        other._known = self._known | other._known
+        return other
+
     def value(self, node: Node) -> float:
         return float(self._evaluate(node))
 

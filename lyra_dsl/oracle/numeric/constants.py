@@ -19,8 +19,8 @@ class Constants:
     def __init__(self, values: Values, arguments: Mapping[Node, Array]) -> None:
         self.values, self.arguments = values, arguments
         self.rows = max(map(len, arguments.values()), default=1)
-        self.numbers = {node: column[0] for node, column in arguments.items()} if self.rows == 1 else {}
-        self._precise = Precise(values, self.numbers)
+        numbers = {node: column[0] for node, column in arguments.items()} if self.rows == 1 else {}
+        self._precise = Precise(values, numbers)
         self._ranges: dict[float, Ranges] = {}
 
     def of(self, nodes: Iterable[Node]) -> dict[Node, Array]:
@@ -41,6 +41,10 @@ class Constants:
 
     def at(self, node: Node) -> Array:
         return self.of([node])[node]
+
+    def precisely(self, root: Node, integrals: Mapping[Node, float]) -> float:
+        """For a single row, the value of a node that holds these integrals."""
+        return self._precise.given(integrals).value(root)
 
     def extreme_rows(self) -> list["Constants"]:
         """A few rows that stand for all: those where an argument is least or greatest."""

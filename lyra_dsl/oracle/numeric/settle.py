@@ -10,7 +10,6 @@ from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
 from lyra_dsl.oracle.algebra.noise import noise_of
-from lyra_dsl.oracle.algebra.precise import Precise
 from lyra_dsl.oracle.estimate import Method, Progress
 from lyra_dsl.oracle.memory import Memory
 from lyra_dsl.oracle.numeric import quadrature
@@ -127,8 +126,7 @@ class Settlement:
             point |= zip(simulation.leaves, simulation.estimates().mean(axis=0), strict=True)
         known = self._constants.of(node for node in program.inputs if node not in point) | point
         if rows == 1 and root not in point:
-            bound = self._constants.numbers | {leaf: value[0] for leaf, value in point.items()}
-            value = np.array([Precise(self._constants.values, bound).value(root)])
+            value = np.array([self._constants.precisely(root, {leaf: value[0] for leaf, value in point.items()})])
         else:
             value = np.broadcast_to(program(known)[0], rows)
         with np.errstate(all="ignore"):
