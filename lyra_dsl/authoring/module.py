@@ -84,7 +84,7 @@ def _sections(world: World) -> Iterator[tuple[str, list[str]]]:
 def _params(world: World) -> str:
     values, names = world.compiled.binding.values, world.compiled.sampler().params
     rows = [f"    {name!r}: {_number(values[name])},\n" for name in names if name != "n"]
-    note = "# To change one, compile the world again: the truths, and the checks that were left out, rest on these."
+    note = "# To change one, compile the world again: the truths, and what the code leaves out, rest on these."
     return f"{note}\nPARAMS = {{\n{''.join(rows)}}}" if rows else "PARAMS = {}"
 
 

@@ -117,7 +117,9 @@ class Layout:
         return stores
 
     def _fill_at_once(self, stage: Blocks) -> dict[str, Array]:
-        table, results = stage.rows[0], self._kept(stage, 0) if self.filtered else stage.run(0)[1]
+        table = stage.rows[0]
+        ensure_room(table.levels, table.size, len(self.names))
+        results = self._kept(stage, 0) if self.filtered else stage.run(0)[1]
         size = len(results[0]) if self.filtered else table.size
         stores: dict[str, Array] = {}
         for kind, places in self._places.items():
