@@ -52,7 +52,9 @@ class Scope:
     def text(self, step: Step) -> Text:
         if step.role is Role.LITERAL:
             return Text(step.form, step.binding)
-        return self.texts[step] if step in self.texts or self.outer is None else self.outer.text(step)
+        if step in self.texts or self.outer is None:
+            return self.texts[step]
+        return self.outer.text(step)._replace(spare="")  # to assign to an outer function's name would hide it
 
     def code(self, step: Step) -> str:
         return self.text(step).code

@@ -98,7 +98,7 @@ def negbinomial_quantile(u: Array, mean: Array, size: Array) -> Array:
     def reached(k: Array, u: Array, mean: Array, size: Array) -> Array:
         return _negbinomial_cdf(k, mean, size) >= u
 
-    return least_count(reached, mean, np.sqrt(mean + mean**2 / size), special.ndtri(u), u, mean, size)
+    return least_count(reached, mean, np.sqrt(mean + np.square(mean) / size), special.ndtri(u), u, mean, size)
 
 
 def _negbinomial_upper_quantile(q: Array, mean: Array, size: Array) -> Array:
@@ -109,7 +109,7 @@ def _negbinomial_upper_quantile(q: Array, mean: Array, size: Array) -> Array:
 
 
 def _negbinomial_cdf(k: Array, mean: Array, size: Array) -> Array:
-    return special.betainc(size, k + 1, size / (size + mean))
+    return special.betainc(size, k + 1, np.divide(size, size + mean))
 
 
 def negbinomial_sample(bits: Words, mean: float, size: float) -> Array:
