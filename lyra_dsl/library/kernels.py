@@ -8,6 +8,8 @@ import numpy as np
 Array = Any  # an array or a scalar
 
 _SMALL_POWERS = tuple(range(2, 13))
+_MOST_STACKED = 16  # options, which are all copied
+_MOST_COMPARED = 32  # cuts; among more, a search is quicker
 _HALF, _ONE, _TWO = map(np.array, (0.5, 1.0, 2.0))  # a ufunc takes these faster than it converts a number
 
 
@@ -39,7 +41,8 @@ def power(base: Array, exponent: Array) -> Array:
     # NumPy's pow costs as much as fifty multiplications where the base is negative.
     if not getattr(exponent, "ndim", 0) and exponent in _SMALL_POWERS:
         half = base if exponent < 4 else power(base, exponent // 2)
-        return half * half * base if exponent % 2 else half * half
+        square = np.multiply(half, half)  # never a Python float, which would raise when something is divided by it
+        return square * base if exponent % 2 else square
     if not getattr(base, "ndim", 0) and base in (2, 0.5):
         return np.exp2(exponent if base == 2 else -exponent)
     return np.power(base, exponent)
@@ -70,11 +73,14 @@ def normal_density(x: Array) -> Array:
 
 def pick(index: Array, *options: Array) -> Array:
     """options[index], row by row. An index out of range is left for its check to report."""
-    place = np.asarray(index).astype(np.intp)
-    if not any(np.ndim(option) for option in options):
-        return np.take(options, place, mode="clip")
-    if place.ndim == 1 and all(np.shape(option)[1:] == (1,) for option in options):
+    place = np.asarray(index).astype(np.intp, copy=False)
+    shapes = [getattr(option, "shape", ()) for option in options]
+    if not any(shapes):
+        return np.array(options).take(place, mode="clip")
+    if place.ndim == 1 and all(shape[1:] == (1,) for shape in shapes):
         return np.hstack(options).take(place, axis=1, mode="clip")  # a row of places, crossed with columns
+    if place.ndim == 1 and len(options) <= _MOST_STACKED and set(shapes) == {place.shape}:
+        return np.array(options).take(place * place.size + np.arange(place.size), mode="clip")  # with no branch to miss
     chosen = options[0]
     for number, option in enumerate(options[1:], 1):
         chosen = np.where(place == number, option, chosen)
@@ -83,7 +89,9 @@ def pick(index: Array, *options: Array) -> Array:
 
 def bucket(u: Array, *cuts: Array) -> Array:
     """How many of the rising `cuts` lie at or below u."""
-    if len(cuts) > 16 and not any(np.ndim(cut) for cut in cuts):
+    if len(cuts) > _MOST_COMPARED and not any(np.ndim(cut) for cut in cuts):
         return np.searchsorted(cuts, u, side="right")
-    none = np.zeros(np.shape(u), np.min_scalar_type(len(cuts)))
-    return sum((u >= cut for cut in cuts), none).astype(np.int64)
+    passed = np.zeros(getattr(u, "shape", ()), np.uint8 if len(cuts) < 256 else np.int64)
+    for cut in cuts:
+        passed = passed + np.greater_equal(u, cut).view(np.uint8)
+    return passed.astype(np.int64)

@@ -9,10 +9,12 @@ import numpy as np
 
 from lyra_dsl.runtime.grids import repeated
 from lyra_dsl.runtime.noise import Words, words
+from lyra_dsl.runtime.ordering import cuts_passed, order_of
 from lyra_dsl.runtime.rows import Array, Index, Rows, look_up
 from lyra_dsl.runtime.variates import uniform
 
 _ORIGIN = np.zeros(1, np.int64)
+_LAST_LOT = 2**64 - 1  # stands after all others, for a cut that no row of the last group passes
 _NARROW, _MANY = 8, 128  # many groups of so few rows are added up faster by columns
 
 
@@ -97,21 +99,28 @@ class Groups:
         """Interpolated between neighbouring rows, as by NumPy and R."""
         if not len(values):
             return np.full(self.size, np.nan)
-        ranked = np.sort(values) if self.size == 1 else values[self._order(values)]
         place = share * (self.counts - 1)
-        below = ranked.take(self._starts() + np.floor(place).astype(np.int64), mode="clip").astype(float)
-        above = ranked.take(self._starts() + np.ceil(place).astype(np.int64), mode="clip")
+        around = self._starts() + np.array([np.floor(place), np.ceil(place)], np.int64)
+        if self.size == 1:
+            below, above = np.sort(values).take(around, mode="clip").astype(float)
+        else:
+            below, above = values[self._order(values).take(around, mode="clip")].astype(float)
         between = np.where(above == below, below, below + (above - below) * (place % 1))
         return np.where(self.counts > 0, between, np.nan)
 
     def rank(self, values: Array) -> Index:
         """From 1 in each group. Ties share the lowest of their ranks."""
         order = self._order(values)
-        ranked, starts, places = values[order], self._starts().repeat(self.counts), np.arange(len(values))
-        differs = places == starts
-        differs[1:] |= ranked[1:] != ranked[:-1]
+        ranked, places = values.take(order), np.arange(1, len(values) + 1)
+        differs = np.ones(len(values) + 1, bool)
+        np.not_equal(ranked[1:], ranked[:-1], out=differs[1:-1])
+        differs[self._starts()] = True
+        if not differs.all():
+            places = np.maximum.accumulate(places * differs[:-1])
+        if self.size > 1:
+            places -= self._starts().repeat(self.counts)
         ranks = np.empty(len(values), np.int64)
-        ranks[order] = (places if differs.all() else np.maximum.accumulate(places * differs)) - starts + 1
+        ranks[order] = places
         return ranks
 
     def stratified(self, cells: Words, key: str) -> Array:
@@ -125,7 +134,8 @@ class Groups:
         """Where `stratified` is below `share`. Groups of one size need only know their first lot that may lose."""
         width = len(cells) if self.size == 1 else self.width
         if not 0 < share * width < width:
-            return self.stratified(cells, key) < share
+            first_arm: Array = self.arms(cells, key, share) == 0
+            return first_arm
         lots, wanted = words(cells, key), share * width
         fewest, ranked = int(wanted), lots.copy()
         if self.size == 1:
@@ -137,6 +147,25 @@ class Groups:
             bars = bars + (self._shifts(cells, key) < wanted - fewest)
         chosen: Array = lots < (bars[0, ...] if self.size == 1 else repeated(bars, width))
         return chosen
+
+    def arms(self, cells: Words, key: str, *cuts: float) -> Index:
+        """How many of a few `cuts` lie at or below `stratified`. For each, a group need only know one of its lots."""
+        lots = np.empty(len(cells) + 1, np.uint64)
+        lots[:-1], lots[-1] = words(cells, key), _LAST_LOT
+        own, group_bits = lots[:-1], max(self.size - 1, 0).bit_length()
+        if group_bits:  # a lot's last bits make room for its group's number, so that one sort serves all groups
+            own >>= group_bits
+            own |= self._owners().view(np.uint64) << (64 - group_bits)
+        ranked, wanted = np.sort(lots), np.multiply.outer(cuts, self.counts)
+        fewest = wanted.astype(np.int64)
+        firsts = self._starts() + fewest + (self._shifts(cells, key) < wanted - fewest)
+        bars = ranked.take(firsts, mode="clip")
+        if (bars == ranked.take(firsts - 1, mode="clip"))[firsts > 0].any():  # then those bits decide
+            return np.searchsorted(cuts, self.stratified(cells, key), "right")
+        passed = np.zeros(len(cells), np.uint8)
+        for bar in bars:
+            passed += (own >= (self.spread(bar) if group_bits else bar)).view(np.uint8)
+        return passed.astype(np.int64)
 
     def _shifts(self, cells: Words, key: str) -> Array:
         """A uniform for each group, from the cell of its first row."""
@@ -152,9 +181,8 @@ class Groups:
         if not len(weights):
             return np.zeros(np.shape(uniforms), np.int64)
         if self.size == 1:
-            running = np.cumsum(weights)
-            found: Index = np.searchsorted(running[:-1], uniforms * running[-1], "right")
-            return found
+            running = weights.cumsum()
+            return cuts_passed(running[:-1], uniforms, running[-1])
         running = self._running(weights if self.index is None else weights[self.index.argsort(kind="stable")])
         first = self._starts()[groups]
         low, high = first, first + self.counts[groups] - 1
@@ -197,13 +225,14 @@ class Groups:
     def _order(self, values: Array) -> Index:
         """The rows, by group and then by value."""
         if self.size <= 1:
-            return values.argsort()
+            return order_of(values)
         if self.width or (self.index is None and (self.counts == self.counts[0]).all()):
             within = values.reshape(self.size, self.counts[0]).argsort(axis=1)
             return (within + self._starts()[:, None]).reshape(-1)
-        by_value = values.argsort()
-        owners = self.spread(np.arange(self.size, dtype=np.min_scalar_type(self.size)))  # small types sort by radix
-        return by_value[owners[by_value].argsort(kind="stable")]
+        return order_of(values, self._owners(), self.size)
+
+    def _owners(self) -> Index:
+        return self.spread(np.arange(self.size)) if self.index is None else self.index
 
 
 @lru_cache(maxsize=16)
@@ -229,9 +258,9 @@ def sum_in_order(values: Array, rows: Rows, coarse: Rows) -> Array:
 
 def _numbered(key: Array) -> tuple[int, Index]:
     """A number for each distinct value, and a bound on those numbers that is no more than the number of rows."""
-    if len(key) and 0 <= key.min() <= key.max() < len(key):
+    if len(key) and 0 <= key.min() <= (largest := key.max()) < len(key):
         numbers = key.astype(np.int64, copy=False)
         if key.dtype.kind != "f" or (numbers == key).all():
-            return int(key.max()) + 1, numbers
+            return int(largest) + 1, numbers
     distinct, numbers = np.unique(key, return_inverse=True)
     return len(distinct), numbers

@@ -89,7 +89,8 @@ class Layout:
         for at, (name, values) in enumerate(zip(self.names, results, strict=False)):
             if name in self.labels:
                 codes = select(presence[name], values, -1) if name in presence else values
-                yield _pandas().Categorical.from_codes(codes, dtype=self._categories[name]), np.array([at])
+                labelled = _pandas().Categorical.from_codes(codes, dtype=self._categories[name], validate=False)
+                yield labelled, np.array([at])
             elif name in presence and values.dtype.kind == "f":
                 values[:] = select(presence[name], values, np.nan)
             elif name in presence:

@@ -1,6 +1,7 @@
 """Steps that read other rows than their own: ids, lags, aggregates, lookups and choices."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -97,26 +98,32 @@ def _aggregated(b: Builder, node: Node, placed: dict[Node, Step], source: Levels
 
 def group_step(b: Builder, node: Node) -> Step:
     value, _, *keys = node.args
-    is_rank = node.data.name == "rank"
-    form, dtype = _summary(node, "GROUPS" if is_rank else "groups")
-    form = form if is_rank else f"(groups := GROUPS).spread({form})"
+    form, dtype = _summary(node, "GROUPS")
+    form = form if node.data.name == "rank" else f"GROUPS.spread({form})"
     step = _grouped(b, form, [b.spread(b[value], node.levels)], keys, node.levels)
     step.dtype = dtype
     return step
 
 
 def stratified_step(b: Builder, node: Node) -> Step:
-    args = [b.rows(node.levels), b.text(node.data.key)]
-    step = _grouped(b, "GROUPS.stratified({0}.cells(seed), {1})", args, node.args, node.levels)
-    step.random = True
-    return step
+    return _shared_out(b, "stratified", node, [], float)
 
 
 def share_step(b: Builder, stratified: Node, share: Step) -> Step:
     """Whether a `stratified` node is below a share that is the same for all rows."""
-    args = [b.rows(stratified.levels), b.text(stratified.data.key), share]
-    step = _grouped(b, "GROUPS.share({0}.cells(seed), {1}, {2})", args, stratified.args, stratified.levels)
-    step.dtype, step.random = bool, True
+    return _shared_out(b, "share", stratified, [share], bool)
+
+
+def arms_step(b: Builder, stratified: Node, cuts: Sequence[Step]) -> Step:
+    """How many of the cuts, which are the same for all rows, a `stratified` node reaches."""
+    return _shared_out(b, "arms", stratified, cuts, int)
+
+
+def _shared_out(b: Builder, method: str, stratified: Node, cuts: Sequence[Step], dtype: type) -> Step:
+    args = [b.rows(stratified.levels), b.text(stratified.data.key), *cuts]
+    form = f"GROUPS.{method}({{0}}.cells(seed), {slots(len(args), 1)})"
+    step = _grouped(b, form, args, stratified.args, stratified.levels)
+    step.dtype, step.random = dtype, True
     return step
 
 
@@ -129,8 +136,15 @@ def _grouped(b: Builder, form: str, values: Sequence[Step], keys: Sequence[Node]
         method, args = "of", [b.rows(levels), b.rows(own)]
     else:
         method, args = "sharing", [b.spread(b[key], levels) for key in keys]
-    form = form.replace("GROUPS", f"{b.name_of(Groups)}.{method}({slots(len(values) + len(args), len(values))})")
-    return b.step(form if levels else f"{form}[0]", [*values, *args], float, levels, crosses=levels - own - named)
+    crosses, maker = levels - own - named, f"{b.name_of(Groups)}.{method}"
+    if method == "sharing" and crosses == levels:  # no block or period has groups of its own, so all steps share them
+        whole = partial(b.step, f"{maker}({slots(len(args))})", args, None, levels, crosses=crosses, name="groups")
+        args, groups = [b.once((Groups, *args), whole)], slots(len(values) + 1, len(values))
+    else:
+        groups = f"{maker}({slots(len(values) + len(args), len(values))})"
+        form = form.replace("GROUPS.spread(GROUPS", "(groups := GROUPS).spread(groups")
+    form = form.replace("GROUPS", groups)
+    return b.step(form if levels else f"{form}[0]", [*values, *args], float, levels, crosses=crosses)
 
 
 def _summary(node: Node, groups: str) -> tuple[str, type]:

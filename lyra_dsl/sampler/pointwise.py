@@ -10,7 +10,7 @@ from lyra_dsl.library.kernels import cosine, sine
 from lyra_dsl.model import Kind, Node, const, make
 from lyra_dsl.model.walk import postorder, unwrap
 from lyra_dsl.runtime.arithmetic import difference, remainder, select, settled
-from lyra_dsl.sampler.across import share_step
+from lyra_dsl.sampler.across import arms_step, share_step
 from lyra_dsl.sampler.builder import Builder, widest
 from lyra_dsl.sampler.checks import is_finiteness
 from lyra_dsl.sampler.draws import coin_step
@@ -21,6 +21,7 @@ _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": 
 _SIGNS: dict[str, tuple[str, type]] = {"neg": ("-{0}", float), "not": ("~{0}", bool)}
 _WAVES = {"sin": sine, "cos": cosine}
 _COSTLY = {"Phi", "probit", "pow", "lgamma", *_WAVES}
+_MOST_ARMS = 32  # with more, a pass over the rows for each costs more than ranking them
 _ROUNDINGS = ("floor", "ceil", "round")
 _PYTHON_WOULD_RUN = {"add", "sub", "mul", "div", "neg", "pow", "and", "or", "not", "pi", "euler", *_COMPARISONS}
 _RATIONAL = {"const", "param", "var", "check", "add", "sub", "mul", "div", "neg", "mod", "abs", "min", "max", "clip"}
@@ -75,6 +76,8 @@ def pointwise_step(b: Builder, node: Node, exact: Container[Node]) -> Step:
         return b.call(np.isfinite, [b[node.args[0].args[0]]], bool)
     if node.op == "chance" and (faster := _fast_chance(b, node)):
         return faster
+    if node.op == "bucket" and node.args[0].op == "stratified" and _are_few_numbers(args[1:]):
+        return arms_step(b, node.args[0], [b.cast(cut, float) for cut in args[1:]])
     if node.op in ("eq", "ne") and args[0].dtype is bool and (args[1].is_number(0) or args[1].is_number(1)):
         return args[0] if (node.op == "eq") == args[1].data else _plain(b, "not", args[:1])
     if node.op in _COMPARISONS:
@@ -90,6 +93,10 @@ def pointwise_step(b: Builder, node: Node, exact: Container[Node]) -> Step:
         return b.call(_WAVES[node.op], args)
     step = _plain(b, node.op, args)
     return by_flag(b, step) if node.op in _COSTLY else step
+
+
+def _are_few_numbers(cuts: Sequence[Step]) -> bool:
+    return 0 < len(cuts) < _MOST_ARMS and not any(cut.levels for cut in cuts)
 
 
 def _is_continuous(node: Node) -> bool:
@@ -140,7 +147,7 @@ def _plain(b: Builder, op: str, args: list[Step]) -> Step:
             return _plain(b, "clip", [args[0], *bounds])
         case "min" | "max" if len(args) == 2 and args[1].levels and not args[0].levels:
             return _plain(b, op, args[::-1])
-        case "clip" if args[0].levels:
+        case "clip" | "confine" if args[0].levels:
             reals = [b.cast(arg, float) for arg in args]
             return b.pointwise("{0}.clip({1}, {2})", reals, float, operands=(Binding.ATOM,))
     function = FUNCTIONS[op].numpy
@@ -167,9 +174,10 @@ def _folded(b: Builder, op: str, args: Sequence[Step]) -> Step:
 def _arithmetic(b: Builder, symbol: str, left: Step, right: Step) -> Step:
     if left.role is right.role is Role.LITERAL:
         return _folded(b, {"+": "add", "-": "sub", "*": "mul", "/": "div"}[symbol], [left, right])
-    if symbol in "+-" and right.is_number(0):
+    neutral = 0 if symbol in "+-" else 1
+    if right.is_number(neutral):
         return b.cast(left, float)
-    if symbol == "+" and left.is_number(0):
+    if symbol in "+*" and left.is_number(neutral):
         return b.cast(right, float)
     return b.arithmetic(symbol, left, right)
 

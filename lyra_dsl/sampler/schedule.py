@@ -14,7 +14,7 @@ from lyra_dsl.sampler.steps import Levels, Role, Step, sorted_levels, users_of, 
 
 Unit = Step | Loop
 
-_WORTH_A_STAGE = 4  # steps over the finest rows
+_WORTH_A_STAGE = 4  # steps over the finest rows, where a draw counts as two
 
 
 @dataclass(eq=False)
@@ -85,4 +85,5 @@ class Schedule:
         return order
 
     def _is_heavy(self, stage: Stage) -> bool:
-        return sum(not step.levels < (self.table or frozenset()) for step in members(stage)) >= _WORTH_A_STAGE
+        finest = [step for step in members(stage) if not step.levels < (self.table or frozenset())]
+        return sum(1 + step.random for step in finest) >= _WORTH_A_STAGE

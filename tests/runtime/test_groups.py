@@ -77,3 +77,17 @@ def test_groups_of_one_size_pick_the_same_rows(share):
     np.testing.assert_array_equal(
         groups.share(rows.cells(1), "t", share), groups.stratified(rows.cells(1), "t") < share
     )
+
+
+@pytest.mark.parametrize("cuts", [[0.5], [0, 0.33, 0.33, 1], np.arange(1, 12) / 12])
+def test_arms_are_those_of_the_ranked_lots(grouping, cuts):
+    for groups in (grouping[0], Groups.of(ROWS, CLUSTERS.parent), Groups.sharing(VALUES)):
+        for cells in map(ROWS.cells, range(20)):
+            expected = np.searchsorted(cuts, groups.stratified(cells, "arm"), "right")
+            np.testing.assert_array_equal(groups.arms(cells, "arm", *cuts), expected)
+
+
+def test_lots_that_differ_only_in_their_last_bits_are_still_shared_out(monkeypatch):
+    monkeypatch.setattr("lyra_dsl.runtime.groups.words", lambda cells, key: cells)
+    lots = np.array([0, 1, 1, 0], np.uint64) + 2**63
+    np.testing.assert_array_equal(Groups.sharing(np.array([0, 0, 1, 1])).arms(lots, "arm", 0.5), [0, 1, 1, 0])

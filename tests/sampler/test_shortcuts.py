@@ -89,3 +89,43 @@ def test_a_param_of_zero_gives_what_a_vanishingly_small_one_does(expression):
 def test_a_param_of_zero_hides_no_impossible_value(expression):
     with pytest.raises(lyra_dsl.WorldError, match="must be"):
         lyra_dsl.loads(SWITCHED_OFF % expression).sample(50, seed=1)
+
+
+@pytest.mark.parametrize("impossible", ["1/(off*x)^power", "quantile(NegBinomial(4, off*x), 0.5)"])
+def test_a_term_that_is_switched_off_may_be_impossible_in_a_branch_that_is_not_chosen(impossible):
+    data = sampled("params: {off: 0, power: 3}" + WORLD.format(f"{impossible} if x > 1000 else 1"))
+    assert (data.y == 1).all()
+
+
+@pytest.mark.parametrize("terms", range(2, 9))
+def test_a_long_sum_of_params_may_go_on_with_draws_for_the_whole_sample(terms):
+    fixed = " + ".join(f"exp(log_of_the_base_rate*{k})" for k in range(1, terms))
+    world = f"""
+    params:
+      log_of_the_base_rate: 0
+    latent:
+      shock per all: {fixed} + Normal(0, 1e-9) + Uniform(0, 1e-9)
+    outcomes:
+      y: shock + Normal(0, 1e-9)
+    """
+    np.testing.assert_allclose(sampled(world).y, terms - 1, atol=1e-7)
+
+
+def test_summaries_and_arms_that_share_their_groups_agree_with_pandas():
+    world = """
+    covariates:
+      site: DiscreteUniform(0, 20)
+      x: Normal(0, 1)
+    assignment:
+      arm: Complete([0.2, 0.3, 0.5], by=site)
+    outcomes:
+      place: rank(x, by=site)
+      high: percentile(x + arm, 0.8, by=site)
+      own: "[x, 2*x, site*x][arm]"
+    """
+    data = sampled(world, 70_000)
+    np.testing.assert_array_equal(data.place, data.x.groupby(data.site).rank())
+    np.testing.assert_allclose(data.high, (data.x + data.arm).groupby(data.site).transform("quantile", 0.8))
+    np.testing.assert_array_equal(data.own, data.x * np.choose(data.arm, [1, 2, data.site]))
+    counts = data.groupby(["site", "arm"]).size().unstack().to_numpy()
+    assert (abs(counts.cumsum(axis=1) - counts.sum(axis=1)[:, None] * [0.2, 0.5, 1]) < 1).all()

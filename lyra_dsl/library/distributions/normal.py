@@ -106,7 +106,7 @@ def truncnormal_invert(u: Array, low: Array, high: Array) -> Array:
     """Without logs, wherever that leaves enough digits."""
     at_low = special.ndtr(low)
     below = at_low + u * (special.ndtr(high) - at_low)
-    values = np.clip(special.ndtri(below), low, high)
+    values = special.ndtri(below).clip(low, high)
     return mend(values, (below < 1e-300) | (below > 0.9999), truncnormal_quantile, u, low, high)
 
 
