@@ -65,11 +65,12 @@ def make_lplr_LZZ2020(
     params = {"dim_x": dim_x, "alpha": alpha, "balanced_r0": balanced_r0, "treatment": treatment, "variant": variant}
     loader = load if any(value.__hash__ is None for value in params.values()) else _load_once
     world = loader("lzz2020", **params)
+    n = arguments.size(n_obs)
     seed = int(np.random.random() * 2**53) if seed is None else arguments.seed(seed)
     if form in _ARRAYS:
-        *covariates, d, y, p = world.columns(n_obs, seed=seed, include=["p"]).values()
+        *covariates, d, y, p = world.columns(n, seed=seed, include=["p"]).values()
         return np.array(covariates).T, y.copy(), d.copy(), p.copy()
-    frame = _frame_sampler(world).frame({**world.compiled.binding.values, "n": arguments.size(n_obs)}, seed)
+    frame = _frame_sampler(world).frame({**world.compiled.binding.values, "n": n}, seed)
     return frame if form in _FRAMES else _doubleml_data(frame)
 
 

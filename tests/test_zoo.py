@@ -91,3 +91,9 @@ def test_without_doubleml_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "doubleml", None)
     with pytest.raises(lyra_dsl.WorldError, match=r"lyra-dsl\[doubleml\]"):
         make_lplr_LZZ2020(10)
+
+
+@pytest.mark.parametrize("return_type", ["DataFrame", "array"])
+def test_every_form_refuses_a_size_that_is_no_number(return_type):
+    with pytest.raises(lyra_dsl.WorldError, match="whole number"):
+        make_lplr_LZZ2020(None, return_type=return_type)

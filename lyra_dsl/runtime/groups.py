@@ -111,10 +111,9 @@ class Groups:
     def rank(self, values: Array) -> Index:
         """From 1 in each group. Ties share the lowest of their ranks."""
         order = self._order(values)
-        ranked, places = values.take(order), np.arange(1, len(values) + 1)
-        differs = np.ones(len(values) + 1, bool)
-        np.not_equal(ranked[1:], ranked[:-1], out=differs[1:-1])
+        differs = _changes(values.take(order))
         differs[self._starts()] = True
+        places = np.arange(1, len(values) + 1)
         if not differs.all():
             places = np.maximum.accumulate(places * differs[:-1])
         if self.size > 1:
@@ -238,6 +237,13 @@ class Groups:
 @lru_cache(maxsize=16)
 def _one_group(size: int) -> Groups:
     return Groups(1, None, np.array([size]), _ORIGIN)
+
+
+def _changes(values: Array) -> Array:
+    """Whether each value differs from the one before it. The start and the end count as changes."""
+    differs = np.ones(len(values) + 1, bool)
+    np.not_equal(values[1:], values[:-1], out=differs[1:-1])
+    return differs
 
 
 def _sum_across(table: Array) -> Array:

@@ -11,7 +11,7 @@ from lyra_dsl.runtime.grids import repeated
 from lyra_dsl.runtime.noise import Words, page_codes, page_hash
 from lyra_dsl.runtime.rows import Array, Index, Rows
 
-_MOST_KEPT = 1 << 15
+_MOST_KEPT = 1 << 15  # rows; with the sizes of the caches below, this holds on to some tens of megabytes at most
 
 
 @cache
@@ -28,10 +28,11 @@ class KeptRows(Rows):
     def __init__(self) -> None:
         self._positions: dict[int, Index] = {}
         self._ids: dict[int, Index] = {}
-        self.kept_positions: dict[int, Index] = {}  # by the array's identity
+        self.kept_positions: dict[int, Index] = {}  # by `id`, so that `spread` knows an id column when it is given one
 
     def times(self, level: str, size: Any) -> Rows:
-        return (type(size) is not np.ndarray and _kept_child(self, level, size)) or super().times(level, size)
+        kept = None if type(size) is np.ndarray else _kept_child(self, level, size)
+        return kept or super().times(level, size)
 
     def positions(self, first: int = 0) -> Index:
         if first not in self._positions:

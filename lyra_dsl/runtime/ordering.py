@@ -22,9 +22,7 @@ def order_of(values: Array, owners: Index | None = None, groups: int = 1) -> Ind
     width = float(values.max()) - low
     if value_bits < 1 or not 1e-280 < width < np.inf:
         return _plain_order(values, owners, groups)
-    rough = values - low
-    rough *= (2.0**value_bits - 2) / width
-    packed: Index = rough.astype(np.int64)
+    packed: Index = ((values - low) * ((2.0**value_bits - 2) / width)).astype(np.int64)
     if owners is not None:
         packed |= owners << value_bits
     packed <<= row_bits

@@ -1,5 +1,7 @@
 """Rows that are kept between samples give what rows made afresh do."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -31,3 +33,11 @@ def test_writing_to_a_sample_leaves_the_next_one_alone(name):
     for column in world.columns(30, seed=1).values():
         column[:] = -1
     assert world.sample(30, seed=1).equals(before)
+
+
+def test_threads_that_share_rows_get_each_their_own_sample():
+    worlds = [lyra_dsl.load(name) for name in ("clustered", "staggered_panel")]
+    jobs = [(world, 30 + turn % 2, turn % 5) for turn in range(100) for world in worlds]
+    with ThreadPoolExecutor(4) as pool:
+        samples = list(pool.map(lambda job: job[0].sample(*job[1:]), jobs))
+    assert all(sample.equals(world.sample(n, seed)) for sample, (world, n, seed) in zip(samples, jobs, strict=True))
