@@ -33,7 +33,7 @@ class Node:
     varies: bool  # false where the value is a function of params alone
     varying: tuple[Node, ...]  # the `args` that vary
     ops: int  # the `op_bits` of the node and of all that it depends on; every bit where that may hold a cycle
-    digest: int  # a hash that is the same in every process, to sort by
+    digest: int  # a hash that is the same in every process, to sort by; different nodes may share one
     noise: int  # a bit for each source of noise; UNNUMBERED until the oracle has given those their bits
     target: Node  # `feedback` alone has one: the only edge that may close a cycle
 
@@ -161,7 +161,7 @@ def _kind(op: str, args: tuple[Node, ...], data: Any) -> Kind:
 def _digest(node: Node, of_args: list[int]) -> int:
     data = node.data
     if node.op == "const":
-        return hash((data if data == data else 0, data < 0))
+        return hash((abs(data) if data == data else 0, data < 0))  # Python gives -1 and -2 one hash
     label = data if isinstance(data, int | None) else [getattr(data, part, "") for part in ("name", "key", "law")]
     return hash((label_digest(node.op, label, [level.data.name for level in node.over]), *of_args))
 

@@ -84,3 +84,17 @@ def test_a_function_of_a_dose_is_replayed_through_a_cycle():
     equations = "d per i: Uniform(0, 1); y per i, t: lag(y, default=0) + d*rank(Uniform(0, 1), by=t)"
     curve = world_of(equations, f"{PANEL}\ntruth:\n  f(a): E[y(d=a) | t == 5]").ground_truth()["f"]
     assert curve(a=[1, 2]) == pytest.approx([6 * 15.5, 12 * 15.5], rel=1e-9)
+
+
+def test_twins_whose_coins_differ_do_not_share_one_count():
+    equations = "x per g: Normal(0, 1); c per u: Bernoulli(sigmoid(x)); y per u: sum(c, by=g)"
+    truth = ask(equations, "E[(y(x=-1) - y(x=-2))^2]", CROWDS, precision=2)
+    # A row counts in the difference where its uniform lies between the two chances.
+    expected = binom.moment(2, 300, 1 / (1 + exp(1)) - 1 / (1 + exp(2)))
+    assert truth.value == pytest.approx(expected, abs=4 * truth.error + 1e-9)
+
+
+def test_twins_that_look_up_other_rows_are_independent():
+    equations = "k per g: Choice(h); e per h: Normal(0, 1); s per g: Poisson(1); y per g: e[(k + s) % 20]"
+    truth = ask(equations, "E[(y(s=-1) - y(s=-2))^2]", "n: 30\nlevels: {g: n, h: 20}", precision=0.05)
+    assert truth.value == pytest.approx(2, abs=4 * truth.error + 1e-9)

@@ -81,7 +81,7 @@ def extreme(op: str, *args: Node) -> Node:
     """`min` or `max`, as nested pairs."""
     choose, neutral = (min, math.inf) if op == "min" else (max, -math.inf)
     bound = choose([arg.data for arg in args if arg.op == "const"], default=neutral)
-    rest = sorted({arg for arg in args if arg.op != "const"}, key=digest)
+    rest = sorted(dict.fromkeys(arg for arg in args if arg.op != "const"), key=digest)
     if not rest or bound == -neutral:
         return const(bound)
     result = rest.pop() if bound == neutral else const(bound)

@@ -9,7 +9,7 @@ from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import HALF, add, divide, mul, power, subtract
 from lyra_dsl.oracle.algebra.guards import guard_of
-from lyra_dsl.oracle.algebra.noise import digest, random_nodes, random_operands
+from lyra_dsl.oracle.algebra.noise import random_nodes, random_operands
 from lyra_dsl.oracle.algebra.rewrite import OF_EQUAL_VALUES, canonical, substitute, transform
 from lyra_dsl.oracle.rows.typical_row import OTHER, OWN, Address, Addresser, EntangledError
 
@@ -115,7 +115,7 @@ class Flattener(Addresser):
         if coin and not self.is_stand_in(coin.args[0]) and not guard_of(coin, coin, [other], self.facts):
             heads, tails = substitute(other, {coin: ONE}), substitute(other, {coin: ZERO})
             if not set(private) & set().union(*map(self.keys_behind, (heads, tails, coin.args[1]))):
-                hits = self.stand_in(coin.args[0], f"count {digest(coin)}", "binomial", [count, coin.args[1]], True)
+                hits = self.stand_in(coin.args[0], self.tag(coin, count), "binomial", [count, coin.args[1]], True)
                 return add(mul(count, tails), mul(hits, subtract(heads, tails)))
         raise EntangledError("rows act on each other through more than a count")
 

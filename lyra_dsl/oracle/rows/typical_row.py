@@ -14,7 +14,7 @@ from lyra_dsl.model.walk import dependencies, numbered_levels, postorder
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import add, divide, mul
-from lyra_dsl.oracle.algebra.noise import digest, keys_in, noise_of, random_operands
+from lyra_dsl.oracle.algebra.noise import keys_in, noise_of, random_operands
 from lyra_dsl.oracle.algebra.rewrite import canonical, is_pointwise, rebuilt
 
 Address = Mapping[str, int | str]
@@ -47,6 +47,7 @@ class Addresser:
         self._flat: dict[frozenset[tuple[str, int | str]], dict[Node, Node]] = {}
         self._origins: dict[str, _Origin] = {}
         self._looked_up: dict[str, Node] = {}
+        self._tags: dict[tuple[Node, ...], str] = {}
         self._work = 0
         self._has_ties = False  # whether some draw is alone or a count
 
@@ -108,6 +109,10 @@ class Addresser:
             if is_crowded or is_counted_twice:
                 raise EntangledError("it reads several rows that are not independent")
 
+    def tag(self, *nodes: Node) -> str:
+        """A part of a key, which is the same for the same nodes and for no others."""
+        return self._tags.setdefault(nodes, f"<{len(self._tags)}>")
+
     def stand_in(self, like: Node, variant: str, law: str, shapes: Sequence[Node], is_count: bool = False) -> Node:
         """A draw that sums up `like`'s key, and so is not independent of that key's other draws."""
         origin, source = self._origins[like.data.key], f"{like.data.key}/{variant}"
@@ -134,7 +139,7 @@ class Addresser:
             case "stratified":
                 # Twins that group the rows differently aren't coupled through one uniform.
                 uniform = self.draw("uniform", node.data.key, [], node.over, address)
-                return self.stand_in(uniform, str([digest(group) for group in node.args]), "uniform", [])
+                return self.stand_in(uniform, self.tag(*map(canonical, node.args)), "uniform", [])
             case "id":
                 return self._id(node.over[0], address)
             case "lag":
@@ -184,7 +189,7 @@ class Addresser:
             return add(
                 *[mul(hit, self.at(value, {**address, name: k})) for k, hit in enumerate(hits) if hit is not ZERO]
             )
-        label = f"?{digest(ids)}"
+        label = f"?{self.tag(ids)}"
         self._looked_up[label] = ids
         if len(self._looked_up) > _MOST_LOOKUPS:
             raise EntangledError("it reaches friends of friends, too many to write out")
