@@ -56,6 +56,7 @@ class Oracle:
             progress=progress,
             patience=_PATIENCE if precision else 1,
             shared_runs=SharedRuns(model, values) if check_world else None,
+            quadratures=Memory({}),
         )
         self._memory = Memory(model.workings)
         self._cleared = None if check_world else NOTHING_CLEARED

@@ -6,8 +6,8 @@ import numpy as np
 
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
-from lyra_dsl.oracle.numeric.axes import Finder
 from lyra_dsl.oracle.numeric.constants import take
+from lyra_dsl.oracle.numeric.finder import Finder
 from lyra_dsl.oracle.numeric.landmarks import LEVEL
 
 _FAR_SCAN = np.array([10.0, 12, 15, 19, 24, 30])

@@ -10,8 +10,9 @@ import numpy as np
 
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node
-from lyra_dsl.oracle.numeric.axes import Layout, is_monotone
+from lyra_dsl.oracle.numeric.axes import Layout
 from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.finder import is_monotone
 from lyra_dsl.oracle.numeric.program import Program, is_leaf
 
 _STARTS = 4

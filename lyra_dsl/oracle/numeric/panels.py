@@ -20,6 +20,7 @@ ROUNDING = 3e-14  # of the size of the integrand's terms
 # In additions. A point costs some besides its integrand, and so does each search of a line for a landmark.
 POINT_COST, _SEARCH_POINTS, _SCAN_POINTS = 20, 30, 200
 _IDLE_LINES = 100  # a search costs as much as this many lines before it has any
+_MANY_LINES, _TRIED_LINES = 8_000, 250  # a few of many lines tell how many panels they will all need
 _MANY_PANELS = 200
 _BLOCK = 16_384
 # What is summed over the points of an axis.
@@ -70,19 +71,43 @@ class Panels:
         if self._work_left < 0:
             raise OverBudgetError
 
+    def _foresee(self, depth: int, panels: float) -> None:
+        """Gives up before the work is done, where these panels and the axes inside them can't be afforded."""
+        if panels * self._least_cost(depth) > self._work_left:
+            raise OverBudgetError
+
+    def _least_cost(self, depth: int) -> float:
+        """Of one panel, if nothing inside it is cut or refined."""
+        axis, inner = self._axes[depth], 0.0
+        if depth + 1 < len(self._axes):
+            panels = 1 if self._axes[depth + 1].is_stepwise else len(self._edges[depth + 1]) - 1
+            inner = self._search_cost(depth + 1) + panels * self._least_cost(depth + 1)
+        return (1 if axis.is_stepwise else len(self._nodes)) * (axis.onward.cost + POINT_COST + inner)
+
+    def _search_cost(self, depth: int) -> float:
+        finders = self._finders[depth]
+        return sum((_SEARCH_POINTS if f.is_monotone else _SCAN_POINTS) * (f.cost + POINT_COST) for f in finders)
+
     def _along(self, lines: _Lines) -> Array:
-        axis, finders, count = self._axes[lines.depth], self._finders[lines.depth], len(lines.row)
-        searches = [(_SEARCH_POINTS if f.is_monotone else _SCAN_POINTS) * (f.cost + POINT_COST) for f in finders]
-        self._spend((count + _IDLE_LINES) * sum(searches))
-        start = self._edges[lines.depth]
-        edges = panel_edges(axis.score, finders, lines.outer, count, start[[0, -1]] if axis.is_stepwise else start)
-        line, cell = (edges[:, 1:] > edges[:, :-1]).nonzero()
-        low, high = edges[line, cell], edges[line, cell + 1]
-        if axis.is_stepwise:
+        depth, count = lines.depth, len(lines.row)
+        self._spend((count + _IDLE_LINES) * self._search_cost(depth))
+        if count > _MANY_LINES:
+            few = np.random.default_rng(0).integers(count, size=_TRIED_LINES)
+            self._foresee(depth, len(self._cut(depth, take(lines.outer, few), len(few))[0]) * count / len(few))
+        line, low, high = self._cut(depth, lines.outer, count)
+        if self._axes[depth].is_stepwise:
             line, sums = self._sum_steps(lines, line, low, high)
         else:
             line, sums = self._refine(lines, line, low, high)
         return np.array([np.bincount(line, part, count) for part in sums])
+
+    def _cut(self, depth: int, outer: Mapping[Node, Array], lines: int) -> tuple[Array, Array, Array]:
+        """Each panel's line, and its two ends."""
+        axis, start = self._axes[depth], self._edges[depth]
+        start = start[[0, -1]] if axis.is_stepwise else start
+        edges = panel_edges(axis.score, self._finders[depth], outer, lines, start)
+        line, cell = (edges[:, 1:] > edges[:, :-1]).nonzero()
+        return line, edges[line, cell], edges[line, cell + 1]
 
     def _sum_steps(self, lines: _Lines, line: Array, low: Array, high: Array) -> tuple[Array, Array]:
         mass = np.abs(np.diff(special.ndtr(np.where(low >= 0, -1, 1) * np.array([low, high])), axis=0))[0]
@@ -124,8 +149,7 @@ class Panels:
         return weight * reducible > share[row]
 
     def _panels(self, lines: _Lines, line: Array, low: Array, high: Array) -> tuple[Array, Array]:
-        if len(line) * len(self._nodes) * POINT_COST > self._work_left:
-            raise OverBudgetError
+        self._foresee(lines.depth, len(line))
         width = high - low
         scores = low[:, None] + width[:, None] * self._nodes
         # Just inside, to stay on this panel's side of a jump.

@@ -17,6 +17,7 @@ from lyra_dsl.oracle.numeric.cuts import OverBudgetError
 from lyra_dsl.oracle.numeric.needles import needle_edges
 from lyra_dsl.oracle.numeric.panels import ERROR, POINT_COST, PROMISED, ROUNDING, VALUE, Panels
 from lyra_dsl.oracle.numeric.program import Program, is_leaf
+from lyra_dsl.runtime.settings import keep_freed_memory
 
 MOST_SOURCES = 22
 _MOST_DIMENSIONS = 3
@@ -56,6 +57,8 @@ def integrate(layout: Layout, constants: Constants, patience: float = 1) -> tupl
         return None  # the tips of such a region would still be lost
     if any(map(len, needles)) and rows > 1:
         return _row_by_row(layout, constants, patience) if rows <= _MOST_SEARCHED_ROWS else None
+    if layout.dimensions > 1:
+        keep_freed_memory()
     size = max(1, _POINTS_IN_A_BATCH // points)
     batches = [np.arange(start, min(start + size, rows)) for start in range(0, rows, size)]
     beyond = _mass_beyond_near(layout, constants)

@@ -54,15 +54,15 @@ def standard_error(estimates: Array, slopes: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def tail_shape(sample: Array) -> float | None:
+def tail_shape(sample: Array, most: float = np.inf) -> float | None:
     """Hill's estimate of 1/a, where sizes fall off as x^-a: a mean needs it below 1, and a variance below 1/2.
 
-    None where too few values stand out.
+    It rests on no more than the `most` largest values. None where too few values stand out.
     """
     sizes = np.abs(sample - np.median(sample))
     sizes = sizes[sizes > 0]
     if len(sizes) < 200:
         return None
-    count = int(min(len(sizes) / 5, 2 * np.sqrt(len(sizes))))
+    count = int(min(len(sizes) / 5, 2 * np.sqrt(len(sizes)), most))
     largest = np.log(np.partition(sizes, -count - 1)[-count - 1 :])
     return float(largest[1:].mean() - largest[0])

@@ -8,7 +8,7 @@ import numpy as np
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Node
+from lyra_dsl.model import Node, op_bits
 from lyra_dsl.oracle.algebra.noise import noise_of
 from lyra_dsl.oracle.estimate import Method, Progress
 from lyra_dsl.oracle.memory import Memory
@@ -43,6 +43,7 @@ class Effort:
     patience: float = 1  # in default work budgets
     first_run: int = 0  # numbers the seeds of replays
     shared_runs: SharedRuns | None = None
+    quadratures: Memory | None = None  # for one set of the params' values
 
 
 class Settlement:
@@ -85,11 +86,19 @@ class Settlement:
         is_small = noise_of(leaf.args[0]).bit_count() <= most_sources and quadrature.has_few_dimensions(leaf.args[0])
         if self._effort.quadrature and is_small:
             layout = self._memory.recall(Layout, leaf.args[0])
-            if result := quadrature.integrate(layout, self._constants, self._patience):
+            if result := self._quadrature(layout):
                 self._integrated[leaf], self._dimensions[leaf] = result, layout.dimensions
         if leaf not in self._integrated:
             self._patience = _PATIENCE_ONCE_SIMULATING
         return leaf in self._integrated
+
+    def _quadrature(self, layout: Layout) -> tuple[Array, Array] | None:
+        """One without arguments is tried once, though a variance asks three times for its condition's probability."""
+        kept = None if layout.integrand.ops & op_bits("argument") else self._effort.quadratures
+        results: list[tuple[Array, Array] | None] = kept.shelf(layout, self._patience) if kept else []
+        if not results:
+            results.append(quadrature.integrate(layout, self._constants, self._patience))
+        return results[0]
 
     def _collapsed(self, leaves: Sequence[Node]) -> list[Node]:
         integrands = [leaf.args[0] for leaf in leaves]
