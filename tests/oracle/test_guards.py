@@ -1,12 +1,14 @@
 """A part that is impossible outside its own branch must not spoil the other branch."""
 
-from math import exp, sin, sqrt, tanh
+from math import exp, log, sin, sqrt, tanh
 
 import numpy as np
 import pytest
-from scipy.stats import binom, norm, poisson
+from scipy.special import gammainc
+from scipy.stats import binom, logistic, norm, poisson
 from support.asking import ask, normal_mean, world_of
 
+from lyra_dsl import WorldError
 from lyra_dsl.model import make
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.sobol import SobolReplicates
@@ -74,3 +76,42 @@ def test_a_coin_that_is_also_read_in_the_open_needs_no_guard():
     equations = f"{ZW}; c: Bernoulli(Phi(sqrt(abs(z)))); y: c + 1 if w + c*z > 0 else c"
     expected = 0.5 + normal_mean(lambda z: norm.cdf(sqrt(abs(z))))  # by symmetry, the condition holds half the time
     assert ask(equations, "E[y]").value == pytest.approx(expected, rel=1e-8)
+
+
+def test_a_guard_is_not_multiplied_out():
+    equations = f"{ZW}; a: abs(w) < 1; b: z > 1; y: Beta(0.5 + sqrt((a + b)/2 - 0.25), 2) if a or b else 0"
+    a, b, shape = 2 * norm.cdf(1) - 1, norm.sf(1), 0.5 + sqrt(0.75)
+    assert ask(equations, "E[y]").value == pytest.approx((a + b - 2 * a * b) / 3 + a * b * shape / (shape + 2))
+
+
+def test_a_guard_outlasts_the_draw_that_it_bounds():
+    def given(z):
+        cut = max(log(z), 0)
+        return cut * (norm.cdf(cut) - 0.5) + norm.pdf(cut) - norm.pdf(z)
+
+    expected = 8 * normal_mean(lambda z: given(z) if z > 0 else 0, 1)
+    assert ask(ZW, "E[max(log(z), w) | 0 < w < z]").value == pytest.approx(expected, rel=1e-8)
+
+
+def test_a_quantile_steps_inside_its_guard():
+    truth = ask("x: Logistic(0.5, 1.5); k: quantile(Poisson(2), x) if 0 < x < 1 else 5", "P[k > 0.6]")
+    low, high = logistic.cdf([0, exp(-2)], 0.5, 1.5)
+    assert truth.value == pytest.approx(1 - (high - low), abs=4 * truth.error + 1e-12)
+
+
+def test_a_capped_ratio_has_no_pole():
+    def given(rate):
+        return 2 * gammainc(2, 6 * rate) / rate**2 if 0 < rate < 1 else 36
+
+    equations = f"{ZW}; c: Exponential(rate=z) if 0 < z < 1 else 40"
+    assert ask(equations, "E[min(c, 6)^2]").value == pytest.approx(normal_mean(given, 1), rel=1e-8)
+    with pytest.raises(WorldError, match="does not exist"):
+        ask(equations, "E[c]")
+
+
+def test_a_rare_jump_among_tiny_values_is_not_a_heavy_tail():
+    equations = f"{ZW}; y: (1 if w > 3 else 1e-6*sin(w))*(min(1/z, 1) if z > 0 else 1)"
+    share = normal_mean(lambda z: min(1 / z, 1) if z > 0 else 1, 1)
+    rest = normal_mean(lambda w: 1 if w > 3 else 1e-6 * sin(w), 3)
+    truth = ask(equations, "E[abs(y + 1e-5*sqrt(w^2 + z^2)) - 1e-5*sqrt(w^2 + z^2)]")
+    assert truth.value == pytest.approx(share * rest, rel=1e-3)

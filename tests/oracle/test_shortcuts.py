@@ -9,6 +9,8 @@ from scipy.stats import norm
 from support.asking import ask, normal_mean, world_of
 
 from lyra_dsl import WorldError
+from lyra_dsl.model.walk import find
+from lyra_dsl.oracle.numeric import panels, quadrature
 from lyra_dsl.oracle.refusals import validity
 
 FIVES = "n: 30\nlevels: {g: n, u: {within: g, size: 5}}"
@@ -95,3 +97,38 @@ def test_a_soft_step_or_bump_is_right_however_steep(slope):
     assert ask(z, f"E[sigmoid({slope}*z)]").value == pytest.approx(logistic, rel=1e-10)
     bump = exp(-((0.37 * slope) ** 2) / (1 + 2 * slope**2)) / sqrt(1 + 2 * slope**2)
     assert ask(z, f"E[exp(-({slope}*z)^2)]").value == pytest.approx(bump, rel=1e-9)
+
+
+def test_an_integral_without_arguments_is_taken_once(monkeypatch):
+    taken, integrate = [], quadrature.integrate
+    monkeypatch.setattr(quadrature, "integrate", lambda layout, *more: taken.append(layout) or integrate(layout, *more))
+    truth = ask("z: Normal(0, 1); t: Bernoulli(sigmoid(z))", "Var[z | t == 1]")
+    # By symmetry, z^2 has the same mean in both arms.
+    assert truth.value == pytest.approx(1 - (2 * normal_mean(lambda z: z * expit(z))) ** 2, rel=1e-8)
+    fixed = [layout for layout in taken if not find("argument", [layout.integrand])]
+    assert len(fixed) == len(set(fixed)) > 0
+
+
+def test_quadrature_gives_up_before_work_that_it_cannot_finish(monkeypatch):
+    points, at = [], panels.Panels._at
+    monkeypatch.setattr(panels.Panels, "_at", lambda *args: points.append(args[3].size) or at(*args))
+    monkeypatch.setattr(quadrature, "WORK_BUDGET", 1e8)
+    equations = "; ".join(f"{name}: Logistic(0, 1)" for name in "xyz")
+    truth = ask(equations, "E[tanh(sin(x) + y*cos(z) + abs(x - y))*sin(z)]", precision=0.01)
+    assert truth.value == pytest.approx(0, abs=4 * truth.error)  # it is odd in z
+    assert truth.method == "monte_carlo"
+    assert points == []
+
+
+def test_an_empty_group_has_no_value_to_report():
+    with pytest.raises(WorldError, match="`mean` is nan for a group that is empty"):
+        ask("m per g: Poisson(1); x per u: Normal(0, 1); y per g: mean(x, by=g)", "E[y]", RAGGED)
+
+
+@pytest.mark.parametrize("cut", [-1, 3])
+@pytest.mark.parametrize("names", ["ab", "ba", "xe", "uz"])
+def test_which_draw_is_integrated_does_not_depend_on_names(names, cut):
+    first, second = names
+    truth = ask(f"{first}: Normal(0, 1); {second}: Exponential(rate=1)", f"P[{first} + {second} > {cut}]")
+    assert truth.value == pytest.approx(norm.sf(cut) + exp(0.5 - cut) * norm.cdf(cut - 1), rel=1e-12)
+    assert truth.method == "exact"

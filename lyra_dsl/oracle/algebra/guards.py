@@ -1,14 +1,16 @@
 """A condition may mean nothing outside the branch that it stands in, as in `w < sqrt(z) if z > 0 else 0`.
 
 To split a whole product on it would be wrong: its probability is NaN in the other branch, and so are both cases.
+Nor may a guard be multiplied out: in `(1 - a*b)*sqrt(z)`, neither term keeps `z` from being negative.
 """
 
 from collections.abc import Sequence
 
-from lyra_dsl.library import FUNCTIONS
+from lyra_dsl.library import FUNCTIONS, LAWS
 from lyra_dsl.model import ONE, Kind, Node
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.flags import PIECEWISE
 from lyra_dsl.oracle.algebra.forms import is_whole, subtract
 from lyra_dsl.oracle.algebra.noise import noise_of, random_nodes
 from lyra_dsl.oracle.algebra.precise import is_closed
@@ -27,10 +29,26 @@ def guard_of(flag: Node, place: Node, roots: Sequence[Node], facts: Facts) -> No
         return [other for other in flags if not other.varies or noise_of(other) & read]
 
     unguarded = postorder(roots, lambda node: [arg for arg in node.varying if not guards(node, arg)])
-    if place in unguarded or not any(_is_partial(node, facts) for node in postorder([flag])):
+    if place in unguarded or not has_partial(flag, facts):
         return None
     hidden = ((arg, guard) for node in reversed(unguarded) for arg in node.varying for guard in guards(node, arg))
     return next(guard for arg, guard in hidden if place in random_nodes([arg]))
+
+
+def may_guard(factor: Node, others: Sequence[Node], facts: Facts) -> bool:
+    """Whether the other factors may be impossible where this one is zero, so that its terms must stay together."""
+    nodes = random_nodes([factor])
+    if not any(node.kind != Kind.REAL or node.op in PIECEWISE for node in nodes):
+        return False  # a smooth function is zero in no region
+    read = noise_of(factor)
+    if not any(noise_of(node) & read and _is_partial(node, facts) for node in random_nodes(others)):
+        return False
+    return not facts.sign(factor)
+
+
+def has_partial(root: Node, facts: Facts) -> bool:
+    """Whether it may be impossible for some of its draws or arguments."""
+    return any(_is_partial(node, facts) for node in postorder([root]) if not is_closed(node))
 
 
 def _is_partial(node: Node, facts: Facts) -> bool:
@@ -42,6 +60,9 @@ def _is_partial(node: Node, facts: Facts) -> bool:
             return facts.signs(node.args[0])[0] <= 0
         case "chance":
             return any(facts.signs(p)[0] < 0 for p in (node.args[1], subtract(ONE, node.args[1])))
+        case "draw" if not any(isinstance(end, Node) for end in LAWS[node.data.law].support(*node.args)):
+            # A law whose support is fixed takes any positive shapes.
+            return not all(is_closed(shape) or facts.sign(shape) == 1 for shape in node.args)
         case "draw" | "quantile" | "at_score":
             return not all(map(is_closed, node.args))
     function = FUNCTIONS.get(node.op)

@@ -90,13 +90,17 @@ class Probe:
             return np.abs(self._at(self._integrand, start[:, None] + places * (end - start)[:, None]))
 
         near, nearer = beside(1e-6), beside(1e-10)
-        return bool(((nearer > 0.9e4 * near) & (near > 0)).any())
+        # A value that is capped grows like a pole where its numerator is tiny, but never past what it is elsewhere.
+        highest = np.max(near, where=np.isfinite(near), initial=0)
+        return bool(((nearer > 0.9e4 * near) & (near > 0) & (nearer > 2 * highest)).any())
 
     def _is_heavy(self) -> bool:
         size = max(4096, min(1 << 17, (1 << 22) // len(self._scores)))
         points = self._random.standard_normal((len(self._scores), size))
-        shape = tail_shape(np.nan_to_num(self._at(self._integrand, points)))
-        return shape is not None and not shape < 0.88
+        sample = np.nan_to_num(self._at(self._integrand, points))
+        # A rare jump among tiny values looks heavy too, but not among the very largest.
+        shape, of_largest = tail_shape(sample), tail_shape(sample, most=30)
+        return shape is not None and of_largest is not None and not (shape < 0.88 or of_largest < 0.3)
 
 
 def _will_outgrow(exponent: Array) -> Array:

@@ -10,7 +10,7 @@ from lyra_dsl.library import Ranges
 from lyra_dsl.library.intervals import NEVER, Interval, absolute
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import ONE, Kind, Node, build, make, op_bits
-from lyra_dsl.model.walk import dependencies, find, leading_to
+from lyra_dsl.model.walk import dependencies, find, leading_to, postorder
 from lyra_dsl.oracle.algebra.rewrite import is_pointwise
 from lyra_dsl.oracle.memory import Memory
 from lyra_dsl.oracle.numeric.constants import Constants
@@ -124,6 +124,8 @@ def _require_harmless(
 
 def _offending_value(check: Node, ranges: Ranges, constants: Constants) -> float:
     value, holds, _ = check.args
+    if value not in postorder([holds]):
+        return np.nan  # as an empty group's mean is
     low, high = ranges.of(value)
     typical = constants.ranges(3.0).of(value)
     candidates = [*typical, low, high, 0.0, low + 0.5]

@@ -11,7 +11,7 @@ from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.forms import add, divide, factors_of, is_whole, mul, power, split_power, subtract
-from lyra_dsl.oracle.algebra.guards import guard_of
+from lyra_dsl.oracle.algebra.guards import guard_of, may_guard
 from lyra_dsl.oracle.algebra.linear import collected, linear
 from lyra_dsl.oracle.algebra.noise import draws_by_key, noise_of, random_nodes
 from lyra_dsl.oracle.algebra.rewrite import substitute
@@ -56,6 +56,8 @@ def expand_sum(product: Node, facts: Facts) -> Node | None:
         if not _has_free_noise(product):
             return None
         rest = [other for other in factors_of(product) if other is not factor]
+        if may_guard(base, rest, facts):
+            continue
         terms = [term for term in terms if term is not ZERO]
         if exponent is ONE:
             return add(*[mul(term, *rest) for term in terms])

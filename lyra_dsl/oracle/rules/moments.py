@@ -8,6 +8,7 @@ from lyra_dsl.library.law import Moment
 from lyra_dsl.model import ONE, ZERO, Node, Operand, const, make, op_bits
 from lyra_dsl.oracle.algebra import flags, forms
 from lyra_dsl.oracle.algebra.facts import Facts
+from lyra_dsl.oracle.algebra.guards import has_partial
 from lyra_dsl.oracle.algebra.isolate import isolate
 from lyra_dsl.oracle.algebra.linear import linear_in
 from lyra_dsl.oracle.algebra.noise import bit, draws_by_key, noise_of
@@ -38,7 +39,8 @@ def _integrate_one(product: Node, facts: Facts, thresholds: bool) -> Node | None
             continue
         reader = _Reader(draw, facts, thresholds)
         if all(map(reader.read, factors)) and (integral := reader.integral()) is not None:
-            return forms.mul(facts.prune(canonical(integral, reader.canonical_parts())), *reader.others)
+            integral = facts.prune(canonical(integral, reader.canonical_parts()))
+            return forms.mul(integral, reader.guard(product), *reader.others)
     return None
 
 
@@ -51,6 +53,9 @@ def _candidates(product: Node, thresholds: bool) -> Iterable[Node]:
     if thresholds and sources > _FEW_SOURCES:
         # What is left will be sampled. A uniform would leave a kink, and a rare event as rare as it was.
         draws.sort(key=lambda draw: draw.data.law == "uniform")
+    elif thresholds:
+        # What is left will be integrated, which is cheapest over normals and counts.
+        draws.sort(key=lambda draw: draw.data.law == "normal" or LAWS[draw.data.law].discrete)
     return dict.fromkeys(draws)
 
 
@@ -135,6 +140,14 @@ class _Reader:
             return solved.is_affine and holds
         (self.highs if solved.rising == holds else self.lows).append(short_of if solved.rising else up_to)
         return solved.is_affine
+
+    def guard(self, product: Node) -> Node:
+        """That there is room between the bounds. It takes over from the flags, as `0 < w < z` guards `log(z)`."""
+        if not (self.thresholds and (self.lows or self.highs) and has_partial(product, self.facts)):
+            return ONE
+        least, most = (_node(end) for end in self.law.support(*self.draw.args))
+        low = self.facts.greatest(*self.lows, forms.subtract(least, ONE) if self.law.discrete else least)
+        return self.facts.prune(flags.less(low, self.facts.least(*self.highs, most)))
 
     def integral(self) -> Node | None:
         shapes = self.draw.args
