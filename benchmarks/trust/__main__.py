@@ -11,18 +11,26 @@ from benchmarks.trust.knobs import budgets, short_runs
 from benchmarks.trust.trial import Trial, random_world
 
 _SLOW_SECONDS = 3
+_SIGNS_OF_A_SHORT_BUDGET = ("too rare for simulation", "never held in simulation")
+
+
+def _try(number: int, budget: float, questions: int) -> tuple[Trial, list[str]]:
+    trial = Trial(random_world(Random(number)), questions)
+    try:
+        with budgets(budget), short_runs():
+            return trial, trial.faults()
+    except Exception:  # Whatever a valid world raises is a fault, and the hunt goes on.
+        return trial, [traceback.format_exc(-3)]
 
 
 def hunt(numbers: range, budget: float, questions: int) -> int:
     tally, faulty = Counter[str](), 0
     for number in numbers:
-        sketch = random_world(Random(number))
-        trial, start = Trial(sketch, questions), time.process_time()
-        try:
-            with budgets(budget), short_runs():
-                faults = trial.faults()
-        except Exception:  # Whatever a valid world raises is a fault, and the hunt goes on.
-            faults = [traceback.format_exc(-3)]
+        start = time.process_time()
+        trial, faults = _try(number, budget, questions)
+        if budget < 1 and any(sign in fault for fault in faults for sign in _SIGNS_OF_A_SHORT_BUDGET):
+            tally["worlds tried again at the full budget"] += 1
+            trial, faults = _try(number, 1, questions)
         if (seconds := time.process_time() - start) > _SLOW_SECONDS:
             print(f"world {number} took {seconds:.1f} s, and its slowest truth {trial.slowest:.1f} s", flush=True)
         for fault in faults:

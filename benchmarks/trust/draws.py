@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from benchmarks.trust.guards import guarded
 from benchmarks.trust.terms import HEAVIEST, Term, Terms, written
 
 # The call, its respelling, and the weight of its tails. {0} is any number, {1} and {2} are positive, {3} a probability.
@@ -43,7 +44,9 @@ def coin(terms: Terms) -> Term:
 
 
 def variable(terms: Terms) -> Term:
-    pick = terms.random.randrange(12)
+    pick = terms.random.randrange(15)
+    if pick >= 12:
+        return guarded(terms)
     if pick < 6:
         return (continuous, continuous, continuous, count, coin, coin)[pick](terms)
     if pick < 8:

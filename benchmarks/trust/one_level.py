@@ -4,8 +4,9 @@ from dataclasses import replace
 from random import Random
 
 from benchmarks.trust import draws
+from benchmarks.trust.guards import guarded
 from benchmarks.trust.sketch import Question, Sketch, contrast, twin
-from benchmarks.trust.terms import Term, Terms, named, written
+from benchmarks.trust.terms import HEAVIEST, Term, Terms, named, written
 
 
 def one_level_world(random: Random) -> Sketch:
@@ -33,6 +34,42 @@ def one_level_world(random: Random) -> Sketch:
         value = random.choice([effect, y, x if given != "x" else m])
         sketch.questions.append(Question("E", value, given=given))
     return sketch
+
+
+def guarded_world(random: Random) -> Sketch:
+    """A world so small that the rules get to work on its guarded branch."""
+    sketch = Sketch(random, 1000)
+    terms = Terms(random, [], sketch.params)
+    plain = Terms(random, [], sketch.params)
+    for name, kinds in ("x", [draws.continuous]), ("w", [draws.continuous, draws.count]):
+        terms.pool.append(sketch.define(name, random.choice(kinds)(plain)))
+    terms.pool.insert(0, sketch.define("t", draws.coin(terms)))
+    terms.pool.append(m := sketch.define("m", guarded(terms)))
+    y = sketch.define("y", guarded(terms) if random.random() < 0.3 else _function_of(m, terms))
+    conditions = [terms.flag(), written("({0} > 0.6113)", None, guarded(terms, may_draw=False))]
+    for value in random.choice([y, y, _function_of(m, terms)]), contrast(*_twins(terms, y)[:2]):
+        sketch.ask(value, random.choice(conditions))
+    if random.random() < 0.25:
+        sketch.questions.append(Question("E", y, given=random.choice(["x", "w", "t", "m" if m.is_count else "x"])))
+    return sketch
+
+
+def _function_of(value: Term, terms: Terms) -> Term:
+    other, flag = terms.leaf(1), terms.flag()
+    options = [
+        ("{0}", value.weight),
+        ("{0}^2", 2 * value.weight),
+        ("{0}*{1}", value.weight + other.weight),
+        ("{0}*{2}", value.weight),
+        ("({0} > 0.6113)", 0),
+        ("({0} + {1} < 1.0291)", 0),
+        ("min({0}, 2)^2", 2 * value.weight),
+        ("max({0}, {1})", max(value.weight, other.weight)),
+        ("sin({0} + {1})", 0),
+        ("exp(-abs({0}))", 0),
+    ]
+    text, weight = terms.random.choice([option for option in options if option[1] <= HEAVIEST])
+    return written(text, None, value, other, flag, weight=weight)
 
 
 def _joint(sketch: Sketch, terms: Terms) -> list[Term]:

@@ -15,7 +15,7 @@ from hypothesis import strategies
 import lyra_dsl
 from benchmarks.trust import plain
 from benchmarks.trust.levels import world_with_levels
-from benchmarks.trust.one_level import one_level_world
+from benchmarks.trust.one_level import guarded_world, one_level_world
 from benchmarks.trust.sketch import Question, Sketch
 from lyra_dsl import World, WorldError
 from lyra_dsl.authoring.module import write_module
@@ -31,7 +31,7 @@ _NOT_IN_THE_LANGUAGE = re.compile(r"_below|_above|probit|gamma|Gamma|_quantile|_
 
 
 def random_world(random: Random) -> Sketch:
-    return (world_with_levels if random.random() < 0.35 else one_level_world)(random)
+    return random.choices([world_with_levels, one_level_world, guarded_world], [3, 4, 3])[0](random)
 
 
 worlds = strategies.randoms(use_true_random=True).map(random_world)
@@ -125,7 +125,7 @@ class Trial:
     def _function(self, name: str, question: Question, rows: plain.Rows) -> Iterator[str]:
         """Around a conditional mean, the rows' values average 0 on either side of the argument's median."""
         function = self._world.ground_truth(precision=0.03 * rows.values.std() + 1e-3)[name]
-        is_cheap = len(np.unique(rows.given)) <= _POINTS or function.curve(rows.given[:1]).method == "exact"
+        is_cheap = len(np.unique(rows.given)) <= _POINTS or function.curve(rows.given[:8]).method == "exact"
         for effort in (1, _GREATER_EFFORT):
             rows = plain.simulate(self._world, question, effort) or rows if effort > 1 else rows
             chosen = np.random.default_rng(0).permutation(len(rows.values))[
