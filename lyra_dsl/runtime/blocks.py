@@ -57,22 +57,29 @@ class Blocks:
         self.count = -(-self.first.size // self.step)
         ensure_room(finest.levels, finest.size // self.count, width)
 
-    def run(self, block: int) -> tuple[Sequence[Rows], list[Any]]:
+    def run(self, block: int, *out: Array) -> tuple[Sequence[Rows], list[Any]]:
         """One block's windows, and what the stage makes of them."""
         if self.count == 1:
-            return self.rows, _SETTINGS.copy().run(self.compute, *self.rows, *map(_VALUES, self.given))
+            return self.rows, _SETTINGS.copy().run(self.compute, *self.rows, *map(_VALUES, self.given), *out)
         rows = windows(self.rows, self.first.level, block * self.step, (block + 1) * self.step)
         given = [rows[self.rows.index(whole)].take(values) for values, whole in self.given]
-        return rows, _SETTINGS.copy().run(self.compute, *rows, *given)
+        return rows, _SETTINGS.copy().run(self.compute, *rows, *given, *out)
 
-    def fill(self, targets: Sequence[Array], places: Sequence[int], blocks: range | None = None) -> None:
-        """Write each of the stage's results to its target, which covers the `blocks` of `rows[place]`."""
+    def fill(
+        self, targets: Sequence[Array], places: Sequence[int], blocks: range | None = None, out: Array | None = None
+    ) -> None:
+        """Write each of the stage's results to its target, which covers the `blocks` of `rows[place]`.
+
+        `out` has rows over the first of `rows`, and the stage is given its own part of them to write to.
+        """
         blocks = blocks or range(self.count)
         offsets = [self.edge(rows, blocks.start) for rows in self.rows]
 
         def write(number: int) -> None:
-            parts, results = self.run(blocks[number])
-            starts = [self.edge(rows, blocks[number]) - offset for rows, offset in zip(self.rows, offsets, strict=True)]
+            block = blocks[number]
+            starts = [self.edge(rows, block) - offset for rows, offset in zip(self.rows, offsets, strict=True)]
+            own = [] if out is None else [out[:, starts[0] : self.edge(self.rows[0], block + 1) - offsets[0]]]
+            parts, results = self.run(block, *own)
             for target, place, values in zip(targets, places, results, strict=True):
                 store(values, parts[place], target[starts[place] : starts[place] + parts[place].size])
 
@@ -98,5 +105,5 @@ def store(result: Any, rows: Rows, target: Array) -> None:
     if type(result) is tuple:
         values, coarse = result
         result = rows.spread(values.astype(target.dtype, copy=False), coarse, target)
-    if result is not target:
+    if result is not target and result is not None:
         target[:] = result

@@ -34,6 +34,7 @@ class Layout:
 
     The stage returns the columns; then, for each name in `nullable`, where it is present; then, if `filtered`,
     which rows to keep. Its first rows are the table's. Results of one type are stored together, as pandas has them.
+    A `direct` stage is given the store of floats, and returns None for each column that it has written there.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class Layout:
         labels: Mapping[str, Sequence[str]] | None = None,
         nullable: Sequence[str] = (),
         filtered: bool = False,
+        direct: bool = False,
     ) -> None:
         self.names = list(columns)
         self.labels, self.nullable, self.filtered = labels or {}, nullable, filtered
@@ -49,6 +51,7 @@ class Layout:
         kinds = ["boxed" if name in boxed else kind.__name__ for name, kind in columns.items()]
         kinds += ["presence"] * len(nullable)
         self._places = {kind: [at for at, each in enumerate(kinds) if each == kind] for kind in dict.fromkeys(kinds)}
+        self.direct = self._places.get("float", []) if direct else []
         self._plain = {kind: np.array(self._places[kind]) for kind in ("float", "int") if kind in kinds}
 
     def columns(self, stage: Blocks, blocks: range | None = None) -> dict[str, Array]:
@@ -104,7 +107,10 @@ class Layout:
 
     def _allocate(self, stage: Blocks, size: int) -> dict[str, Array]:
         ensure_room(stage.rows[0].levels, size, len(self.names))
-        return {kind: np.empty((len(places), size), _STORES[kind]) for kind, places in self._places.items()}
+        stores: dict[str, Array] = {}
+        for kind, places in self._places.items():
+            stores[kind] = np.empty((len(places), size), _STORES[kind])
+        return stores
 
     def _fill(self, stage: Blocks, blocks: range | None) -> dict[str, Array]:
         if stage.count == 1:
@@ -114,22 +120,24 @@ class Layout:
             return self._fill_kept(stage, blocks)
         stores = self._allocate(stage, stage.edge(table, blocks.stop) - stage.edge(table, blocks.start))
         targets = self._each(stores)
-        stage.fill(targets, [0] * len(targets), blocks)
+        stage.fill(targets, [0] * len(targets), blocks, stores["float"] if self.direct else None)
         return stores
 
     def _fill_at_once(self, stage: Blocks) -> dict[str, Array]:
         table = stage.rows[0]
-        ensure_room(table.levels, table.size, len(self.names))
-        results = self._kept(stage, 0) if self.filtered else stage.run(0)[1]
-        size = len(results[0]) if self.filtered else table.size
-        stores: dict[str, Array] = {}
+        if self.filtered:
+            ensure_room(table.levels, table.size, len(self.names))
+            results = self._kept(stage, 0)
+            stores = self._allocate(stage, len(results[0]))
+        else:
+            stores = self._allocate(stage, table.size)
+            results = (stage.run(0, stores["float"]) if self.direct else stage.run(0))[1]
         for kind, places in self._places.items():
-            columns = stores[kind] = np.empty((len(places), size), _STORES[kind])
             for row, at in enumerate(places):
                 if type(results[at]) is tuple:
-                    store(results[at], table, columns[row])
-                else:
-                    columns[row] = results[at]
+                    store(results[at], table, stores[kind][row])
+                elif results[at] is not None:
+                    stores[kind][row] = results[at]
                 results[at] = None  # so that a large table is never held twice
         return stores
 

@@ -27,8 +27,8 @@ _SCORE = 10.0  # a check is dropped if it holds for all draws within this many n
 class Code:
     """One version of `prepare`."""
 
-    def __init__(self, translation: Translation, schedule: Schedule, table: Step | None) -> None:
-        self._writer = writer = Writer(translation.builder, schedule, table)
+    def __init__(self, translation: Translation, schedule: Schedule, table: Step | None, floats: Sequence[int]) -> None:
+        self._writer = writer = Writer(translation.builder, schedule, table, floats)
         self._imports = translation.builder.imports
         self.function = "\n".join([line for line, _ in writer.lines])
         namespace = {"np": np, **self._imports, **writer.constants}
@@ -73,10 +73,20 @@ def _import_line(name: str, thing: Any) -> str:
 
 
 class Routine:
-    """Code for `nodes`, in blocks along `level`. It returns a stage over the levels `table`, or else their values."""
+    """Code for `nodes`, in blocks along `level`. It returns a stage over the levels `table`, or else their values.
 
-    def __init__(self, nodes: Sequence[Node], also: Sequence[Node], level: Node | None, table: Levels | None) -> None:
-        self._nodes, self._level, self._table = nodes, level, table
+    The stage may write the nodes at the places `floats` into the table itself.
+    """
+
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        also: Sequence[Node],
+        level: Node | None,
+        table: Levels | None,
+        floats: Sequence[int] = (),
+    ) -> None:
+        self._nodes, self._level, self._table, self._floats = nodes, level, table, floats
         self._roots = [*also, *nodes, *sorted(table or (), key=lambda each: each.data.position)]
         everything = postorder(self._roots, dependencies)
         self._checks = [node for node in everything if node.op == "check"]
@@ -108,4 +118,6 @@ class Routine:
         outputs = translation.closed(outputs)
         rows = None if table is None else b.rows(table)
         required = translation.checks if rows is None else [rows, *translation.checks]
-        return Code(translation, Schedule(required, outputs, self._level, table), rows)
+        return Code(
+            translation, Schedule(required, outputs, self._level, table), rows, () if for_reading else self._floats
+        )

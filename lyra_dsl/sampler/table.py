@@ -29,14 +29,14 @@ class Sampler:
         columns, levels = table.columns, closure(table.levels)
         flags = [column.present for column in columns] + [table.keep]
         nodes = [_storable(column) for column in columns] + [make("ne", it, 0) if it.kind else it for it in flags if it]
-        self._routine = Routine(nodes, also, next(iter(sorted_levels(levels)), None), levels)
         self._kinds = {column.name: float if column.node.kind == Kind.REAL else int for column in columns}
         self._options: dict[str, Any] = {
             "labels": {column.name: column.labels for column in columns if column.labels},
             "nullable": [column.name for column in columns if column.present],
             "filtered": table.keep is not None,
         }
-        self._layout = Layout(self._kinds, **self._options)
+        self._layout = Layout(self._kinds, **self._options, direct=table.keep is None)
+        self._routine = Routine(nodes, also, next(iter(sorted_levels(levels)), None), levels, self._layout.direct)
         self.params = self._routine.params
 
     def columns(self, values: Values, seed: int) -> dict[str, Array]:

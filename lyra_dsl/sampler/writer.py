@@ -7,6 +7,7 @@ from lyra_dsl.runtime.arithmetic import draws
 from lyra_dsl.runtime.blocks import Blocks
 from lyra_dsl.runtime.periods import Past, periods
 from lyra_dsl.sampler.builder import Builder
+from lyra_dsl.sampler.direct import write_directly
 from lyra_dsl.sampler.formulas import write_formula
 from lyra_dsl.sampler.loops import Loop
 from lyra_dsl.sampler.names import Names
@@ -14,7 +15,8 @@ from lyra_dsl.sampler.schedule import Schedule, Stage, Unit, members
 from lyra_dsl.sampler.scope import Page, Scope, Text
 from lyra_dsl.sampler.steps import Role, Step, walk
 
-_OUR_NAMES = ("np", "params", "seed", "prepare", "simulate", "groups", "LAYOUT", "Layout", "sample", "PARAMS", "TRUTHS")
+_OUR_NAMES = ("np", "params", "seed", "prepare", "simulate", "groups", "out")
+_MODULE_NAMES = ("LAYOUT", "Layout", "sample", "PARAMS", "TRUTHS")
 _QUIET = '@np.errstate(all="ignore")  # a branch that is not chosen may hold anything'
 
 
@@ -22,13 +24,14 @@ class Writer:
     """`lines` pairs each line with its step. `constants` are the arrays that the code expects to find defined.
 
     With `table`, the rows of a table, `simulate` returns its last stage, unrun. Otherwise it returns the outputs.
+    With `floats`, the places of the table's float columns, that stage also takes their store, as `out`.
     """
 
-    def __init__(self, builder: Builder, schedule: Schedule, table: Step | None) -> None:
+    def __init__(self, builder: Builder, schedule: Schedule, table: Step | None, floats: Sequence[int] = ()) -> None:
         for needed in (Blocks, Past, periods, draws):
             builder.name_of(needed)
         self._schedule, self._outputs = schedule, set(schedule.outputs)
-        self._table_stage = table and schedule.order[-1]
+        self._table_stage, self._floats = table and schedule.order[-1], floats
         self._stages = {step: it for it in schedule.order if isinstance(it, Stage) for step in members(it)}
         self._leaving = {loop: self._leaving_loop(loop) for loop in set(schedule.loops.values())}
         self._stored = {step for steps in self._leaving.values() for step in steps}
@@ -36,7 +39,8 @@ class Writer:
         self._held = Counter(step.rows for step in schedule.steps if self._is_held_whole(step, step in inlined))
         bare = set(filter(self._is_bare_check, schedule.steps))
         self.lines: list[tuple[str, Step | None]] = [(_QUIET, None), ("def prepare(params):", None)]
-        self._page = Page(Names([*_OUR_NAMES, *builder.imports]), inlined, bare, self._owners(), self.lines)
+        names = Names([*_OUR_NAMES, *_MODULE_NAMES, *builder.imports])
+        self._page = Page(names, inlined, bare, self._owners(), self.lines)
         outer, fixed = Scope(self._page, []), _fixed(schedule.order)
         self.constants = {outer.declare(step): step.data for step in schedule.steps if step.role is Role.CONSTANT}
         for step in sorted(fixed, key=lambda step: step.role is not Role.PARAM):
@@ -52,11 +56,12 @@ class Writer:
         outer.line("return simulate")
 
     def _simulate(self, order: Sequence[Unit | Stage], table: Step | None) -> None:
-        top, outputs = self._top, self._schedule.outputs
+        top, outputs = self._top, list(self._schedule.outputs)
         for entry in order:
             if not isinstance(entry, Stage):
                 self._unit(entry, top)
             elif table and entry is self._table_stage:
+                write_directly(entry, outputs, self._floats)
                 top.line(f"return {self._stage(entry, 'columns', outputs, [table])}")
             else:
                 self._gather(entry)
@@ -125,7 +130,8 @@ class Writer:
         rows = list(dict.fromkeys(first + rows))
         name = self._page.names.fresh(wish)
         top.line("")
-        top.line(f"def {name}({top.codes(rows + given)}):")
+        out = ", out" if self._floats and stage is self._table_stage else ""
+        top.line(f"def {name}({top.codes(rows + given)}{out}):")
         scope = Scope(self._page, [unit for unit in stage.units if isinstance(unit, Step)], top)
         for unit in stage.units:
             self._unit(unit, scope)

@@ -129,3 +129,21 @@ def test_summaries_and_arms_that_share_their_groups_agree_with_pandas():
     np.testing.assert_array_equal(data.own, data.x * np.choose(data.arm, [1, 2, data.site]))
     counts = data.groupby(["site", "arm"]).size().unstack().to_numpy()
     assert (abs(counts.cumsum(axis=1) - counts.sum(axis=1)[:, None] * [0.2, 0.5, 1]) < 1).all()
+
+
+@pytest.mark.parametrize("n", [50, 70_000])
+def test_columns_that_are_computed_into_the_table_stay_apart(n):
+    world = """
+    covariates:
+      x: Normal(0, 1)
+      seen: Bernoulli(0.5)
+    outcomes:
+      out: 2*x + 1
+      same: out
+      gappy: out if seen else missing
+      y: out/3 - x
+    """
+    data = sampled(world, n)
+    out = 2 * data.x + 1
+    expected = [out, out, out.where(data.seen == 1), out / 3 - data.x]
+    np.testing.assert_array_equal(data[["out", "same", "gappy", "y"]].T, expected)
