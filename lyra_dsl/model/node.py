@@ -161,7 +161,8 @@ def _kind(op: str, args: tuple[Node, ...], data: Any) -> Kind:
 def _digest(node: Node, of_args: list[int]) -> int:
     data = node.data
     if node.op == "const":
-        return hash((abs(data) if data == data else 0, data < 0))  # Python gives -1 and -2 one hash
+        sign = -1 if data == -2 else data < 0  # Python gives -2 the hash of -1
+        return hash((data if data == data else 0, sign))
     label = data if isinstance(data, int | None) else [getattr(data, part, "") for part in ("name", "key", "law")]
     return hash((label_digest(node.op, label, [level.data.name for level in node.over]), *of_args))
 

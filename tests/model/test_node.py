@@ -53,3 +53,7 @@ def test_find_sees_through_a_cycle_and_into_the_size_of_a_level():
     alias.target = make("tanh", earlier)
     assert find("tanh", [earlier], dependencies) == [alias.target]
     assert find("ceil", [build.level_id(level)], dependencies) == [level.args[0]]
+
+
+def test_small_numbers_sort_apart():
+    assert len({const(number).digest for number in range(-9, 10)}) == 19

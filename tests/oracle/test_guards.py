@@ -9,7 +9,10 @@ from scipy.stats import binom, logistic, norm, poisson
 from support.asking import ask, normal_mean, world_of
 
 from lyra_dsl import WorldError
-from lyra_dsl.model import make
+from lyra_dsl.model import ZERO, make
+from lyra_dsl.oracle.algebra import flags
+from lyra_dsl.oracle.algebra.forms import mul
+from lyra_dsl.oracle.algebra.rewrite import canonical
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.sobol import SobolReplicates
 from lyra_dsl.oracle.rules.gaussian import normal_axis
@@ -115,3 +118,11 @@ def test_a_rare_jump_among_tiny_values_is_not_a_heavy_tail():
     rest = normal_mean(lambda w: 1 if w > 3 else 1e-6 * sin(w), 3)
     truth = ask(equations, "E[abs(y + 1e-5*sqrt(w^2 + z^2)) - 1e-5*sqrt(w^2 + z^2)]")
     assert truth.value == pytest.approx(share * rest, rel=1e-3)
+
+
+def test_a_choice_beside_its_own_condition_is_settled():
+    z, facts = normal_axis("z"), Constants({}, {}).facts()
+    flag, root = canonical(make("gt", z, 0)), canonical(make("sqrt", z))
+    choice = flags.where(flag, root, ZERO)
+    assert facts.prune(mul(flag, choice)) is mul(flag, root)
+    assert facts.prune(mul(flags.complement(flag), choice)) is ZERO

@@ -86,6 +86,8 @@ class Facts:
                 return ZERO
             case "mul", factors if idle := [factor for factor in factors if self._is_idle(factor, factors)]:
                 return mul(*[factor for factor in factors if factor not in idle])
+            case "mul", factors if (chosen := [_chosen(factor, factors) for factor in factors]) != list(factors):
+                return mul(*chosen)
             case "abs", (value,):
                 low, high = self.signs(value)
                 return value if low >= 0 else negate(value) if high <= 0 else node
@@ -106,6 +108,14 @@ class Facts:
 
     def greatest(self, *nodes: Node) -> Node:
         return self.prune(flags.extreme("max", *nodes))
+
+
+def _chosen(factor: Node, factors: Sequence[Node]) -> Node:
+    """Its branch, where it is a choice whose condition is settled by another factor."""
+    if factor.op != "where":
+        return factor
+    flag, then, otherwise = factor.args
+    return then if flag in factors else otherwise if flags.complement(flag) in factors else factor
 
 
 def _sign(value: float) -> int:

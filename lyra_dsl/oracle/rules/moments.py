@@ -53,8 +53,8 @@ def _candidates(product: Node, thresholds: bool) -> Iterable[Node]:
     if thresholds and sources > _FEW_SOURCES:
         # What is left will be sampled. A uniform would leave a kink, and a rare event as rare as it was.
         draws.sort(key=lambda draw: draw.data.law == "uniform")
-    elif thresholds:
-        # What is left will be integrated, which is cheapest over normals and counts.
+    elif thresholds and sources == 2:
+        # The other one is cheapest to integrate if it is a normal or a count.
         draws.sort(key=lambda draw: draw.data.law == "normal" or LAWS[draw.data.law].discrete)
     return dict.fromkeys(draws)
 
