@@ -1,10 +1,10 @@
 """Each shortcut gives the truth where it applies, and stands aside where it doesn't."""
 
-from math import exp, sqrt
+from math import exp, sin, sqrt
 
 import numpy as np
 import pytest
-from scipy.special import expit, softmax
+from scipy.special import erfcx, expit, softmax
 from scipy.stats import norm
 from support.asking import ask, normal_mean, world_of
 
@@ -132,3 +132,22 @@ def test_which_draw_is_integrated_does_not_depend_on_names(names, cut):
     truth = ask(f"{first}: Normal(0, 1); {second}: Exponential(rate=1)", f"P[{first} + {second} > {cut}]")
     assert truth.value == pytest.approx(norm.sf(cut) + exp(0.5 - cut) * norm.cdf(cut - 1), rel=1e-12)
     assert truth.method == "exact"
+
+
+@pytest.mark.parametrize("sd", [2, 100])
+def test_a_steep_tilt_does_not_overflow(sd):
+    truth = ask(f"z: Normal(0, {sd}); e: Exponential(rate=1)", "E[exp(-z*e)*(z > 0)]")
+    expected = normal_mean(lambda z: 1 / (1 + sd * z) if z > 0 else 0, 0.01, 0.1)
+    assert truth.value == pytest.approx(expected, abs=truth.error + 1e-13)
+
+
+def test_a_steep_tilt_does_not_overflow_in_a_curve():
+    world = world_of("z: Normal(0, 1)", "truth:\n  f(a): E[exp(-a*z) | z > 0]")
+    slopes = np.array([1.0, 30, 50, 200])
+    assert world.ground_truth()["f"](a=slopes) == pytest.approx(erfcx(slopes / sqrt(2)), rel=1e-9)
+
+
+def test_a_steep_tilt_does_not_underflow_beside_a_bound_that_varies():
+    truth = ask("z: Normal(0, 1); w: Normal(0, 1)", "E[exp(-50*(z - sin(w))) if z > sin(w) else 0]")
+    expected = normal_mean(lambda w: exp(-(sin(w) ** 2) / 2) * erfcx((50 + sin(w)) / sqrt(2)) / 2)
+    assert truth.value == pytest.approx(expected, rel=1e-8)

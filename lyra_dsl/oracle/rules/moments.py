@@ -12,11 +12,13 @@ from lyra_dsl.oracle.algebra.guards import has_partial
 from lyra_dsl.oracle.algebra.isolate import isolate
 from lyra_dsl.oracle.algebra.linear import linear_in
 from lyra_dsl.oracle.algebra.noise import bit, draws_by_key, noise_of
+from lyra_dsl.oracle.algebra.precise import is_closed
 from lyra_dsl.oracle.algebra.rewrite import canonical
 
 # Past this many draws in one product, trying each in turn costs more than it is likely to gain.
 _FEW_SOURCES = 5
 _MOST_CANDIDATES = 24
+_STEEPEST_TILT = 35
 _READABLE = frozenset({"draw", "pow", "exp", "Phi", "not", "lt", "eq", "chance"})
 
 
@@ -149,6 +151,15 @@ class _Reader:
         low = self.facts.greatest(*self.lows, forms.subtract(least, ONE) if self.law.discrete else least)
         return self.facts.prune(flags.less(low, self.facts.least(*self.highs, most)))
 
+    def _may_overflow(self) -> bool:
+        """A tilted normal's mass is exp(tilt^2/2) times a tail. In floats, that can be infinity times zero."""
+        if self.tilt is ZERO or self.law.name not in ("normal", "truncnormal"):
+            return False
+        cuts = [*self.lows, *self.highs, *self.draw.args, *(self.probit or ())]
+        if not cuts or all(map(is_closed, [self.tilt, *cuts])):
+            return False
+        return self.facts.sign(forms.subtract(const(_STEEPEST_TILT**2), forms.power(self.tilt, const(2)))) != 1
+
     def integral(self) -> Node | None:
         shapes = self.draw.args
         low = self.facts.greatest(*self.lows) if self.lows else None
@@ -156,6 +167,8 @@ class _Reader:
         if low is not None and high is not None:
             high = self.facts.greatest(high, low)
         moment = Moment(self.power, self.tilt, low, high, lambda node: self.facts.sign(canonical(node)))
+        if self._may_overflow():
+            return None
         if self.probit:
             return _probit_moment(moment, *self.probit)
         if self.law.discrete and moment.is_cut:
