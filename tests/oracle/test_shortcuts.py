@@ -4,7 +4,7 @@ from math import exp, sin, sqrt
 
 import numpy as np
 import pytest
-from scipy.special import erfcx, expit, softmax
+from scipy.special import erfcx, expit, hyp1f1, softmax
 from scipy.stats import norm
 from support.asking import ask, normal_mean, world_of
 
@@ -151,3 +151,10 @@ def test_a_steep_tilt_does_not_underflow_beside_a_bound_that_varies():
     truth = ask("z: Normal(0, 1); w: Normal(0, 1)", "E[exp(-50*(z - sin(w))) if z > sin(w) else 0]")
     expected = normal_mean(lambda w: exp(-(sin(w) ** 2) / 2) * erfcx((50 + sin(w)) / sqrt(2)) / 2)
     assert truth.value == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize("powers", [[200.0], [3.0, 170, 200, 900]])
+def test_a_vast_moment_times_a_tiny_tail_is_not_zero(powers):
+    world = world_of("v: Exponential(rate=1)", "truth:\n  f(a): E[v^a if v < 1 else 0]")
+    expected = [hyp1f1(a + 1, a + 2, -1) / (a + 1) for a in powers]
+    assert world.ground_truth()["f"](a=np.array(powers)) == pytest.approx(expected, rel=1e-9)

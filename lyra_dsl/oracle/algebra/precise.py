@@ -23,6 +23,8 @@ _mp.dps = 50
 # mpmath raises a context's precision while it works.
 _working = threading.RLock()
 _TRUSTED_BITS = 146  # 44 digits
+_UNDERFLOW = 1e-300
+_LARGEST_SHAPE, _FARTHEST = 5e3, 1e15  # within which mpmath's tails are quick
 _NEGLIGIBLE = _mp.ldexp(1, -_TRUSTED_BITS)
 
 
@@ -76,6 +78,16 @@ _TAILS: dict[str, Callable[..., tuple[float, float]]] = {
 }
 
 
+def _far_tail(op: str, args: list[Any], is_small: bool) -> Any:
+    """A tail too small for a float may still be multiplied by a moment too large for one."""
+    *shapes, x = args
+    if not (is_small and 0 < x < _FARTHEST and all(0 < shape < _LARGEST_SHAPE for shape in shapes)):
+        return None
+    if op == "beta_below":
+        return _mp.betainc(*shapes, 0, x, regularized=True)
+    return _mp.gammainc(*shapes, *((0, x) if op == "gamma_below" else (x, _mp.inf)), regularized=True)
+
+
 def is_closed(node: Node) -> bool:
     """Whether the node is a function of params alone."""
     return not node.varies and not node.ops & op_bits("argument", "integral")
@@ -127,6 +139,8 @@ class Precise:
             return _decimal(float(self._values[node.data.name]))
         if node.op in _TAILS:
             below, above = _TAILS[node.op](*args)
+            if min(below, above) < _UNDERFLOW and (far := _far_tail(node.op, args, below < above)) is not None:
+                return far
             return _mp.mpf(below) if below <= above else 1 - _mp.mpf(above)
         if node.op == "probit" and args[0] > 0.5:
             return -_mp.mpf(special.ndtri(float(1 - args[0])))

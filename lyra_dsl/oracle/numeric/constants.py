@@ -37,7 +37,15 @@ class Constants:
             return np.float64(self._precise.value(node))
         program = Program([node], lambda part: part.op in ("argument", "param"))
         known = {p: self.arguments[p] if p.op == "argument" else self._value(p) for p in program.inputs}
-        return program(known)[0]
+        values = program(known)[0]
+        lost = np.flatnonzero(~np.isfinite(values))
+        values = np.array(values) if lost.size else values
+        # Floats may have overflowed on the way. If 50 digits do no better in one row, the value is impossible there.
+        for row in map(int, lost):
+            values[row] = self.row(row).at(node)
+            if not np.isfinite(values[row]):
+                break
+        return values
 
     def at(self, node: Node) -> Array:
         return self.of([node])[node]

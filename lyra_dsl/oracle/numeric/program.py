@@ -7,12 +7,15 @@ import numpy as np
 from lyra_dsl.library import LAWS
 from lyra_dsl.library.evaluate import apply
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Kind, Node
+from lyra_dsl.model import Kind, Node, op_bits
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra.forms import factors_of
 
 _TIE = 1e-15
 _COSTS = {"gamma_below": 100, "gamma_above": 100, "beta_below": 200, "Phi": 12, "probit": 15, "pow": 5}
+_TAILS = op_bits("Phi", "phi", "gamma_below", "gamma_above", "beta_below")
+_GROWING = frozenset({"exp", "pow", "rising"})
+_VAST = 1e280
 _SCORE_COST = 22  # of turning a score into the probability of its tail
 
 
@@ -41,6 +44,7 @@ class Program:
         steps = [node for node in order if not is_input(node)]
         self.cost = sum(map(cost_of, steps)) + 1
         self.ties = _may_tie(order)
+        self._lopsided = {node for node in steps if node.op == "mul" and _is_lopsided(node)}
         last_use = {arg: node for node in steps for arg in node.args} | dict.fromkeys(outputs)
         self._steps = [(node, {arg for arg in node.args if last_use[arg] is node}) for node in steps]
 
@@ -60,12 +64,31 @@ class Program:
             known[node] = self._kernels[node.op](*args) if node.op in self._kernels else apply(node, args)
             if node in self.ties:
                 known[node] = _snapped(known[node], args if node.op == "add" else [known[node]])
-            if zero_absorbs and node.op == "mul":
-                for arg in args:
-                    known[node] = np.where(arg == 0, 0.0, known[node])
+            if node.op == "mul" and (zero_absorbs or node in self._lopsided):
+                known[node] = _mended(node, known[node], args, zero_absorbs)
             for arg in spent:
                 del known[arg]
         return [known[node] for node in self.outputs]
+
+
+def _is_lopsided(product: Node) -> bool:
+    """Whether it holds both a tail probability, which may underflow, and a factor that may be vast."""
+    return bool(product.ops & _TAILS) and any(factor.op in _GROWING for factor in product.args)
+
+
+def _mended(product: Node, value: Array, factors: Sequence[Array], zero_absorbs: bool) -> Array:
+    """Zero times anything is zero, unless it is a tail that underflowed beside a vast factor. That is unknown."""
+    is_vast = np.False_
+    for node, factor in zip(product.args, factors, strict=True):
+        if node.op in _GROWING:
+            is_vast = is_vast | (np.abs(factor) > _VAST)
+    if not zero_absorbs and not is_vast.any():
+        return value
+    is_zero = np.False_
+    for node, factor in zip(product.args, factors, strict=True):
+        is_lost = (factor == 0) & is_vast & bool(node.kind == Kind.REAL and node.ops & _TAILS)
+        value, is_zero = np.where(is_lost, np.nan, value), is_zero | (factor == 0) & ~is_lost
+    return np.where(is_zero, 0.0, value)
 
 
 def _may_tie(order: Sequence[Node]) -> set[Node]:
