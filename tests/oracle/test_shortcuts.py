@@ -158,3 +158,12 @@ def test_a_vast_moment_times_a_tiny_tail_is_not_zero(powers):
     world = world_of("v: Exponential(rate=1)", "truth:\n  f(a): E[v^a if v < 1 else 0]")
     expected = [hyp1f1(a + 1, a + 2, -1) / (a + 1) for a in powers]
     assert world.ground_truth()["f"](a=np.array(powers)) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("points", [[45.0], [3.0, 20, 170, 900]])
+def test_a_window_keeps_its_digits_under_a_large_moment(points):
+    head = "truth:\n  f(a): E[v^a if 0.5 < v < 1 else 0]\n  g(a): E[exp(-a*(v - 1)) if 1 < v < 1.5 else 0]"
+    truths, a = world_of("v: Exponential(rate=1)", head).ground_truth(), np.array(points)
+    powered = (hyp1f1(a + 1, a + 2, -1) - 0.5 ** (a + 1) * hyp1f1(a + 1, a + 2, -0.5)) / (a + 1)
+    assert truths["f"](a=a) == pytest.approx(powered, rel=1e-9)
+    assert truths["g"](a=a) == pytest.approx(-np.expm1(-(a + 1) / 2) / (a + 1) / exp(1), rel=1e-9)

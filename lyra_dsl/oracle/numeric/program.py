@@ -13,7 +13,7 @@ from lyra_dsl.oracle.algebra.forms import factors_of
 
 _TIE = 1e-15
 _COSTS = {"gamma_below": 100, "gamma_above": 100, "beta_below": 200, "Phi": 12, "probit": 15, "pow": 5}
-_TAILS = op_bits("Phi", "phi", "gamma_below", "gamma_above", "beta_below")
+_TAILS = op_bits("exp", "Phi", "phi", "gamma_below", "gamma_above", "beta_below")
 _GROWING = frozenset({"exp", "pow", "rising"})
 _VAST = 1e280
 _SCORE_COST = 22  # of turning a score into the probability of its tail
@@ -73,7 +73,8 @@ class Program:
 
 def _is_lopsided(product: Node) -> bool:
     """Whether it holds both a tail probability, which may underflow, and a factor that may be vast."""
-    return bool(product.ops & _TAILS) and any(factor.op in _GROWING for factor in product.args)
+    tails = [factor for factor in product.args if factor.ops & _TAILS and factor.kind == Kind.REAL]
+    return any(factor.op in _GROWING and factor is not tail for tail in tails for factor in product.args)
 
 
 def _mended(product: Node, value: Array, factors: Sequence[Array], zero_absorbs: bool) -> Array:

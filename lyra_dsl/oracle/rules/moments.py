@@ -1,6 +1,6 @@
 """Integrates out a draw that enters a product only through powers, exponentials and thresholds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from lyra_dsl.library import LAWS, Law
@@ -65,6 +65,16 @@ def _in_plain_sight(factor: Node) -> Node | None:
     while factor.op in ("not", "chance", "pow"):
         factor = factor.args[0]
     return factor if factor.op == "draw" else None
+
+
+class _MagnifiedMoment(Moment):
+    """A power or a tilt can carry both bounds far into either tail, and then magnify what their difference lost."""
+
+    def mass(self, below: Callable[[Node], Node], above: Callable[[Node], Node]) -> Node:
+        if self.low is None or self.high is None:
+            return super().mass(below, above)
+        from_below = below(self.high) - below(self.low)
+        return make("where", make("lt", below(self.high), 0.5), from_below, super().mass(below, above))
 
 
 @dataclass
@@ -166,7 +176,9 @@ class _Reader:
         high = self.facts.least(*self.highs) if self.highs else None
         if low is not None and high is not None:
             high = self.facts.greatest(high, low)
-        moment = Moment(self.power, self.tilt, low, high, lambda node: self.facts.sign(canonical(node)))
+        is_magnified = self.law.name != "normal" and not self.power is self.tilt is ZERO
+        kind = _MagnifiedMoment if is_magnified else Moment
+        moment = kind(self.power, self.tilt, low, high, lambda node: self.facts.sign(canonical(node)))
         if self._may_overflow():
             return None
         if self.probit:
