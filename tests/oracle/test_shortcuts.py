@@ -5,7 +5,7 @@ from math import exp, sin, sqrt
 import numpy as np
 import pytest
 from scipy.special import erfcx, expit, hyp1f1, softmax
-from scipy.stats import norm
+from scipy.stats import norm, truncnorm
 from support.asking import ask, normal_mean, world_of
 
 from lyra_dsl import WorldError
@@ -167,3 +167,9 @@ def test_a_window_keeps_its_digits_under_a_large_moment(points):
     powered = (hyp1f1(a + 1, a + 2, -1) - 0.5 ** (a + 1) * hyp1f1(a + 1, a + 2, -0.5)) / (a + 1)
     assert truths["f"](a=a) == pytest.approx(powered, rel=1e-9)
     assert truths["g"](a=a) == pytest.approx(-np.expm1(-(a + 1) / 2) / (a + 1) / exp(1), rel=1e-9)
+
+
+def test_a_curve_keeps_its_digits_in_both_tails():
+    a = np.array([-20.0, -8, 0, 8, 20])
+    curve = world_of("z: Normal(0, 1)", "truth:\n  f(a): E[z | a < z < a + 1]").ground_truth()["f"]
+    assert curve(a=a) == pytest.approx(truncnorm.mean(a, a + 1), rel=1e-9)

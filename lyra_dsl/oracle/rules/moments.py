@@ -67,8 +67,8 @@ def _in_plain_sight(factor: Node) -> Node | None:
     return factor if factor.op == "draw" else None
 
 
-class _MagnifiedMoment(Moment):
-    """A power or a tilt can carry both bounds far into either tail, and then magnify what their difference lost."""
+class _TwoTailedMoment(Moment):
+    """It takes the mass between two bounds from whichever tail they lie in."""
 
     def mass(self, below: Callable[[Node], Node], above: Callable[[Node], Node]) -> Node:
         if self.low is None or self.high is None:
@@ -161,6 +161,11 @@ class _Reader:
         low = self.facts.greatest(*self.lows, forms.subtract(least, ONE) if self.law.discrete else least)
         return self.facts.prune(flags.less(low, self.facts.least(*self.highs, most)))
 
+    def _needs_digits(self) -> bool:
+        """A power or a tilt magnifies what a difference of tails has lost. So may a ratio, in a curve's floats."""
+        is_magnified = self.law.name != "normal" and not self.power is self.tilt is ZERO
+        return is_magnified or any(not (bound.varies or is_closed(bound)) for bound in self.lows + self.highs)
+
     def _may_overflow(self) -> bool:
         """A tilted normal's mass is exp(tilt^2/2) times a tail. In floats, that can be infinity times zero."""
         if self.tilt is ZERO or self.law.name not in ("normal", "truncnormal"):
@@ -176,8 +181,7 @@ class _Reader:
         high = self.facts.least(*self.highs) if self.highs else None
         if low is not None and high is not None:
             high = self.facts.greatest(high, low)
-        is_magnified = self.law.name != "normal" and not self.power is self.tilt is ZERO
-        kind = _MagnifiedMoment if is_magnified else Moment
+        kind = _TwoTailedMoment if self._needs_digits() else Moment
         moment = kind(self.power, self.tilt, low, high, lambda node: self.facts.sign(canonical(node)))
         if self._may_overflow():
             return None
