@@ -23,7 +23,7 @@ class Blocks:
     """A stage: `compute` takes windows of `rows`, and then its part of each `given` pair of values and their rows.
 
     It holds about `width` arrays at once, and loops over the level `along`, if there is one. A result may be such a
-    pair too, of coarser values that have yet to be spread.
+    pair too, of coarser values that have yet to be spread. A stage that `writes` last takes an array to write to.
     """
 
     count = 1
@@ -36,8 +36,9 @@ class Blocks:
         *,
         width: int,
         along: str = "",
+        writes: bool = False,
     ) -> None:
-        self.compute, self.rows, self.given = compute, rows, given
+        self.compute, self.rows, self.given, self.writes = compute, rows, given, writes
         keep_freed_memory()
         for each in rows:
             if 2 * each.size > BLOCK_ROWS or each.size * width > _BLOCK_VALUES:

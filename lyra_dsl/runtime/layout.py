@@ -34,7 +34,7 @@ class Layout:
 
     The stage returns the columns; then, for each name in `nullable`, where it is present; then, if `filtered`,
     which rows to keep. Its first rows are the table's. Results of one type are stored together, as pandas has them.
-    A `direct` stage is given the store of floats, and returns None for each column that it has written there.
+    A stage that `writes` is given the store of floats, and returns None for each column that it has written there.
     """
 
     def __init__(
@@ -43,7 +43,6 @@ class Layout:
         labels: Mapping[str, Sequence[str]] | None = None,
         nullable: Sequence[str] = (),
         filtered: bool = False,
-        direct: bool = False,
     ) -> None:
         self.names = list(columns)
         self.labels, self.nullable, self.filtered = labels or {}, nullable, filtered
@@ -51,7 +50,7 @@ class Layout:
         kinds = ["boxed" if name in boxed else kind.__name__ for name, kind in columns.items()]
         kinds += ["presence"] * len(nullable)
         self._places = {kind: [at for at, each in enumerate(kinds) if each == kind] for kind in dict.fromkeys(kinds)}
-        self.direct = self._places.get("float", []) if direct else []
+        self.writable = [] if filtered else self._places.get("float", [])
         self._plain = {kind: np.array(self._places[kind]) for kind in ("float", "int") if kind in kinds}
 
     def columns(self, stage: Blocks, blocks: range | None = None) -> dict[str, Array]:
@@ -120,18 +119,18 @@ class Layout:
             return self._fill_kept(stage, blocks)
         stores = self._allocate(stage, stage.edge(table, blocks.stop) - stage.edge(table, blocks.start))
         targets = self._each(stores)
-        stage.fill(targets, [0] * len(targets), blocks, stores["float"] if self.direct else None)
+        stage.fill(targets, [0] * len(targets), blocks, stores["float"] if stage.writes else None)
         return stores
 
     def _fill_at_once(self, stage: Blocks) -> dict[str, Array]:
         table = stage.rows[0]
-        if self.filtered:
-            ensure_room(table.levels, table.size, len(self.names))
-            results = self._kept(stage, 0)
-            stores = self._allocate(stage, len(results[0]))
-        else:
+        if stage.writes:
             stores = self._allocate(stage, table.size)
-            results = (stage.run(0, stores["float"]) if self.direct else stage.run(0))[1]
+            results = stage.run(0, stores["float"])[1]
+        else:
+            ensure_room(table.levels, table.size, len(self.names))
+            results = self._kept(stage, 0) if self.filtered else stage.run(0)[1]
+            stores = self._allocate(stage, len(results[0]) if self.filtered else table.size)
         for kind, places in self._places.items():
             for row, at in enumerate(places):
                 if type(results[at]) is tuple:

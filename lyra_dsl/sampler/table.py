@@ -35,8 +35,8 @@ class Sampler:
             "nullable": [column.name for column in columns if column.present],
             "filtered": table.keep is not None,
         }
-        self._layout = Layout(self._kinds, **self._options, direct=table.keep is None)
-        self._routine = Routine(nodes, also, next(iter(sorted_levels(levels)), None), levels, self._layout.direct)
+        self._layout = Layout(self._kinds, **self._options)
+        self._routine = Routine(nodes, also, next(iter(sorted_levels(levels)), None), levels, self._layout.writable)
         self.params = self._routine.params
 
     def columns(self, values: Values, seed: int) -> dict[str, Array]:

@@ -24,7 +24,7 @@ class Writer:
     """`lines` pairs each line with its step. `constants` are the arrays that the code expects to find defined.
 
     With `table`, the rows of a table, `simulate` returns its last stage, unrun. Otherwise it returns the outputs.
-    With `floats`, the places of the table's float columns, that stage also takes their store, as `out`.
+    With `floats`, the places of the table's float columns, that stage may also take their store, as `out`.
     """
 
     def __init__(self, builder: Builder, schedule: Schedule, table: Step | None, floats: Sequence[int] = ()) -> None:
@@ -61,8 +61,8 @@ class Writer:
             if not isinstance(entry, Stage):
                 self._unit(entry, top)
             elif table and entry is self._table_stage:
-                write_directly(entry, outputs, self._floats)
-                top.line(f"return {self._stage(entry, 'columns', outputs, [table])}")
+                writes = write_directly(entry, outputs, self._floats)
+                top.line(f"return {self._stage(entry, 'columns', outputs, [table], writes=writes)}")
             else:
                 self._gather(entry)
         if table is None:
@@ -122,7 +122,13 @@ class Writer:
         self._top.line(f"[{', '.join(targets)}] = {blocks}.gather({kinds})")
 
     def _stage(
-        self, stage: Stage, wish: str, results: Sequence[Step], first: list[Step], names: list[str] | None = None
+        self,
+        stage: Stage,
+        wish: str,
+        results: Sequence[Step],
+        first: list[Step],
+        names: list[str] | None = None,
+        writes: bool = False,
     ) -> str:
         """Defines the stage's function, and gives the code of its `Blocks`. `names` receives those of the results."""
         top, steps = self._top, members(stage)
@@ -130,8 +136,7 @@ class Writer:
         rows = list(dict.fromkeys(first + rows))
         name = self._page.names.fresh(wish)
         top.line("")
-        out = ", out" if self._floats and stage is self._table_stage else ""
-        top.line(f"def {name}({top.codes(rows + given)}{out}):")
+        top.line(f"def {name}({top.codes(rows + given)}{', out' * writes}):")
         scope = Scope(self._page, [unit for unit in stage.units if isinstance(unit, Step)], top)
         for unit in stage.units:
             self._unit(unit, scope)
@@ -141,6 +146,7 @@ class Writer:
             names += map(scope.code, results)
         parts = [name, _wholes(top, rows, given), f"width={scope.arrays + 2}"]
         parts += [f"along={unit.along.data.name!r}" for unit in stage.units if isinstance(unit, Loop)][:1]
+        parts += ["writes=True"] * writes
         return f"Blocks({', '.join(parts)})"
 
     def _leaving_loop(self, loop: Loop) -> list[Step]:
