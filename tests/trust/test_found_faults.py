@@ -112,3 +112,10 @@ def test_the_quantile_of_a_constant():
 def test_a_tie_falls_the_same_way_for_one_point_and_for_many():
     function = world_of("k: Poisson(3)", "truth:\n  f(a): P[0.1*k <= a]").ground_truth()["f"]
     assert function([0.3, 0.7]) == pytest.approx(stats.poisson.cdf([3, 7], 3), rel=1e-12)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_replayed_condition_that_never_holds_is_refused_without_a_warning():
+    world = world_of("x per g: Pareto(9, 1.5); y per g: max(x, by=all) + x", "levels: {g: n}")
+    with pytest.raises(WorldError, match="condition"):
+        world.ground_truth().eval("E[y | y < x]")

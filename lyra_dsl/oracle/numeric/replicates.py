@@ -59,7 +59,7 @@ def tail_shape(sample: Array, most: float = np.inf) -> float | None:
 
     It rests on no more than the `most` largest values. None where too few values stand out.
     """
-    sizes = np.abs(sample - np.median(sample))
+    sizes = np.abs(sample - np.median(sample)) if len(sample) else sample
     sizes = sizes[sizes > 0]
     if len(sizes) < 200:
         return None
