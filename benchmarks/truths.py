@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import count
 from math import log, sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
@@ -14,7 +14,7 @@ from sympy.core.cache import clear_cache
 
 import lyra_dsl
 from benchmarks.handwritten import effects
-from benchmarks.measure import Jobs, Row, best_time, race, time_once
+from benchmarks.measure import Jobs, Row, Work, best_time, race, time_once
 from benchmarks.subjects import BUILT_INS, EXAMPLES, Subject
 
 MONTE_CARLO = "NumPy Monte Carlo, 200,000 rows"
@@ -23,33 +23,40 @@ SWEEPS = {"l1": "het", "binary": "beta", "count": "beta", "revenue": "dmu", "sur
 SIMULATED = {"lzz2020": None, "binary": "monte_carlo", "interference": "monte_carlo", "switchback": "monte_carlo"}
 
 
-def _first_answer(subject: Subject, name: str, **options: Any) -> tuple[float, Any]:
-    """The best time of a truth on a newly loaded world, not counting the load, and that truth."""
+class Answer(NamedTuple):
+    baseline_seconds: float
+    seconds: float
+    truth: Any
+
+
+def _first_answer(subject: Subject, name: str, baseline: Work, **options: Any) -> Answer:
+    """The best time of a truth on a newly loaded world, not counting the load. The baseline takes turns with it."""
 
     def ask(world: lyra_dsl.World) -> Any:
         return world.ground_truth(**options)[name]
 
-    truth, times = ask(lyra_dsl.load(subject.path)), list[float]()
-    while len(times) < 5 and sum(times) < 0.3:
+    truth, rounds = ask(lyra_dsl.load(subject.path)), list[tuple[float, float]]()
+    while len(rounds) < 5 or sum(map(sum, rounds)) < 0.3:
         clear_cache()
-        times.append(time_once(partial(ask, lyra_dsl.load(subject.path))))
-    return min(times), truth
+        ours = time_once(partial(ask, lyra_dsl.load(subject.path)))
+        rounds.append((best_time(baseline, budget=0), ours))
+    theirs, mine = map(min, zip(*rounds, strict=True))
+    return Answer(theirs, mine, truth)
 
 
 def _built_in(subject: Subject) -> Iterator[Row]:
-    baseline = best_time(partial(effects.monte_carlo, getattr(effects, subject.name)), budget=0.1)
-    seconds, truth = _first_answer(subject, "ate")
-    yield Row(f"ate, {truth.method}", subject.name, MONTE_CARLO, baseline, seconds, 1.0)
+    *times, truth = _first_answer(subject, "ate", partial(effects.monte_carlo, getattr(effects, subject.name)))
+    yield Row(f"ate, {truth.method}", subject.name, MONTE_CARLO, *times, 1.0)
 
 
 def _simulated(subject: Subject, method: str | None) -> Iterator[Row]:
     """Asks for more and more precision, and compares errors at equal time where it takes as long as the baseline."""
     simulate = partial(effects.monte_carlo, getattr(effects, subject.name))
-    their_seconds, their_error = best_time(simulate, budget=0.1), simulate()[1]
-    answers = [_first_answer(subject, "ate", method=method, precision=their_error)]
-    while answers[-1][0] < their_seconds:
-        answers.append(_first_answer(subject, "ate", method=method, precision=0.8 * answers[-1][1].error))
-    seconds, truth = min(answers, key=lambda answer: abs(log(answer[0] / their_seconds)))
+    their_error, answer = simulate()[1], partial(_first_answer, subject, "ate", simulate, method=method)
+    answers = [answer(precision=their_error)]
+    while answers[-1].seconds < answers[-1].baseline_seconds:
+        answers.append(answer(precision=0.8 * answers[-1].truth.error))
+    their_seconds, seconds, truth = min(answers, key=lambda it: abs(log(it.seconds / it.baseline_seconds)))
     in_our_time = their_error * sqrt(their_seconds / seconds)
     name, target = f"{subject.name}, in {seconds * 1000:.0f} ms", None if method else 10.0
     yield Row("ate, standard error", name, "NumPy Monte Carlo for as long", in_our_time, truth.error, target, unit="")
@@ -59,10 +66,8 @@ def _example(subject: Subject) -> Iterator[Row]:
     """Its first pinned truth, against the sample alone that a Monte Carlo would start from."""
     name = next(iter(yaml.safe_load(subject.path.read_text(encoding="utf-8"))["expect"]))
     n = effects.ROWS * 1000 // len(subject.handwritten(1000, 1))
-    baseline = best_time(partial(subject.handwritten, n, 1), budget=0.1)
-    seconds, truth = _first_answer(subject, name)
-    label = f"{subject.name}, {name} ({truth.method})"
-    yield Row("truth, examples", label, "drawing 200,000 rows by hand", baseline, seconds)
+    *times, truth = _first_answer(subject, name, partial(subject.handwritten, n, 1))
+    yield Row("truth, examples", f"{subject.name}, {name} ({truth.method})", "drawing 200,000 rows by hand", *times)
 
 
 def _sweep(name: str, param: str) -> Iterator[Row]:
