@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from lyra_dsl.world import World, load
 
 _ARRAYS = ("array", "np.ndarray", "np.array", "ndarray")
 _FRAMES = ("DataFrame", "pd.DataFrame")
+_FORMS = ("DoubleMLData", *_FRAMES, *_ARRAYS)
 
 
 def _built_in(name: str) -> Callable[..., World]:
@@ -60,10 +62,10 @@ def make_lplr_LZZ2020(
     Without a `seed`, one is taken from NumPy's global generator, so `np.random.seed` makes the result reproducible.
     """
     form = return_type.__name__ if isinstance(return_type, type) else return_type
-    if form not in ("DoubleMLData", *_FRAMES, *_ARRAYS):
+    if form not in _FORMS:
         raise WorldError(f'return_type must be "DoubleMLData", "DataFrame" or "array", not {return_type!r}')
     params = {"dim_x": dim_x, "alpha": alpha, "balanced_r0": balanced_r0, "treatment": treatment, "variant": variant}
-    loader = load if any(value.__hash__ is None for value in params.values()) else _load_once
+    loader = _load_once if all(map(attrgetter("__hash__"), params.values())) else load
     world = loader("lzz2020", **params)
     n = arguments.size(n_obs)
     seed = int(np.random.random() * 2**53) if seed is None else arguments.seed(seed)

@@ -131,7 +131,7 @@ class Groups:
 
     def share(self, cells: Words, key: str, share: float) -> Array:
         """Where `stratified` is below `share`. Groups of one size need only know their first lot that may lose."""
-        width = len(cells) if self.size == 1 else self.width
+        width, share = len(cells) if self.size == 1 else self.width, float(share)
         if not 0 < share * width < width:
             first_arm: Array = self.arms(cells, key, share) == 0
             return first_arm
@@ -147,6 +147,7 @@ class Groups:
         chosen: Array = lots < (bars[0, ...] if self.size == 1 else repeated(bars, width))
         return chosen
 
+    @np.errstate(all="ignore")  # the cuts of a branch that is not chosen may be anything
     def arms(self, cells: Words, key: str, *cuts: float) -> Index:
         """How many of a few `cuts` lie at or below `stratified`. For each, a group need only know one of its lots."""
         lots = np.empty(len(cells) + 1, np.uint64)

@@ -133,10 +133,12 @@ class Layout:
             stores = self._allocate(stage, len(results[0]) if self.filtered else table.size)
         for kind, places in self._places.items():
             for row, at in enumerate(places):
-                if type(results[at]) is tuple:
-                    store(results[at], table, stores[kind][row])
-                elif results[at] is not None:
-                    stores[kind][row] = results[at]
+                if (result := results[at]) is None:
+                    continue
+                if type(result) is tuple:
+                    store(result, table, stores[kind][row])
+                else:
+                    stores[kind][row] = result
                 results[at] = None  # so that a large table is never held twice
         return stores
 

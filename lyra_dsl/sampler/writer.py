@@ -35,13 +35,14 @@ class Writer:
         self._stages = {step: it for it in schedule.order if isinstance(it, Stage) for step in members(it)}
         self._leaving = {loop: self._leaving_loop(loop) for loop in set(schedule.loops.values())}
         self._stored = {step for steps in self._leaving.values() for step in steps}
+        self._fixed = fixed = _fixed(schedule.order)
         inlined = set(filter(self._can_inline, schedule.steps))
         self._held = Counter(step.rows for step in schedule.steps if self._is_held_whole(step, step in inlined))
         bare = set(filter(self._is_bare_check, schedule.steps))
         self.lines: list[tuple[str, Step | None]] = [(_QUIET, None), ("def prepare(params):", None)]
         names = Names([*_OUR_NAMES, *_MODULE_NAMES, *builder.imports])
         self._page = Page(names, inlined, bare, self._owners(), self.lines)
-        outer, fixed = Scope(self._page, []), _fixed(schedule.order)
+        outer = Scope(self._page, [])
         self.constants = {outer.declare(step): step.data for step in schedule.steps if step.role is Role.CONSTANT}
         for step in sorted(fixed, key=lambda step: step.role is not Role.PARAM):
             outer.write(step)
@@ -77,7 +78,9 @@ class Writer:
             return True
         if step.name or step.role in (Role.CHECK, Role.TOTAL) or step in self._outputs or step in self._stored:
             return False
-        return len(users) == 1 and self._home(users[0]) is self._home(step)
+        if len(users) != 1 or (step in self._fixed) != (users[0] in self._fixed):
+            return False
+        return self._home(users[0]) is self._home(step)
 
     def _is_bare_check(self, step: Step) -> bool:
         if step.role is not Role.CHECK or self._can_inline(step.args[0]):
@@ -208,8 +211,10 @@ def _fixed(order: Sequence[Unit | Stage]) -> dict[Step, None]:
 
 
 def _may_warn(entry: Unit | Stage) -> bool:
-    """Stages run under settings of their own."""
-    return isinstance(entry, Loop) or (isinstance(entry, Step) and entry.role is not Role.ROWS)
+    """Stages run under settings of their own. A random flag is drawn by whole numbers."""
+    if not isinstance(entry, Step):
+        return isinstance(entry, Loop)
+    return entry.role is not Role.ROWS and not (entry.random and entry.dtype is bool)
 
 
 def _rows_of(step: Step) -> Step:

@@ -147,3 +147,10 @@ def test_columns_that_are_computed_into_the_table_stay_apart(n):
     out = 2 * data.x + 1
     expected = [out, out, out.where(data.seen == 1), out / 3 - data.x]
     np.testing.assert_array_equal(data[["out", "same", "gappy", "y"]].T, expected)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("share", ["1e308*s*s", "1e307*s", "1e30*s"])
+def test_an_impossible_share_in_a_branch_that_is_not_chosen_gives_no_warning(share):
+    world = f"params: {{s: 2}}\ncovariates:\n  k: Uniform(0, 1)\noutcomes:\n  y: Complete({share}) if k > 1 else 0"
+    assert not lyra_dsl.loads(world).sample(20, seed=1).y.any()
