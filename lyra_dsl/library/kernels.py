@@ -59,6 +59,9 @@ def cosine(x: Array) -> Array:
     return _TWO / (_ONE + t * t) - _ONE
 
 
+WAVES = {"sin": sine, "cos": cosine}  # for continuous arguments, whose last digits decide nothing
+
+
 def sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 

@@ -23,7 +23,7 @@ class Blocks:
     """A stage: `compute` takes windows of `rows`, and then its part of each `given` pair of values and their rows.
 
     It holds about `width` arrays at once, and loops over the level `along`, if there is one. A result may be such a
-    pair too, of coarser values that have yet to be spread. A stage that `writes` last takes an array to write to.
+    pair too, of coarser values that have yet to be spread. A stage that `writes` also takes an array to write to.
     """
 
     count = 1

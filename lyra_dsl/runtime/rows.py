@@ -52,8 +52,9 @@ class Rows:
             _require_sizes(level, size, (size >= 0) & (size == np.floor(size)), size.sum(dtype=float))
             return self._child(level, size.astype(np.int64, copy=False))
         size = float(size)
-        if not (0 <= size * (self.size or 1) <= _MOST_ROWS and size.is_integer()):
-            _require_sizes(level, size, size >= 0 and size.is_integer(), size * (self.size or 1))
+        whole, total = size >= 0 and size.is_integer(), size * (self.size or 1)
+        if not whole or total > _MOST_ROWS:
+            _require_sizes(level, size, whole, total)
         return self._child(level, int(size))
 
     def _child(self, level: str, counts: Any, kind: type[Rows] | None = None) -> Rows:
@@ -67,8 +68,7 @@ class Rows:
 
     def reserve(self, arrays: int) -> Rows:
         """These rows, provided that so many arrays over them fit in memory."""
-        if self.size > _FEW:
-            ensure_room(self.levels, self.size, arrays)
+        ensure_room(self.levels, self.size, arrays)
         return self
 
     def upto(self, level: str) -> Rows:

@@ -102,7 +102,8 @@ def _ziggurat() -> _Ziggurat:
     width, height = np.array([*widths[1:], widths[-1]]) - left, -np.diff(top, append=0)
     ends = np.cumsum(width * height) / spare_area
     stretch = spare_area / height
-    around = np.column_stack([left + width - ends * stretch, stretch, top / height, 1 / height, 0 * top + 0.5])
+    start = left + width - ends * stretch
+    around = np.column_stack([start, stretch, top / height, 1 / height, np.full_like(top, 0.5)])
     # Two more always reject: one for the tail, and one for the area that is left over.
     cuts = np.append(ends, ends[-1] + math.sqrt(2 * math.pi) * tail / spare_area)
     boxes = np.vstack([around, [0, 0, 1, 0, tail], [0, 0, 1, 0, 0.5]])

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from lyra_dsl.library import FUNCTIONS, evaluate
-from lyra_dsl.library.kernels import cosine, sine
+from lyra_dsl.library.kernels import WAVES
 from lyra_dsl.model import Kind, Node, const, make
 from lyra_dsl.model.walk import postorder, unwrap
 from lyra_dsl.runtime.arithmetic import difference, remainder, select, settled
@@ -19,8 +19,7 @@ from lyra_dsl.sampler.steps import Binding, Role, Step
 
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!=", "chance": "<"}
 _SIGNS: dict[str, tuple[str, type]] = {"neg": ("-{0}", float), "not": ("~{0}", bool)}
-_WAVES = {"sin": sine, "cos": cosine}
-_COSTLY = {"Phi", "probit", "pow", "lgamma", *_WAVES}
+_COSTLY = {"Phi", "probit", "pow", "lgamma", *WAVES}
 _MOST_ARMS = 32  # with more, a pass over the rows for each costs more than ranking them
 _ROUNDINGS = ("floor", "ceil", "round")
 _PYTHON_WOULD_RUN = {"add", "sub", "mul", "div", "neg", "pow", "and", "or", "not", "pi", "euler", *_COMPARISONS}
@@ -89,8 +88,8 @@ def pointwise_step(b: Builder, node: Node, exact: Container[Node]) -> Step:
         args = [b.call(difference, _sides(b, node.args[0], const(0))) if is_sign else b.call(settled, args)]
     if node.op == "mod" and node.kind == Kind.REAL and node in exact:
         return b.call(remainder, [b.cast(arg, float) for arg in args])
-    if node.op in _WAVES and _is_continuous(node.args[0]):
-        return b.call(_WAVES[node.op], args)
+    if node.op in WAVES and _is_continuous(node.args[0]):
+        return b.call(WAVES[node.op], args)
     step = _plain(b, node.op, args)
     return by_flag(b, step) if node.op in _COSTLY else step
 

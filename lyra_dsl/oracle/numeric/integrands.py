@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lyra_dsl.library import LAWS, kernels
-from lyra_dsl.library.kernels import Array
+from lyra_dsl.library import LAWS
+from lyra_dsl.library.kernels import WAVES, Array
 from lyra_dsl.model import Node
 from lyra_dsl.oracle.algebra.noise import random_nodes
 from lyra_dsl.oracle.numeric.constants import Constants, take
@@ -16,7 +16,6 @@ from lyra_dsl.oracle.numeric.sums import with_shared_sums, with_weighted_sums
 from lyra_dsl.oracle.rules.gaussian import is_normal
 from lyra_dsl.runtime.arithmetic import mix
 
-_WAVES = {"sin": kernels.sine, "cos": kernels.cosine}
 # In additions.
 _DEAR_FUNCTIONS = {"pow": 20, "sin": 10, "cos": 10, "Phi": 30, "where": 8}
 _MATRIX_ENTRY = 0.15
@@ -37,7 +36,7 @@ class Integrands:
         self.variates = [node for node in plain.inputs if node.varies]
         self._known = constants.inputs_of(plain)
         self.rows = constants.rows if any(map(np.ndim, self._known.values())) else 1
-        self._program = Program(with_shared_sums(self.roots, plain.ties), is_leaf, _WAVES)
+        self._program = Program(with_shared_sums(self.roots, plain.ties), is_leaf, WAVES)
         self._sums: list[Node] = []
         self.is_spoiled = np.zeros((len(integrands), self.rows), bool)  # by impossible values that aren't rare
         self._matrix = np.empty((0, len(self.variates)))
@@ -50,7 +49,7 @@ class Integrands:
     def _mix_sums(self) -> None:
         """Takes the weighted sums of variates from one matrix product, if that is less work."""
         roots, weights = with_weighted_sums(self._program.outputs, self.variates, self._known)
-        program = Program(roots, is_leaf, _WAVES)
+        program = Program(roots, is_leaf, WAVES)
         sums = [node for node in program.inputs if node in weights]
         if len(program) + len(self.variates) * (1 + _MATRIX_ENTRY * len(sums)) < len(self._program):
             self._program, self._sums, self._matrix = program, sums, np.array([weights[node] for node in sums])

@@ -47,7 +47,7 @@ class _PracticalRanges(Ranges):
     """A divisor has a check of its own. One that isn't zero is practically never small enough to overflow."""
 
     def _enclose(self, node: Node) -> Interval:
-        enclosure = Ranges._enclose(self, node)
+        enclosure = super()._enclose(node)
         if node.op == "div" and absolute(self.of(node.args[1]))[0] == 0:
             most = absolute(self.of(node.args[0]))[1] * 1e50
             return max(enclosure[0], -most), min(enclosure[1], most)

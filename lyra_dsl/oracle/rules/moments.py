@@ -176,6 +176,8 @@ class _Reader:
         return self.facts.sign(forms.subtract(const(_STEEPEST_TILT**2), forms.power(self.tilt, const(2)))) != 1
 
     def integral(self) -> Node | None:
+        if self._may_overflow():
+            return None
         shapes = self.draw.args
         low = self.facts.greatest(*self.lows) if self.lows else None
         high = self.facts.least(*self.highs) if self.highs else None
@@ -183,8 +185,6 @@ class _Reader:
             high = self.facts.greatest(high, low)
         kind = _TwoTailedMoment if self._needs_digits() else Moment
         moment = kind(self.power, self.tilt, low, high, lambda node: self.facts.sign(canonical(node)))
-        if self._may_overflow():
-            return None
         if self.probit:
             return _probit_moment(moment, *self.probit)
         if self.law.discrete and moment.is_cut:
