@@ -1,4 +1,4 @@
-"""The marketplace against a plain Python loop, and what its truth and its size cost."""
+"""The marketplace against a plain Python loop, the other markets against it, and what their truths and sizes cost."""
 
 import sys
 from collections.abc import Iterator
@@ -36,3 +36,13 @@ def rows() -> Iterator[Row]:
     tenth = best_time(lambda: world.sample(world.n // 10))
     yield Row(GROUP, "ten times the users", "10 samples of 6,000", 10 * tenth, sample, 0.7)
     yield Row(GROUP, "memory of a sample", "600 MB", 600, peak_bytes(world.sample) / 1e6, 1, "MB")
+    for name in ("marketplace_portfolio", "bookings"):
+        yield from _other_market(name, sample)
+
+
+def _other_market(name: str, marketplace_sample: float) -> Iterator[Row]:
+    """These have no plain loop of their own."""
+    world, group = lyra_dsl.load(name), "other markets"
+    sample = best_time(world.sample, budget=1)
+    yield Row(group, f"{name}, n = {world.n:,}", "a sample of marketplace", marketplace_sample, sample)
+    yield Row(group, f"{name}, default ate", "25 samples", 25 * sample, time_once(lambda: world.ground_truth().ate))
