@@ -56,7 +56,7 @@ def _columns(values: Any, ids: Index) -> Any:
 def by_option(values: Array, rows: Rows, others: Rows) -> Array:
     """Values over `rows`, which cross `others` with the options, as a row of options for each of `others`."""
     ordered = values if rows.parent.levels == others.levels else values[_table_order(rows, others)]
-    return ordered.reshape(others.size, rows.size // max(others.size, 1))
+    return ordered.reshape(others.size, -1 if others.size else 1)  # with no rows, one column fits any options
 
 
 def from_options(table: Array, rows: Rows, others: Rows) -> Array:

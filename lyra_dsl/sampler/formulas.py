@@ -12,6 +12,8 @@ from lyra_dsl.model.walk import postorder
 from lyra_dsl.sampler.scope import Scope
 from lyra_dsl.sampler.steps import Role, Step, users_of, walk
 
+_LOTS = ("chance", "bucket")  # their steps may draw for themselves, which takes rows, and a formula has none
+
 
 @dataclass(frozen=True, slots=True)
 class Formula:
@@ -41,7 +43,7 @@ def crossing(root: Node, options: Node, inputs: Callable[[Node], Sequence[Node]]
     """The nodes that combine choosers and options row by row on the way to `root`, and the nodes that go into them."""
 
     def crosses(node: Node) -> bool:
-        is_pointwise = node.op in FUNCTIONS or node.op in ("var", "check")
+        is_pointwise = (node.op in FUNCTIONS and node.op not in _LOTS) or node.op in ("var", "check")
         others = node.levels - options.levels
         return is_pointwise and options in node.levels and any(it.over or not it.data.ordered for it in others)
 
