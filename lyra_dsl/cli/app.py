@@ -3,10 +3,12 @@
 import functools
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from lyra_dsl.cli.certify import certify
 from lyra_dsl.cli.check import check
@@ -33,6 +35,17 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "report": report,
     "schema": schema,
 }
+
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where Typer would keep the last in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+                ctx.fail(f"{' / '.join(option.opts)} takes one value, but is given {times} times.")
+        return super().parse_args(ctx, args)
 
 
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
@@ -95,5 +108,5 @@ def _lyra(
 
 
 for _name, _command in _COMMANDS.items():
-    lyra.command(_name)(_guarded(_command))
-compiler.command(no_args_is_help=True)(_guarded(compile_world))
+    lyra.command(_name, cls=_Command)(_guarded(_command))
+compiler.command(cls=_Command, no_args_is_help=True)(_guarded(compile_world))

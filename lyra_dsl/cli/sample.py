@@ -24,7 +24,7 @@ def sample(
         list[str] | None, typer.Option("--include", metavar="EXPR", help="Add a column, such as a hidden variable.")
     ] = None,
     rows: Annotated[
-        str | None, typer.Option("--rows", metavar="LEVEL", help="The levels of the rows, or a table's name.")
+        list[str] | None, typer.Option("--rows", metavar="LEVEL", help="The levels of the rows, or a table's name.")
     ] = None,
     params: Params = None,
     n: Size = None,
@@ -50,7 +50,7 @@ def sample(
                 if suffix == ".csv":
                     tables.write_csv(batches, file)
                 else:
-                    record = records.of_sample(loaded, chosen, do=settings, include=include, rows=rows)
+                    record = records.of_sample(loaded, chosen, do=settings, include=include, rows=",".join(rows or ()))
                     tables.write_parquet(batches, file, record)
     if seed is None:
         print(f"To draw this sample again, add --seed {chosen}", file=sys.stderr)

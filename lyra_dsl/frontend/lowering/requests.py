@@ -8,6 +8,7 @@ import numpy as np
 from lyra_dsl.diagnostics import Source, Span, WorldError
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering.tables import Request
+from lyra_dsl.frontend.lowering.trees import fingerprint
 from lyra_dsl.frontend.reading import parse_expression
 from lyra_dsl.model import Model
 
@@ -38,20 +39,25 @@ def _texts(given: object, what: str) -> tuple[str, ...]:
 def _text(name: str, value: object) -> str:
     if isinstance(value, str):
         return value
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "Mm":
         return _text(name, value.tolist())
     if isinstance(value, list | tuple):
         return f"[{', '.join(_text(name, item) for item in value)}]"
-    if isinstance(value, numbers.Real) and value == value:
+    if isinstance(value, numbers.Real) and not isinstance(value, np.timedelta64) and value == value:
         return str(int(value)) if isinstance(value, int) else repr(float(value))
     raise WorldError(f"`do` must set `{name}` to a number or an expression, not to {value!r}")
 
 
 def request(asked: Spelled, model: Model, labels: Mapping[str, tuple[str, ...]]) -> Request:
     rows, do, include = asked
+    settings = tuple(_setting(name, value, model, labels) for name, value in do)
+    targets = [(word.name.name, *map(fingerprint, word.indices)) for word in settings]
+    for place, target in enumerate(targets):
+        if target in targets[:place]:
+            raise WorldError(f"`do` sets one variable twice: as `{do[targets.index(target)][0]}` and `{do[place][0]}`")
     return Request(
         tuple(s.Name(_whole("rows", name), name) for name in rows) or None,
-        tuple(_setting(name, value, model, labels) for name, value in do),
+        settings,
         tuple((text, parse_expression(text, "include")) for text in include),
     )
 
