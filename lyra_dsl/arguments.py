@@ -49,4 +49,5 @@ def plain(value: Any) -> Any:
     """A param's value without NumPy's or pandas' types."""
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+    is_time = getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m")  # `tolist` may give nanoseconds
+    return value.tolist() if hasattr(value, "tolist") and not is_time else value

@@ -93,3 +93,22 @@ def test_a_crossing_too_large_is_refused_before_it_is_allocated(outcome):
         assert tracemalloc.get_traced_memory()[1] < 2e8
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("n", [7, 3000])
+@pytest.mark.parametrize("by", ["all", "shop", "arm"])
+def test_tied_values_share_the_lowest_of_their_ranks(by, n):
+    world = loads(f"""
+levels:
+  shop: 2
+  sale: {{within: shop, size: n}}
+covariates:
+  arm per sale: Bernoulli(0.5)
+  x per sale: Poisson(2)
+  tenths: 0.1*x
+outcomes:
+  place: rank(x, by={by})
+  by_tenths: rank(tenths, by={by})
+""")
+    frame = world.sample(n, seed=1).assign(all=0)
+    assert frame.place.tolist() == frame.by_tenths.tolist() == frame.groupby(by).x.rank(method="min").tolist()

@@ -1,7 +1,7 @@
 """The values of given params: as the file writes them, or as a caller overrides them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from lyra_dsl.library.evaluate import as_float
 from lyra_dsl.model import Kind
 
 _EXACT_IN_FLOAT = 2**53
+_OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 
 
 class Given(NamedTuple):
@@ -32,7 +33,7 @@ class Given(NamedTuple):
         return self.shape, self.kind, self.text, tuple(map(math.isinf, self.numbers))
 
 
-def literal(expr: s.Expr | None, names: Names, *, fractions: bool = False) -> Given | None:
+def literal(expr: s.Expr | None, names: Names, *, arithmetic: bool = False) -> Given | None:
     """The value of a number, flag or text, or of lists of numbers; None for any other expression."""
     match expr:
         case s.Number():
@@ -45,19 +46,31 @@ def literal(expr: s.Expr | None, names: Names, *, fractions: bool = False) -> Gi
             return Given((), (), Kind.INTEGER, expr.value)
         case s.Name(name="inf") if "inf" not in names.declared:
             return Given((math.inf,), (), Kind.REAL)
-        case s.Unary(op="-" | "+") if (inner := literal(expr.operand, names)) and inner.kind and inner.text is None:
-            return inner._replace(numbers=tuple(0 - x if expr.op == "-" else x for x in inner.numbers))
-        case s.Chain(ops=("/",)) if fractions:
-            top, bottom = (literal(operand, names) for operand in expr.operands)
-            if top and bottom and len(top.numbers) == len(bottom.numbers) == 1 and bottom.numbers[0]:
-                return Given((top.numbers[0] / bottom.numbers[0],), (), Kind.REAL)
+        case s.Unary(op="-" | "+"):
+            if (inner := literal(expr.operand, names, arithmetic=arithmetic)) and inner.kind and inner.text is None:
+                return inner._replace(numbers=tuple(0 - x if expr.op == "-" else x for x in inner.numbers))
+        case s.Chain() if arithmetic and _OPERATORS.keys() >= set(expr.ops):
+            return _worked_out(expr.ops, [literal(operand, names, arithmetic=True) for operand in expr.operands])
         case s.List():
-            items = [item for each in expr.items if (item := literal(each, names, fractions=fractions))]
+            items = [item for each in expr.items if (item := literal(each, names, arithmetic=arithmetic))]
             if len(items) == len(expr.items) and len({item.shape for item in items}) == 1:
                 numbers = tuple(x for item in items for x in item.numbers)
                 if all(item.text is None for item in items):
                     return Given(numbers, (len(items), *items[0].shape), max(item.kind for item in items))
     return None
+
+
+def _worked_out(ops: Sequence[str], operands: Sequence[Given | None]) -> Given | None:
+    parts = [part for part in operands if part and len(part.numbers) == 1 and not part.shape]
+    if len(parts) < len(operands):
+        return None
+    value = np.float64(parts[0].numbers[0])
+    with np.errstate(all="ignore"):
+        for op, part in zip(ops, parts[1:], strict=True):
+            value = _OPERATORS[op](value, part.numbers[0])
+    is_whole = "/" not in ops and Kind.REAL not in [part.kind for part in parts] and value.is_integer()
+    kind = Kind.INTEGER if is_whole and abs(value) < _EXACT_IN_FLOAT else Kind.REAL
+    return Given((float(value),), (), kind) if math.isfinite(value) else None
 
 
 def read_overrides(names: Names, overrides: Mapping[str, object], problems: list[Diagnostic]) -> dict[str, Given]:
@@ -89,11 +102,11 @@ def _override(entry: ParamEntry, value: object, names: Names) -> Given:
             raise WorldError(f"`{name}` must be text, but is given {value!r}", span)
         return Given((), (), Kind.INTEGER, value.strip("\"'"))
     default = literal(entry.value, names)
-    given = _parsed(value, names) if isinstance(value, str) else _converted(value)
+    given = _parsed(name, value, names) if isinstance(value, str) else _converted(value)
     is_flag = default is not None and default.kind == Kind.FLAG
     if given is None or given.text is not None or (is_flag and not set(given.numbers) <= {0, 1}):
         message = f"`{name}` must be {'true or false' if is_flag else 'a number'}, but is given {value!r}"
-        raise WorldError(message, span, "write 5% as 0.05" if str(value).endswith("%") else None)
+        raise WorldError(message, span)
     if default is None:
         return given
     if given.kind == Kind.FLAG and not is_flag:
@@ -103,11 +116,14 @@ def _override(entry: ParamEntry, value: object, names: Names) -> Given:
     return given._replace(kind=Kind.FLAG if is_flag else max(given.kind, default.kind))
 
 
-def _parsed(text: str, names: Names) -> Given | None:
+def _parsed(name: str, text: str, names: Names) -> Given | None:
     try:
-        return literal(parse_expression(text, "param"), names, fractions=True)
-    except WorldError:
-        return None
+        return literal(parse_expression(text, name), names, arithmetic=True)
+    except WorldError as error:
+        slip = error.diagnostics[0]
+        raise WorldError(
+            f"`{name}` is given {text!r}: {slip.message}", names.params[name].name.span, slip.hint
+        ) from None
 
 
 def _converted(value: object) -> Given | None:

@@ -13,6 +13,7 @@ from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from lyra_dsl.diagnostics import Source, Span, WorldError
 from lyra_dsl.frontend.limits import MAX_EXPRESSION_DEPTH, MAX_FILE_BYTES
 from lyra_dsl.frontend.reading.builder import TreeBuilder, number_at, too_deep, word_at
+from lyra_dsl.frontend.reading.dates import refuse_dates
 from lyra_dsl.frontend.reading.nodes import Scalar
 from lyra_dsl.frontend.reading.syntax_errors import explain_character, explain_token
 from lyra_dsl.frontend.reading.trees import children
@@ -69,6 +70,7 @@ def _lark() -> Lark:
 
 
 def _parse(scalar: Scalar, start: str) -> Any:
+    refuse_dates(scalar)
     parser: Any = _lark().parse_interactive(str(scalar), start=start)
     pending = parser.parser_state.value_stack
     seen: list[Token] = []
