@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lyra_dsl.runtime.grids import repeated
-from lyra_dsl.runtime.noise import Words, page_codes, page_hash
+from lyra_dsl.runtime.noise import Words, page_code
 from lyra_dsl.runtime.rows import Array, Index, Rows
 
 _MOST_KEPT = 1 << 15  # rows; with the sizes of the caches below, this holds on to some tens of megabytes at most
@@ -53,11 +53,11 @@ class KeptRows(Rows):
         return super().spread(values, coarse, out)
 
     def _product(self, seed: int) -> Words:
-        return self._codes * page_hash(seed, 0)
+        return self._codes * page_code(seed, 0)
 
     @cached_property
     def _codes(self) -> Words:
-        return self._times_own(self.parent._codes) if self.levels else page_codes()[:1]
+        return self._times_own(self.parent._codes) if self.levels else np.ones(1, np.uint64)
 
 
 @lru_cache(maxsize=32)

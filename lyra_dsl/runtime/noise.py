@@ -1,72 +1,105 @@
 """Random bits without state: a seed and a row's place make a *cell*, and a cell and a draw's key make a *word*.
 
 Nothing here remembers what was drawn before, so no order of draws, block size or thread can change a sample.
-Positions, seeds and keys become odd 64-bit numbers by cryptographic hashes, which are computed once. A word is their
-product, scrambled, so it costs four array operations.
+The seed and the row's positions each have an odd 64-bit *code*, and odd numbers lose no bits in a product. A word is
+Mix13(product ^ hash of the key), where Mix13 is David Stafford's mixer, the finaliser of SplitMix64 (Steele, Lea and
+Flood, 2014). Its first step is linear in the bits, so each cell and each key takes it once for all its words.
+
+Users' data rest on every bit of this: it must not change.
 """
 
 from functools import cache, lru_cache
 from hashlib import blake2b, shake_128
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Words = NDArray[np.uint64]
 
-PAGE = 1 << 15  # positions that share one hash of the seed
+PAGE = 1 << 15  # positions, whose codes are those of one table times a hash of the page
 
+_MIX13 = (30, 0xBF58476D1CE4E5B9, 27, 0x94D049BB133111EB, 31)  # shifts and multipliers, in turn
+_GOLDEN = 0x9E3779B97F4A7C15  # SplitMix64's step
+_LOW_63 = (1 << 63) - 1
 # Arrays without axes, which a ufunc takes faster than it converts a scalar.
-_HALF_WIDTH = np.array(32, np.uint64)
-_SPREAD = np.array(0xD1342543DE82EF95, np.uint64)
+_SHIFT_1, _TIMES_1, _SHIFT_2, _TIMES_2, _SHIFT_3, _STEP = (np.array(it, np.uint64) for it in (*_MIX13, _GOLDEN))
+
+
+def seed_code(seed: Any) -> Any:
+    """The code of a whole number, or of each in an array of `uint64`. No two seeds below 2^63 have the same one.
+
+    Each step is SplitMix64's, cut to 63 bits, where it is still one to one. A larger seed is first folded into them.
+    """
+    if isinstance(seed, int) and seed >> 64:
+        seed = _text_hash(f"seed {seed:x}")
+    bits = (seed + (seed >> 63) * _MIX13[1] + 1) * _GOLDEN & _LOW_63
+    bits = (bits ^ bits >> _MIX13[0]) * _MIX13[1] & _LOW_63
+    bits = (bits ^ bits >> _MIX13[2]) * _MIX13[3] & _LOW_63
+    return (bits ^ bits >> _MIX13[4]) << 1 | 1
+
+
+@lru_cache(maxsize=1)  # the levels of one sample ask in turn
+def page_code(seed: int, page: int) -> Words:
+    """The seed's code times a hash of the page, which is 1 for the first."""
+    return np.array(seed_code(int(seed)) * (_text_hash(f"page {page:x}") | 1 if page else 1) % 2**64, np.uint64)
 
 
 def run_of_cells(seed: int, start: int, count: int) -> Words:
-    """The cells of `count` consecutive rows, from position `start`."""
+    """The cells of `count` consecutive rows of a single level, from position `start`."""
     page, offset = divmod(start, PAGE)
     if offset + count <= PAGE:
-        return page_codes()[offset : offset + count] * page_hash(seed, page)
-    cells = np.empty(count, np.uint64)
+        return as_cells(_codes_in_a_page()[offset : offset + count] * page_code(seed, page))
+    products = np.empty(count, np.uint64)
     for first in range(-offset, count, PAGE):
-        codes = page_codes()[max(-first, 0) : count - first]
-        np.multiply(codes, page_hash(seed, (start + first) // PAGE), out=cells[max(first, 0) : first + PAGE])
+        codes = _codes_in_a_page()[max(-first, 0) : count - first]
+        np.multiply(codes, page_code(seed, (start + first) // PAGE), out=products[max(first, 0) : first + PAGE])
+    return as_cells(products)
+
+
+def level_codes(level: str, start: int, count: int) -> Words:
+    """The codes of a level's positions, for rows that have several levels."""
+    return words(run_of_cells(0, start, count), f"level {level}") | np.uint64(1)
+
+
+def as_cells(products: Words) -> Words:
+    """The first step of Mix13."""
+    cells = products >> _SHIFT_1
+    cells ^= products
     return cells
 
 
 def words(cells: Words, key: str | tuple[str, ...]) -> Words:
     """64 random bits for each cell. A tuple of keys adds a first axis, and gives each key the words it has alone."""
-    return _fold(cells * _key_hashes(key, cells.ndim))
+    return _finish(cells ^ _key_cells(key, cells.ndim))
 
 
 def next_words(bits: Words) -> Words:
-    """Further words for the same draws, for a generator that needs more than one."""
-    return _fold(bits * _SPREAD)
+    """Further words for the same draws, for a generator that needs more than one: SplitMix64, seeded with each word."""
+    return _finish(as_cells(bits + _STEP))
 
 
-def _fold(bits: Words) -> Words:
-    """Break up the arithmetic of a product, in place: high bits go into low ones, which then spread upwards."""
-    bits ^= bits >> _HALF_WIDTH
-    bits *= _SPREAD
+def _finish(bits: Words) -> Words:
+    """The rest of Mix13, in place."""
+    bits *= _TIMES_1
+    bits ^= bits >> _SHIFT_2
+    bits *= _TIMES_2
+    bits ^= bits >> _SHIFT_3
     return bits
 
 
 @cache
-def page_codes() -> Words:
-    """An odd hash of each position in a page. Odd numbers lose no bits in a product."""
+def _codes_in_a_page() -> Words:
     codes: Words = np.frombuffer(shake_128(b"positions").digest(8 * PAGE), "<u8") | np.uint64(1)
     return codes
 
 
 def _text_hash(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little") | 1
-
-
-@lru_cache(maxsize=1)  # the levels of one sample ask in turn
-def page_hash(seed: int, page: int) -> Words:
-    return np.array(_text_hash(f"seed {seed:x} page {page:x}"), np.uint64)
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
 
 
 @lru_cache(maxsize=1 << 14)
-def _key_hashes(key: str | tuple[str, ...], axes: int) -> Words:
+def _key_cells(key: str | tuple[str, ...], axes: int) -> Words:
     if isinstance(key, str):
-        return np.array(_text_hash(f"key {key}"), np.uint64)
-    return np.array([_key_hashes(one, 0) for one in key]).reshape(-1, *[1] * axes)
+        return np.array(as_cells(np.array(_text_hash(f"key {key}"), np.uint64)))
+    return np.array([_key_cells(one, 0) for one in key]).reshape(-1, *[1] * axes)

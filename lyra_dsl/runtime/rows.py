@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lyra_dsl.runtime.errors import CannotSample, require
 from lyra_dsl.runtime.grids import products, repeated, tiled
 from lyra_dsl.runtime.memory import ensure_room
-from lyra_dsl.runtime.noise import Words, run_of_cells, words
+from lyra_dsl.runtime.noise import Words, as_cells, level_codes, page_code, run_of_cells
 
 Array = NDArray[Any]
 Index = NDArray[np.int64]
@@ -164,21 +164,22 @@ class Rows:
         """Each row's address in the noise. It depends on the row's own positions, and on no size or order of levels."""
         known, cells = self._cells
         if known != seed:
-            cells = self._product(seed) if len(self.levels) > 1 else run_of_cells(seed, self.start, self.size)
+            has_several = len(self.levels) > 1
+            cells = as_cells(self._product(seed)) if has_several else run_of_cells(seed, self.start, self.size)
             self._cells = seed, cells
         return cells
 
     def _product(self, seed: int) -> Words:
-        """The product of a hash of the seed and, for each level, a hash of the row's position."""
+        """The product of the seed's code and, for each level, the code of the row's position."""
         known, factors = self._factors
         if known != seed:
-            factors = self._times_own(self.parent._product(seed)) if self.levels else self.cells(seed)
+            factors = self._times_own(self.parent._product(seed)) if self.levels else page_code(seed, 0).reshape(1)
             self._factors = seed, factors
         return factors
 
     def _times_own(self, above: Words) -> Words:
         longest = self.longest
-        own = (_few_codes if longest <= _FEW else _codes)(self.level, self.start, longest)
+        own = (_few_codes if longest <= _FEW else level_codes)(self.level, self.start, longest)
         if self.regular:
             return products(above, own)
         own = own.take(self.positions(-self.start))
@@ -242,12 +243,7 @@ def _require_sizes(level: str, size: Any, whole: Any, total: float) -> None:
         raise CannotSample(f"`{level}` would have {total:.3g} rows, and the limit is {_MOST_ROWS:,}")
 
 
-def _codes(level: str, start: int, count: int) -> Words:
-    """An odd hash of each of a level's positions. Odd numbers lose no bits in a product."""
-    return words(run_of_cells(0, start, count), f"level {level}") | np.uint64(1)
-
-
-_few_codes = lru_cache(maxsize=256)(_codes)
+_few_codes = lru_cache(maxsize=256)(level_codes)
 
 
 def look_up(values: Array, numbers: Any) -> Any:

@@ -1,12 +1,15 @@
 """Words are independent along every direction in which a sample can differ."""
 
+from hashlib import blake2b, shake_128
 from itertools import combinations
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from lyra_dsl.runtime.noise import PAGE, next_words, run_of_cells, words
+import lyra_dsl
+from lyra_dsl.runtime.noise import PAGE, as_cells, next_words, run_of_cells, seed_code, words
+from lyra_dsl.runtime.rows import Rows
 from lyra_dsl.runtime.variates import normal, uniform
 
 CELLS = run_of_cells(0, 0, 4 * PAGE)
@@ -17,18 +20,33 @@ def across_seeds(row, key="y", seeds=range(20_000)):
 
 
 def crossed():
-    units, periods = (words(CELLS[:size], level) | np.uint64(1) for size, level in ((PAGE, "unit"), (4, "period")))
-    return words(periods[:, None] * units, "y")
+    return words(Rows().times("period", 4).times("unit", PAGE).cells(0), "y").reshape(4, -1)
+
+
+def with_related_codes():
+    """The worst that two seeds' codes can be: alike in all but their top bits, opposite, or in a small ratio."""
+    products = words(CELLS, "any") | np.uint64(1)
+    ratios = (1, 1 + 2**63, 1 + 2**62, 1 + 2**43, 1 + 2**32, 2**64 - 1, 3)
+    return [words(as_cells(products * np.uint64(ratio)), "y") for ratio in ratios]
+
+
+def around_rectangles():
+    """Products over two rows and two columns obey ad = bc, and two keys of two cells a ^ b = c ^ d. Words don't."""
+    a, b, c, d = crossed()[:2].reshape(4, -1)
+    (e, f), (g, h) = words(CELLS[:PAGE], ("x", "y")).reshape(2, 2, -1)
+    return [a ^ b ^ c, d, e ^ f ^ g, h]
 
 
 NEIGHBOURS = {
     "keys": lambda: words(CELLS, ("x[0]#0", "x[1]#0", "x[1]#1")),
-    "seeds": lambda: [words(run_of_cells(seed, 0, len(CELLS)), "y") for seed in (0, 1, 2**64, 2**200)],
+    "seeds": lambda: [words(run_of_cells(seed, 0, len(CELLS)), "y") for seed in (0, 1, 2**63, 2**64, 2**200)],
     "rows": lambda: words(CELLS, "y").reshape(-1, 4).T,
     "pages": lambda: words(CELLS, "y").reshape(4, -1),
     "further words": lambda: [words(CELLS, "y"), next_words(words(CELLS, "y"))],
     "one row over many seeds": lambda: [across_seeds(0), across_seeds(1), across_seeds(0, "z")],
     "crossed levels": crossed,
+    "seeds with related codes": with_related_codes,
+    "rectangles": around_rectangles,
 }
 
 
@@ -67,3 +85,61 @@ def test_any_run_is_a_slice_of_the_whole(start, count):
 
 def test_keys_drawn_together_get_the_words_they_have_alone():
     np.testing.assert_array_equal(words(CELLS, ("a", "b")), [words(CELLS, "a"), words(CELLS, "b")])
+
+
+def splitmix64(state):
+    """The next output, in Python's integers."""
+    z = (state + 0x9E3779B97F4A7C15) % 2**64
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+    return z ^ z >> 31
+
+
+def test_a_word_is_mix13_of_the_product_and_the_key():
+    assert splitmix64(0) == 0xE220A8397B1DCDAF  # the published first output
+    position = int.from_bytes(shake_128(b"positions").digest(8 * 6)[-8:], "little") | 1
+    key = int.from_bytes(blake2b(b"key y", digest_size=8).digest(), "little")
+    word = words(run_of_cells(7, 5, 1), "y")
+    assert word.item() == splitmix64((seed_code(7) * position % 2**64 ^ key) - 0x9E3779B97F4A7C15)
+    assert next_words(word).item() == splitmix64(word.item())
+
+
+@pytest.mark.parametrize(
+    ("mixed", "width"),
+    [(lambda bits: words(as_cells(bits), "y"), 64), (next_words, 64), (lambda seeds: seed_code(seeds) >> 1, 63)],
+    ids=["words", "further words", "seeds"],
+)
+def test_flipping_any_bit_flips_every_bit_half_the_time(mixed, width):
+    inputs = np.random.default_rng(0).integers(2**64, size=4096, dtype=np.uint64)
+    changes = mixed(inputs ^ (np.uint64(1) << np.arange(64, dtype=np.uint64))[:, None]) ^ mixed(inputs)
+    flipped = np.unpackbits(changes.astype("<u8")[..., None].view(np.uint8), axis=2, bitorder="little")[..., :width]
+    assert np.abs(flipped.mean(axis=1) - 0.5).max() < 5 * 0.5 / np.sqrt(len(inputs))
+
+
+def test_an_array_of_seeds_gets_the_codes_they_have_alone():
+    seeds = [*range(100), 2**32, 2**63 - 1, 2**63, 2**63 + 1, 2**64 - 1]
+    assert seed_code(np.array(seeds, np.uint64)).tolist() == [seed_code(seed) for seed in seeds]
+
+
+def test_seeds_that_share_their_low_bits_get_different_odd_codes():
+    seeds = {low + (high << shift) for low in range(20) for high in range(20) for shift in (32, 62, 63, 64, 128, 9999)}
+    codes = {seed_code(seed) for seed in seeds}
+    assert len(codes) == len(seeds)
+    assert all(code % 2 == 1 and code < 2**64 for code in codes)
+
+
+def test_seeds_497544_and_5229302_give_unrelated_samples():
+    world = lyra_dsl.load("regression_discontinuity")
+    first, second = (world.sample(10_000, seed=seed)["x"] for seed in (497544, 5229302))
+    assert abs(np.corrcoef(first, second)[0, 1]) < 4 / np.sqrt(10_000)
+
+
+def test_no_two_rows_of_five_gammas_are_nearly_equal():
+    """A word's low 11 bits pick a gamma's strip. Chance gives 0.0006 pairs that share all five, and a weak mixer 5."""
+    keys = tuple(f"x[{j}]#0" for j in range(5))
+    strips = np.zeros(200 * PAGE, np.uint64)
+    for start in range(0, len(strips), PAGE):
+        for bits in words(run_of_cells(1, start, PAGE), keys):
+            strips[start : start + PAGE] = strips[start : start + PAGE] << 11 | bits & 2047
+    strips.sort()
+    assert np.count_nonzero(strips[1:] == strips[:-1]) == 0

@@ -12,7 +12,7 @@ import numpy as np
 from lyra_dsl.library import LAWS
 from lyra_dsl.library.evaluate import apply
 from lyra_dsl.model import build
-from lyra_dsl.runtime.noise import run_of_cells, words
+from lyra_dsl.runtime.noise import as_cells, level_codes, run_of_cells, seed_code, words
 from lyra_dsl.runtime.variates import uniform
 
 SUMMARIES = {"sum": math.fsum, "count": len, "mean": statistics.fmean, "sd": statistics.stdev, "min": min, "max": max}
@@ -61,8 +61,8 @@ class RowByRow:
     def _bits(self, key, row):
         if len(row) < 2:
             return words(run_of_cells(self.seed, sum(row.values()), 1), key)
-        factors = [words(run_of_cells(0, at, 1), f"level {level.data.name}") for level, at in row.items()]
-        return words(np.prod(np.array(factors) | np.uint64(1), axis=0) * run_of_cells(self.seed, 0, 1), key)
+        factors = [level_codes(level.data.name, at, 1) for level, at in row.items()]
+        return words(as_cells(np.prod(factors, axis=0) * np.uint64(seed_code(self.seed))), key)
 
     def _draw(self, node, row):
         law, bits = LAWS[node.data.law], self._bits(node.data.key, row)
