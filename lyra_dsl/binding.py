@@ -14,8 +14,6 @@ from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library import evaluate
 from lyra_dsl.model import Column, Kind, Model, Node, Param, Table
 from lyra_dsl.model.build import N
-from lyra_dsl.model.build import param as param_node
-from lyra_dsl.model.rewrite import rewritten
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.sampler import Sampler, first_level_is_independent
 
@@ -70,11 +68,7 @@ def rebinds_with_size(model: Model) -> bool:
     if any(N in node.args and node.op != "level" for node in nodes) or N in roots:
         return True
     questions = [node for node in nodes if node.op == "mean"]
-    settled = dict.fromkeys([node for node in nodes if node.op in ("mean", "quantile_of")], param_node("#mean"))
-    return any(
-        N in postorder([node], dependencies) and not first_level_is_independent(rewritten(node.args, settled))
-        for node in questions
-    )
+    return any(N in postorder([node], dependencies) and not first_level_is_independent(node.args) for node in questions)
 
 
 def _groups(model: Model) -> Iterator[list[Param]]:

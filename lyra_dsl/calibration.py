@@ -84,12 +84,23 @@ class _Search:
         # A target that is only approached in the limit seems to hold, but the next step would still be long.
         if inverse is None or (abs(inverse @ trial.gap) > _reach_of_noise(trial, inverse)).any():
             raise self._undetermined()
+        if self._is_on_plateau(trial, inverse):
+            raise self._undetermined()
         if trial.method == "monte_carlo":
             trial = self._refine(trial, inverse)
             errors = np.sqrt(inverse**2 @ (trial.error**2 + trial.gap**2))
         else:
             errors = abs(inverse) @ trial.error
         return [Estimate(float(x), float(error), trial.method) for x, error in zip(trial.point, errors, strict=True)]
+
+    def _is_on_plateau(self, trial: _Trial, inverse: Floats) -> bool:
+        """Whether a short step changes nothing, as between the jumps of a count's quantile."""
+        steps = np.maximum(30 * abs(inverse) @ trial.noise, 1e-6 * np.where(trial.point, abs(trial.point), 1))
+        for axis, sign in itertools.product(range(len(steps)), (1, -1)):
+            moved = self._along(trial, axis, trial.point[axis] + sign * steps[axis])
+            if moved and abs(inverse @ (moved.gap - trial.gap))[axis] < 1e-6 * abs(moved.point - trial.point)[axis]:
+                return True
+        return False
 
     def _measure(self, point: Floats, rough: bool = True) -> _Trial:
         point = np.clip(point, self._low, self._high)

@@ -97,6 +97,13 @@ class Law:
             values[side] = invert(tail[side], *side_shapes)
         return values
 
+    def score(self, x: Node, *shapes: Node) -> Node:
+        """The normal score at which the quantile is x, from the tail that keeps its digits."""
+        if self.name == "normal":
+            return x
+        below, above = self.below(x, *shapes), self.above(x, *shapes)
+        return make("where", make("lt", below, 0.5), make("probit", below), -make("probit", above))
+
     def cdf(self, x: Node, *shapes: Node) -> Node:
         """P(v <= x), for any x."""
         low, high = self.support(*shapes)

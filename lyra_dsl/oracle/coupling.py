@@ -1,26 +1,56 @@
 """Whether a truth depends on how twins share their noise, and not only on each twin's distribution."""
 
+from collections.abc import Sequence
+from itertools import product
+from math import prod
+
 from lyra_dsl.model import Node
 from lyra_dsl.model.walk import postorder
+from lyra_dsl.oracle.algebra.rewrite import canonical
 
 NOTE = "depends on how the twins are coupled, which no experiment can show"
+_MOST_TERMS = 256
+
+Terms = set[frozenset[Node]]
+"""For each term of a value that is multiplied out, the variables that stand together in it."""
 
 
 def depends_on_coupling(mean: Node) -> bool:
-    """True where two versions of one variable meet in anything but a sum."""
+    """True where two versions of one variable meet in one term."""
     value, condition = mean.args[:2]
-    # For each node, the sets of variables that stand together in one of its terms.
-    terms: dict[Node, set[frozenset[Node]]] = {}
+    terms: dict[Node, Terms] = {}
     for node in postorder([value, condition], _written_operands):
-        parts = [terms[arg] for arg in _written_operands(node) if arg.varies]
-        if node.op == "var":
-            terms[node] = {frozenset([node])}
-        elif _is_additive(node):
-            terms[node] = set().union(*parts)
-        else:
-            terms[node] = {frozenset().union(*[term for part in parts for term in part])}
-    seen = frozenset().union(*terms[condition])
-    return any(_has_two_versions(term | seen) for term in terms[value] or [frozenset()])
+        terms[node] = _terms(node, [terms[arg] for arg in _written_operands(node)])
+    return any(map(_has_two_versions, _product([terms[value], _joined([terms[condition]])])))
+
+
+def _terms(node: Node, parts: Sequence[Terms]) -> Terms:
+    match node.op:
+        case "var" if canonical(node).varies:
+            return {frozenset([node])}
+        case "add" | "sub" | "neg" | "check" | "lag" if parts:
+            return set().union(*parts)
+        case "mul":
+            return _product(parts)
+        case "where" | "pick" if parts:
+            return _product([_joined(parts[:1]), set().union(*parts[1:])])
+        case "div" | "lookup" | "aggregate" | "group" if parts and _is_linear_in_first(node):
+            return _product([parts[0], _joined(parts[1:])])
+    return _joined(parts)
+
+
+def _is_linear_in_first(node: Node) -> bool:
+    return node.op in ("div", "lookup") or node.data.name in ("sum", "mean")
+
+
+def _joined(parts: Sequence[Terms]) -> Terms:
+    return {frozenset[Node]().union(*[term for part in parts for term in part])}
+
+
+def _product(factors: Sequence[Terms]) -> Terms:
+    if prod(map(len, factors)) > _MOST_TERMS and sum(len(factor) > 1 for factor in factors) > 1:
+        return _joined(factors)
+    return {frozenset[Node]().union(*choice) for choice in product(*factors)}
 
 
 def contrasts_twins(value: Node) -> bool:
@@ -29,12 +59,6 @@ def contrasts_twins(value: Node) -> bool:
 
 def _written_operands(node: Node) -> tuple[Node, ...]:
     return () if node.op == "var" or not node.varies else node.args[:1] if node.op == "check" else node.args
-
-
-def _is_additive(node: Node) -> bool:
-    if node.op in ("mul", "div"):
-        return sum(arg.varies for arg in node.args) == 1 and (node.op == "mul" or node.args[0].varies)
-    return node.op in ("add", "sub", "neg", "check") or (node.op == "aggregate" and node.data.name in ("sum", "mean"))
 
 
 def _has_two_versions(variables: frozenset[Node]) -> bool:

@@ -20,7 +20,7 @@ from lyra_dsl.oracle.numeric.replay import is_replayed
 from lyra_dsl.oracle.numeric.settle import Effort, NeedsSimulationError, Settlement
 from lyra_dsl.oracle.plan import Approach, Plan, derive
 from lyra_dsl.oracle.question import Given, Question, outside_questions
-from lyra_dsl.oracle.refusals import existence, validity
+from lyra_dsl.oracle.refusals import existence, support, validity
 from lyra_dsl.oracle.rules.expectation import holding_integrals, merge_integrals
 
 _PLANS_KEPT = 8
@@ -112,7 +112,7 @@ class Solver:
 
     def _require_valid(self, mean: Node) -> Sequence[str]:
         question = Question.of(mean)
-        validity.require_in_support(question, self._constants)
+        support.require_in_support(question, self._constants)
         return self.require_valid(mean.args, question.given).steps
 
     def require_valid(self, roots: Sequence[Node], given: Given = ()) -> validity.Cleared:

@@ -4,13 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from lyra_dsl.model import Node, Values
-from lyra_dsl.model.walk import dependencies, numbered_levels, postorder, unwrap
+from lyra_dsl.model import Node, Values, build, make, op_bits
+from lyra_dsl.model.rewrite import rewritten
+from lyra_dsl.model.walk import dependencies, leading_to, numbered_levels, postorder, unwrap
 from lyra_dsl.runtime.errors import CannotSample
 from lyra_dsl.runtime.rows import Array
 from lyra_dsl.sampler.routine import Routine
 from lyra_dsl.sampler.steps import Role, Step, walk
 from lyra_dsl.sampler.translate import Translation
+
+_TRUTHS = ("argument", "mean", "quantile_of", "at_rows")
 
 
 def totals(nodes: Sequence[Node], also: Sequence[Node] = ()) -> Callable[[Values, int], list[Array]]:
@@ -29,6 +32,7 @@ def totals(nodes: Sequence[Node], also: Sequence[Node] = ()) -> Callable[[Values
 
 def first_level_is_independent(nodes: Sequence[Node]) -> Node | None:
     """The level sized by n, if under `nodes` its units share no noise and none reads another's rows, an id or n."""
+    nodes = _with_truths_as_params(nodes)
     everything = postorder(nodes, dependencies)
     level = _sized_by_n(everything)
     numbered = numbered_levels(everything) | {node.over[0] for node in nodes if node.op == "id"}
@@ -44,6 +48,15 @@ def first_level_is_independent(nodes: Sequence[Node]) -> Node | None:
         return level in step.crosses or (step.random and level not in step.levels) or size in step.args
 
     return None if any(map(ties_units, walk([b[node] for node in nodes]))) else level
+
+
+def _with_truths_as_params(roots: Sequence[Node]) -> list[Node]:
+    """Truths and their arguments are the same in all rows. A truth that is called by row reads only what it is given."""
+    unknown = build.param("#truth")
+    while found := [node for node in leading_to(op_bits(*_TRUTHS), roots, dependencies) if node.op in _TRUTHS]:
+        read = {node: node.args[2::2] if node.op == "at_rows" else () for node in found}
+        roots = rewritten(roots, {node: make("add", unknown, *args) for node, args in read.items()})
+    return list(roots)
 
 
 def _sized_by_n(nodes: Sequence[Node]) -> Node | None:

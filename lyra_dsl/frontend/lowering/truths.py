@@ -35,6 +35,9 @@ def question(expr: s.Subscript, scope: Scope) -> Value:
     name = written(expr.target)
     if not scope.may_ask:
         return _as_params(expr, scope)
+    if scope.twin or scope.defining:
+        # Like a param, a population value is that of the actual world in every twin.
+        return question(expr, scope.moved(ACTUAL, expr))
     if len(expr.indices) != (2 if name == "Quantile" else 1):
         form = "Quantile[e, q]" if name == "Quantile" else f"{name}[e]"
         raise WorldError(f"write `{form}`, with any condition after `|`", expr.span, "join conditions with `and`")
@@ -44,8 +47,6 @@ def question(expr: s.Subscript, scope: Scope) -> Value:
         strict=False,
         guard=tuple(part for part in scope.guard if not part.varies),
         local={word: value for word, value in scope.local.items() if given.get(word) is not value},
-        twin=scope.twin - {scope.defining},
-        defining=None,
         draws_per=(build.ROW,) if scope.world.is_flat else None,
     )
     condition = inside.flag(inside.lower(expr.condition), expr.condition.span) if expr.condition else ONE
@@ -66,7 +67,7 @@ def question(expr: s.Subscript, scope: Scope) -> Value:
 
 
 def _as_params(expr: s.Subscript, scope: Scope) -> Value:
-    """In an equation, a population value is a param without a name: of the actual world, and the same in all twins."""
+    """In an equation, a population value is a param without a name."""
     world, stem = scope.world, f"{scope.owner}.{written(expr.target)}"
 
     def as_param(definition: Node) -> Node:

@@ -66,10 +66,7 @@ def landmarks_of(node: Node, feeds_sharp: bool) -> Iterator[Landmark]:
         case (("sin" | "cos"), (angle,)) if feeds_sharp:
             yield _lattice(angle / math.pi + (0.5 if node.op == "sin" else 0))
         case "at_score", (score, *shapes) if is_step(node):
-            law = LAWS[node.data.law]
-            below, above = law.below(LEVEL, *shapes), law.above(LEVEL, *shapes)
-            edge = make("where", make("lt", below, 0.5), make("probit", below), -make("probit", above))
-            yield Sharp(make("add", score, *shapes), node, score - edge)
+            yield Sharp(make("add", score, *shapes), node, score - LAWS[node.data.law].score(LEVEL, *shapes))
         case op, (value,) if op in _SPANS:
             yield Soft(value, _SPANS[op])
 

@@ -126,10 +126,18 @@ def _typical_size(size: tuple[float, float]) -> float:
     return max(sum(size) / 2, 1) if size[1] - size[0] < 1e6 else _UNKNOWN_SIZE
 
 
+def _levels_read_by_id(roots: Sequence[Node], nodes: Sequence[Node]) -> set[Node]:
+    """Those whose ids are used as numbers, or are drawn or computed to name a row."""
+    levels = numbered_levels(nodes) | {root.over[0] for root in roots if root.op == "id"}
+    levels |= {node.args[2].over[0] for node in nodes if node.op in ("lookup", "choice")}
+    grouped = [pair for node in nodes if node.op == "aggregate" for pair in zip(node.over, node.args[2:], strict=True)]
+    return levels | {level for level, ids in grouped if ids is not build.level_id(level)}
+
+
 def _in_copies(roots: Sequence[Node], nodes: Sequence[Node]) -> list[Node] | None:
     """Many independent worlds as one, by crossing all that is random with one more level."""
     ragged = {node for node in nodes if node.op == "level" and any(level.args[0].varies for level in node.levels)}
-    if not ragged.isdisjoint(numbered_levels(nodes)):
+    if not ragged.isdisjoint(_levels_read_by_id(roots, nodes)):
         return None  # such ids would run on from one copy to the next
 
     def change(node: Node, args: list[Node], over: list[Node]) -> tuple[list[Node], list[Node]]:

@@ -9,7 +9,7 @@ from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library import Ranges
 from lyra_dsl.library.intervals import NEVER, Interval, absolute
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import ONE, Kind, Node, build, make, op_bits
+from lyra_dsl.model import ONE, Node, build, make, op_bits
 from lyra_dsl.model.walk import dependencies, find, leading_to, postorder
 from lyra_dsl.oracle.algebra.rewrite import is_pointwise
 from lyra_dsl.oracle.memory import Memory
@@ -143,17 +143,3 @@ def _pilot(checks: Checks, constants: Constants, rows: int) -> int:
         runs.run(range(count))
         sampled += int(count * runs.rows)
     return sampled
-
-
-def require_in_support(question: Question, constants: Constants) -> None:
-    ranges = Ranges(constants.values)
-    for variable, value in question.given:
-        low, high = ranges.of(variable)
-        slack = 1e-12 * max(abs(bound) for bound in (low, high, 0) if np.isfinite(bound))
-        values = np.atleast_1d(constants.at(value))
-        is_possible = (values >= low - slack) & (values <= high + slack)
-        is_possible &= (values == np.round(values)) | (variable.kind == Kind.REAL)
-        if not is_possible.all():
-            name = (variable.over[0] if variable.op == "id" else variable).data.name
-            message = f"`{name}` is never {values[~is_possible][0]:.6g}, so this condition has probability zero"
-            raise WorldError(message, question.span)

@@ -1,7 +1,8 @@
 """Aggregates as seen from a typical row: its own term, and something that stands for the other rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
+from itertools import count
 
 from lyra_dsl.model import ONE, ZERO, Node, build, const, make
 from lyra_dsl.model.build import Summary
@@ -24,9 +25,17 @@ class Others(Enum):
     WRITTEN_OUT = "wrote out every row of a group"
 
 
+def _fresh_label(name: str, address: Address) -> str:
+    """For the row that a sum runs over. An address also lists the labels that the enclosing sums have bound."""
+    return next(label for depth in count(1) if (label := f"{OTHER} {name} {depth}") not in address)
+
+
 class Flattener(Addresser):
-    def __init__(self, roots: Sequence[Node], facts: Facts, others: Others) -> None:
-        super().__init__(roots, facts)
+    """`levels` are those of the typical row."""
+
+    def __init__(self, roots: Sequence[Node], levels: Iterable[Node], facts: Facts, others: Others) -> None:
+        super().__init__([*roots, *levels], facts)
+        self._own_levels = {level.data.name: level for level in levels}
         self._others = others
         self._needed_others = False
 
@@ -78,7 +87,11 @@ class Flattener(Addresser):
         if level.data.name in self.positions:
             return range(self.positions[level.data.name])
         size = self.facts.count(self.at(level.args[0], address))
-        if size is None or not 0 < size <= _MOST_WRITTEN_OUT:
+        if (
+            size is None
+            or not 0 < size <= _MOST_WRITTEN_OUT
+            or self._own_levels.get(level.data.name, level) is not level
+        ):
             raise EntangledError(f"the rows of `{level.data.name}` act on each other")
         return [OWN, *[f"row {number}" for number in range(1, size)]]
 
@@ -88,15 +101,18 @@ class Flattener(Addresser):
         level, name = inner[0], inner[0].data.name
 
         def term(label: int | str) -> Node:
-            return self._sum(value, inner[1:], {**address, name: label})
+            bound = {str(label): ""} if str(label).startswith(OTHER) else {}
+            return self._sum(value, inner[1:], {**address, name: label, **bound})
 
         if name in self.positions:
             return add(*map(term, self._labels(level, address)))
-        size, other = self.at(level.args[0], address), term(OTHER)
-        private = [key for key in self.keys_behind(other) if f"{name}={OTHER}" in key]
-        if not private:
+        label = _fresh_label(name, address)
+        size, other = self.at(level.args[0], address), term(label)
+        if not (private := self.keys_of_row(other, label)):
             return mul(size, other)
         self._needed_others = True
+        if self._own_levels.get(name, level) is not level:
+            raise EntangledError(f"the twins have different rows of `{name}`")
         if self._others is Others.WRITTEN_OUT:
             return add(*map(term, self._labels(level, address)))
         if address.get(name, OWN) != OWN:
@@ -108,15 +124,15 @@ class Flattener(Addresser):
             raise EntangledError(f"a group of `{name}` may be empty")
         return add(term(OWN), self._counted(other, private, subtract(size, ONE)))
 
-    def _counted(self, other: Node, private: Sequence[str], count: Node) -> Node:
+    def _counted(self, other: Node, private: set[str], trials: Node) -> Node:
         coins = [node for node in random_nodes([other]) if node.op == "chance" and node.args[0].data.key in private]
         # A stand-in for `Complete` is no independent coin.
         coin = coins[0] if len(coins) == 1 else None
         if coin and not self.is_stand_in(coin.args[0]) and not guard_of(coin, coin, [other], self.facts):
             heads, tails = substitute(other, {coin: ONE}), substitute(other, {coin: ZERO})
-            if not set(private) & set().union(*map(self.keys_behind, (heads, tails, coin.args[1]))):
-                hits = self.stand_in(coin.args[0], self.tag(coin, count), "binomial", [count, coin.args[1]], True)
-                return add(mul(count, tails), mul(hits, subtract(heads, tails)))
+            if not private & self.keys_behind(heads, tails, coin.args[1]):
+                hits = self.stand_in(coin.args[0], self.tag(coin, trials), "binomial", [trials, coin.args[1]], True)
+                return add(mul(trials, tails), mul(hits, subtract(heads, tails)))
         raise EntangledError("rows act on each other through more than a count")
 
     def resolved(self, flat: Node, may_be_linear: bool) -> Node:

@@ -1,7 +1,7 @@
 """Conditions on variables that have given values, by Bayes' rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from lyra_dsl.diagnostics import Span, WorldError
@@ -15,9 +15,10 @@ from lyra_dsl.oracle.algebra.guards import guard_of
 from lyra_dsl.oracle.algebra.isolate import isolate
 from lyra_dsl.oracle.algebra.noise import draws_by_key, noise_of, random_nodes, random_operands
 from lyra_dsl.oracle.algebra.rewrite import canonical, substitute
-from lyra_dsl.oracle.question import Question
+from lyra_dsl.oracle.question import Given, Question
 
 _MOST_BRANCHES = 16
+_TYPED = 1e-5
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,27 @@ class Evidence:
     name: str
     equation: Node
     value: Node
+    is_derived: bool = False  # from the values of other continuous variables, which may have been typed rounded
+
+    def flag(self) -> Node:
+        """That a discrete equation has the value. Where the other arguments decide it, five digits will do."""
+        if self.equation.varies or self.equation.kind != Kind.REAL or not self.is_derived:
+            return flags.equal(self.equation, self.value)
+        slack = _TYPED * (make("abs", self.value) + _TYPED)
+        return canonical(make("le", make("abs", self.equation - self.value), slack))
+
+
+def evidence_of(given: Given, equations: Sequence[Node]) -> list[Evidence]:
+    """`equations` are the given variables' own, in one kind of row."""
+    continuous = {variable for variable, _ in given if not is_discrete(variable)}
+
+    def is_derived(variable: Node) -> bool:
+        return len(continuous) > (variable in continuous) and not continuous.isdisjoint(postorder(variable.args))
+
+    return [
+        Evidence(variable.data.name, equation, canonical(value), is_derived(variable))
+        for (variable, value), equation in zip(given, equations, strict=True)
+    ]
 
 
 def _cannot_condition(name: str, why: str, span: Span | None) -> WorldError:
@@ -66,17 +88,29 @@ def _take_in(case: Case, facts: Facts, is_alone: bool, may_branch: bool, span: S
     """Takes in the last piece of evidence, or splits the case at a branch of its equation."""
     value, weight, (*rest, item), taken = case
     if is_discrete(item.equation):
-        return [Case(value, mul(weight, flags.equal(item.equation, item.value)), rest, (*taken, item))]
-    if solved := _solve(item, noise_of(value, *[other.equation for other in rest]), facts):
+        return [Case(value, mul(weight, item.flag()), rest, (*taken, item))]
+    if solved := solved_for_draw(item, noise_of(value, *[other.equation for other in rest]), facts):
         draw, solution, density = solved
         if is_alone:
             density = mul(*[factor for factor in factors_of(density) if factor.varies or factor.kind == Kind.FLAG])
-        return [_replaced(Case(value, weight, rest, (*taken, item)), {draw: solution}, density)]
+        return [given_draw(Case(value, weight, rest, (*taken, item)), draw, solution, density)]
     if not may_branch or not (branching := _branching(item.equation, facts)):
         why = "it shares noise with the rest, and its equation can't be solved for a draw"
         raise _cannot_condition(item.name, why, span)
     node, flag, then, otherwise = branching
     return [_replaced(case, {node: then}, flag), _replaced(case, {node: otherwise}, flags.complement(flag))]
+
+
+def given_draw(case: Case, draw: Node, value: Node, density: Node) -> Case:
+    """The case where a continuous draw has this value. That fixes each draw of its noise, such as a copula's."""
+    fixed, roots = {draw: value}, [case.value, case.weight, *[item.equation for item in case.evidence]]
+    if coupled := [other for other in draws_by_key(roots).get(draw.data.key, ()) if other is not draw]:
+        score = canonical(LAWS[draw.data.law].score(value, *draw.args))
+        for other in coupled:
+            shapes = [substitute(shape, fixed) for shape in other.args]
+            fixed[other] = canonical(make("at_score", score, *shapes, data=LAWS[other.data.law].noise()))
+    evidence = [replace(e, is_derived=True) if noise_of(e.equation) & noise_of(draw) else e for e in case.evidence]
+    return _replaced(case._replace(evidence=evidence), fixed, density)
 
 
 def _branching(equation: Node, facts: Facts) -> tuple[Node, Node, Node, Node] | None:
@@ -88,7 +122,7 @@ def _branching(equation: Node, facts: Facts) -> tuple[Node, Node, Node, Node] | 
 
 
 def _replaced(case: Case, new: dict[Node, Node], factor: Node) -> Case:
-    evidence = [Evidence(e.name, substitute(e.equation, new), e.value) for e in case.evidence]
+    evidence = [replace(e, equation=substitute(e.equation, new)) for e in case.evidence]
     return Case(substitute(case.value, new), mul(factor, substitute(case.weight, new)), evidence, case.taken)
 
 
@@ -103,7 +137,7 @@ def _atoms_first(cases: Sequence[Case], span: Span | None) -> list[tuple[Node, N
     rows = []
     for case in cases:
         own = {item.name for item in case.taken if item in continuous}
-        misses = [flags.complement(flags.equal(atom.equation, atom.value)) for atom in atoms if atom.name in own]
+        misses = [flags.complement(atom.flag()) for atom in atoms if atom.name in own]
         rows.append((case.value, mul(case.weight, *misses)))
     return rows
 
@@ -135,7 +169,7 @@ def is_discrete(node: Node) -> bool:
     return not any(part.op in ("draw", "stratified", "feedback") and part.kind == Kind.REAL for part in smooth)
 
 
-def _solve(item: Evidence, wanted: int, facts: Facts) -> tuple[Node, Node, Node] | None:
+def solved_for_draw(item: Evidence, wanted: int, facts: Facts) -> tuple[Node, Node, Node] | None:
     """A draw that the evidence fixes, its value, and the evidence's density. A draw that nothing else wants is best."""
     draws = [alike[0] for alike in reversed(draws_by_key([item.equation]).values()) if len(alike) == 1]
     for draw in sorted(draws, key=lambda draw: bool(noise_of(draw) & wanted)):

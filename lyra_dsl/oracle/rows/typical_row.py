@@ -2,8 +2,12 @@
 
 An address labels each level. A whole number is that very position: periods that lags run along, and short levels whose
 ids matter. Text stands for any one of a level's exchangeable rows. Each draw gets a key for its address.
+
+Draws with different keys are then taken to be independent. That holds for different rows, but a row that is looked up
+may be any row, so `require_independent` must pass everything that a mean reads before the mean is taken.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -19,7 +23,7 @@ from lyra_dsl.oracle.algebra.rewrite import canonical, is_pointwise, rebuilt
 
 Address = Mapping[str, int | str]
 
-OWN, OTHER = "own", "other"
+OWN, OTHER, LOOKED_UP = "own", "other", "?"
 _MOST_PERIODS = 2_000
 _MOST_LOOKUPS = 200
 _MOST_IDS = 12
@@ -32,9 +36,19 @@ class EntangledError(Exception):
 
 class _Origin(NamedTuple):
     key: str
-    is_own_row: bool
+    labels: tuple[str, ...]  # of its address, apart from positions
     is_alone: bool  # no other draw of the key may be read: it may be the same row, or rule this one's value out
     is_count: bool = False  # of the other rows of a group, so only the typical row's own draw may be read too
+
+    @property
+    def is_own_row(self) -> bool:
+        return not any(label.startswith(OTHER) for label in self.labels)
+
+
+def resized_levels(nodes: Iterable[Node]) -> set[str]:
+    """The names of the levels whose rows differ between the twins among these nodes."""
+    counts = Counter(node.data.name for node in nodes if node.op == "level")
+    return {name for name, count in counts.items() if count > 1}
 
 
 class Addresser:
@@ -54,11 +68,12 @@ class Addresser:
     def _positions(self, nodes: Sequence[Node]) -> dict[str, int]:
         """The size of each level whose rows are taken one by one."""
         lagged = {node.over[0] for node in nodes if node.op == "lag"}
+        resized = resized_levels(nodes)
         positions = {}
         for level in build.in_order(lagged | numbered_levels(nodes)):
             is_plain = level.data.ordered or not level.over
             size = canonical(level.args[0])
-            if not is_plain or size.varies or (size is build.N and level not in lagged):
+            if not is_plain or size.varies or level.data.name in resized or (size is build.N and level not in lagged):
                 continue
             if (count := self.facts.count(size)) and count <= (_MOST_PERIODS if level in lagged else _MOST_IDS):
                 positions[level.data.name] = count
@@ -91,16 +106,20 @@ class Addresser:
         return known[root]
 
     def draw(self, law: str, key: str, shapes: Sequence[Node], levels: Iterable[Node], address: Address) -> Node:
-        place = ",".join(f"{level.data.name}={address[level.data.name]}" for level in build.in_order(levels))
-        self._has_ties |= "?" in place
-        self._origins.setdefault(f"{key}@{place}", _Origin(key, f"={OTHER}" not in place, "?" in place))
-        return make("draw", *shapes, data=LAWS[law].noise(f"{key}@{place}"))
+        own = {level.data.name: address[level.data.name] for level in build.in_order(levels)}
+        source = f"{key}@" + ",".join(f"{name}={label}" for name, label in own.items())
+        if source not in self._origins:
+            labels = tuple(label for label in own.values() if isinstance(label, str))
+            self._origins[source] = _Origin(key, labels, is_alone=any(label in self._looked_up for label in labels))
+            self._has_ties |= self._origins[source].is_alone
+        return make("draw", *shapes, data=LAWS[law].noise(source))
 
     def require_independent(self, *flat: Node) -> None:
+        """Raises unless the draws of these nodes, and those that chose the rows that they look up, are independent."""
         if not self._has_ties:
             return
         by_key: dict[str, list[_Origin]] = {}
-        for source in keys_in(noise_of(*flat)):
+        for source in self.keys_behind(*flat):
             by_key.setdefault(self._origins[source].key, []).append(self._origins[source])
         for uses in by_key.values():
             away = [use for use in uses if not use.is_own_row]
@@ -120,14 +139,20 @@ class Addresser:
         self._origins[source] = origin._replace(is_count=True) if is_count else origin._replace(is_alone=True)
         return make("draw", *shapes, data=LAWS[law].noise(source))
 
-    def keys_behind(self, flat: Node) -> set[str]:
-        """The keys of its draws, and of those that chose the rows that it looks up."""
-        keys = set(keys_in(noise_of(flat)))
+    def keys_behind(self, *flat: Node) -> set[str]:
+        """The keys of their draws, and of those that chose the rows that they look up."""
+        keys = set(keys_in(noise_of(*flat)))
+        labels = {label for key in keys for label in self._origins[key].labels}
         # An id can only come from an earlier lookup.
         for label, ids in reversed(self._looked_up.items()):
-            if any(label in key for key in keys):
-                keys.update(keys_in(noise_of(ids)))
+            if label in labels:
+                keys.update(choosing := keys_in(noise_of(ids)))
+                labels.update(*[self._origins[key].labels for key in choosing])
         return keys
+
+    def keys_of_row(self, flat: Node, label: str) -> set[str]:
+        """Those of `keys_behind` that belong to the row with this label."""
+        return {key for key in self.keys_behind(flat) if label in self._origins[key].labels}
 
     def is_stand_in(self, draw: Node) -> bool:
         return self._origins[draw.data.key].is_alone
@@ -189,7 +214,7 @@ class Addresser:
             return add(
                 *[mul(hit, self.at(value, {**address, name: k})) for k, hit in enumerate(hits) if hit is not ZERO]
             )
-        label = f"?{self.tag(ids)}"
+        label = f"{LOOKED_UP}{self.tag(ids)}"
         self._looked_up[label] = ids
         if len(self._looked_up) > _MOST_LOOKUPS:
             raise EntangledError("it reaches friends of friends, too many to write out")

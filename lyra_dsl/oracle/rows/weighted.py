@@ -13,7 +13,7 @@ from lyra_dsl.oracle.algebra.noise import noise_of
 from lyra_dsl.oracle.algebra.rewrite import canonical, is_pointwise
 from lyra_dsl.oracle.question import Question
 from lyra_dsl.oracle.rows.aggregates import Flattener, Others
-from lyra_dsl.oracle.rows.conditioning import Case, Evidence, condition
+from lyra_dsl.oracle.rows.conditioning import Case, condition, evidence_of
 from lyra_dsl.oracle.rows.typical_row import OWN, Address
 
 
@@ -35,12 +35,7 @@ def weighted_rows(question: Question, facts: Facts, others: Others) -> tuple[lis
     )
     parts = _Parts(collected(value), flag, equations)
     kinds, weighs_rows, steps = _kinds_of_row(parts, question.rows.levels, known, facts, others)
-
-    def evidence(kind: _Parts) -> list[Evidence]:
-        pairs = zip(given, kind.equations, strict=True)
-        return [Evidence(variable.data.name, equation, known[variable]) for (variable, _), equation in pairs]
-
-    cases = [Case(kind.value, kind.weight, evidence(kind)) for kind in kinds]
+    cases = [Case(kind.value, kind.weight, evidence_of(given, kind.equations)) for kind in kinds]
     rows = condition(cases, facts, weighs_rows, question.span)
     steps += ["conditioned on the arguments"] if given else []
     return [(facts.prune(value), facts.prune(weight)) for value, weight in rows], steps
@@ -54,7 +49,7 @@ def _kinds_of_row(
     sizes = [canonical(level.args[0], known) for level in levels]
     if all(is_pointwise(node) for node in postorder(nodes) if node.varies) and not any(size.varies for size in sizes):
         return [parts._replace(weight=as_flag(parts.weight))], False, []
-    flattener = Flattener([*nodes, *sizes], facts, others)
+    flattener = Flattener([*nodes, *sizes], levels, facts, others)
     addresses = list(flattener.addresses(levels, OWN))
     weighs_rows = len(addresses) > 1 and _depends_on_position([*parts.equations, *sizes])
     counted = [
@@ -62,13 +57,13 @@ def _kinds_of_row(
         for address in addresses
         if (kind := _at(address, parts, flattener))
     ]
+    for kind, count in counted:
+        flattener.require_independent(kind.value, kind.weight, *kind.equations, count)
     # A count that is independent of the rest cancels, but only if it does so at every address.
     if weighs_rows or not all(_cancels(count, kind, facts) for kind, count in counted):
         kinds = [kind._replace(weight=mul(kind.weight, count)) for kind, count in counted]
     else:
         kinds = [kind for kind, _ in counted]
-    for kind in kinds:
-        flattener.require_independent(kind.value, kind.weight, *kind.equations)
     return kinds, weighs_rows, flattener.steps()
 
 
