@@ -23,10 +23,25 @@ _STORES = {"float": np.float64, "int": np.int64, "boxed": np.int64, "presence": 
 
 @cache
 def _pandas() -> ModuleType:
-    import pandas.api.internals
+    import pandas
 
     module: ModuleType = pandas
     return module
+
+
+@cache
+def _from_blocks() -> Any:
+    """pandas' own way to take arrays as they are, or None before its version 3."""
+    try:
+        from pandas.api.internals import create_dataframe_from_blocks
+    except ImportError:
+        return None
+    return create_dataframe_from_blocks
+
+
+def _unshared(index: Any) -> Any:
+    """An index whose name and values a caller may change. From pandas 3, no one can write through a view."""
+    return index.view() if _from_blocks() else index.copy(deep=True)
 
 
 class Layout:
@@ -70,7 +85,10 @@ class Layout:
         if self.labels or self.nullable:
             parts += self._dressed(self._each(stores))
         index = pd.RangeIndex.from_range(range(parts[0][0].shape[-1]))
-        return pd.api.internals.create_dataframe_from_blocks(parts, index, self._header.view())
+        if from_blocks := _from_blocks():
+            return from_blocks(parts, index, _unshared(self._header))
+        arrays = {at: part[row] if part.ndim == 2 else part for part, places in parts for row, at in enumerate(places)}
+        return pd.DataFrame({name: arrays[at] for at, name in enumerate(self.names)}, index)
 
     def batches(self, stage: Blocks) -> Iterator[range]:
         """Runs of blocks, for `columns` or `frame`, that make up the table in order."""
@@ -83,7 +101,7 @@ class Layout:
 
     @cached_property
     def _categories(self) -> dict[str, Any]:
-        return {name: _pandas().CategoricalDtype(labels) for name, labels in self.labels.items()}
+        return {name: _pandas().Index(labels) for name, labels in self.labels.items()}
 
     def _dressed(self, results: list[Array]) -> Iterator[tuple[Any, Array]]:
         """Marks what is missing, and gives each boxed column as one of pandas' own arrays, with its place."""
@@ -91,7 +109,8 @@ class Layout:
         for at, (name, values) in enumerate(zip(self.names, results, strict=False)):
             if name in self.labels:
                 codes = select(presence[name], values, -1) if name in presence else values
-                labelled = _pandas().Categorical.from_codes(codes, dtype=self._categories[name], validate=False)
+                dtype = _pandas().CategoricalDtype(_unshared(self._categories[name]))
+                labelled = _pandas().Categorical.from_codes(codes, dtype=dtype, validate=False)
                 yield labelled, np.array([at])
             elif name in presence and values.dtype.kind == "f":
                 values[:] = select(presence[name], values, np.nan)
