@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from lyra_dsl.compiled import Compiled
-from lyra_dsl.diagnostics import WorldError, did_you_mean
+from lyra_dsl.diagnostics import WorldError, did_you_mean, printable
 from lyra_dsl.model import Estimand
 from lyra_dsl.oracle import Oracle
 from lyra_dsl.oracle.estimate import Estimate, Method, Progress
@@ -106,7 +106,21 @@ class GroundTruth(Mapping[str, Any]):
         return [*super().__dir__(), *self._entries]
 
     def __repr__(self) -> str:
-        return f"<GroundTruth of {self._compiled.model.name}: {', '.join(self._entries) or 'no entries'}>"
+        """The values, which are computed for it, so that a notebook or `print` shows them."""
+        width = max(map(len, self), default=0)
+        lines = [f"  {name:<{width}}  {printable(self._shown(name))}" for name in self] or ["  no entries"]
+        return "\n".join([f"GroundTruth of {printable(self._compiled.model.name)}", *lines])
+
+    def _shown(self, name: str) -> str:
+        try:
+            answer = self[name]
+            if isinstance(answer, TruthFunction):
+                return f"a function, {answer.signature}" + (f" = {answer.formula}" if answer.formula else "")
+        except WorldError as error:
+            return f"refused: {error.diagnostics[0].message}"
+        digits = 6 if answer.method == "monte_carlo" else 12
+        spread = f" +- {answer.error:.2g}" if answer.error else ""
+        return "; ".join([f"{answer.value:.{digits}g}{spread} ({answer.method})", *answer.notes])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GroundTruth, (self._compiled, *self._options)

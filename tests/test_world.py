@@ -1,3 +1,4 @@
+import contextlib
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -173,3 +174,25 @@ def test_a_function_takes_labels():
 def test_one_question_is_never_given_the_answer_to_another():
     world = lyra_dsl.loads("outcomes:\n  y: Normal(1, 1)\n")
     assert [world.ground_truth().eval(f"E[{k}*y]").value for k in range(60)] == list(range(60))
+
+
+def test_changing_a_sample_in_place_leaves_later_ones_alone():
+    world = lyra_dsl.loads("outcomes:\n  plan: Categorical([0.5, 0.5], labels=[free, paid])\n  y: Normal(0, 1)")
+    changed, expected = world.sample(9, seed=1), world.sample(9, seed=1).to_csv()
+    for index in (changed.plan.cat.categories, changed.columns, changed.index):
+        index.name = "changed"
+        for values in (index.values, index.array, np.asarray(index)):
+            with contextlib.suppress(ValueError):  # read-only, from pandas 3
+                values[0] = index[1]
+    later = world.sample(9, seed=1)
+    assert later.to_csv() == expected
+    assert later.plan.cat.categories.name is later.columns.name is None
+
+
+def test_a_ground_truth_shows_each_value_function_and_refusal():
+    more = "  cate(x): E[y(treat=1) - y(treat=0)]\n  odd: E[1/x]\n  share: E[sigmoid(x^3)]"
+    _, ate, cate, odd, share = repr(loads(LINEAR + more).ground_truth()).split("\n")
+    assert ate.split() == ["ate", "2", "(exact)"]
+    assert cate.endswith("cate(x) = effect")
+    assert "refused" in odd
+    assert float(share.split()[1]) == pytest.approx(0.5)

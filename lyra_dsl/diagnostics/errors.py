@@ -1,13 +1,17 @@
 """The one exception that users see."""
 
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
 from typing import Any, Self
 
 from lyra_dsl.diagnostics.excerpt import excerpt, gutter_width, printable, sentence
 from lyra_dsl.diagnostics.span import Span
 
 MOST_SHOWN = 100
+_PACKAGE = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +50,13 @@ class WorldError(Exception):
         if hidden := len(self.diagnostics) - len(shown):
             shown.append(f"... and {hidden:,} more")
         return "\n\n".join(shown)
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows: the caller's line and the mistake, without the frames of the compiler."""
+        frames = traceback.extract_tb(self.__traceback__)
+        theirs = list(takewhile(lambda frame: not Path(frame.filename).is_relative_to(_PACKAGE), frames))
+        called = [f"In {frame.name}, line {frame.lineno}: {printable(frame.line or '')}" for frame in theirs[-1:]]
+        return [*called, f"WorldError: {self}"]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).of, (self.diagnostics,)
