@@ -4,19 +4,21 @@ import atexit
 import gc
 import signal
 import sys
-from typing import Any
 
-from lyra_dsl.cli.app import compiler, lyra
+from lyra_dsl.cli.app import compiler, failures_reported, lyra
+from lyra_dsl.cli.terminal import prepare_streams
 
 
 def main() -> None:
     _prepare()
-    lyra(prog_name="lyra")
+    with failures_reported():  # help and the version are printed outside any command
+        lyra(prog_name="lyra")
 
 
 def compile_main() -> None:
     _prepare()
-    compiler(prog_name="lyra-compile")
+    with failures_reported():
+        compiler(prog_name="lyra-compile")
 
 
 def _prepare() -> None:
@@ -25,6 +27,4 @@ def _prepare() -> None:
     atexit.register(gc.freeze)
     # Leave by an exception, so that a half-written file is removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    streams: list[Any] = [sys.stdout, sys.stderr]
-    for stream in streams:
-        stream.reconfigure(errors="replace")
+    prepare_streams()

@@ -1,10 +1,10 @@
 """The list of commands, and what all of them do about failure."""
 
-import functools
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
@@ -48,29 +48,26 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def _guarded(command: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(command)
-    def run(**options: Any) -> None:
+@contextmanager
+def failures_reported() -> Iterator[None]:
+    try:
         try:
-            try:
-                command(**options)
-            finally:
-                sys.stdout.flush()
-        except WorldError as error:
-            print_error(error)
-            raise typer.Exit(BAD_INPUT) from None
-        except MemoryError:
-            print_error(WorldError("out of memory", hint="try a smaller n"))
-            raise typer.Exit(BAD_INPUT) from None
-        except OSError as error:
-            # Python flushes standard output again on its way out.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            if isinstance(error, BrokenPipeError):
-                raise typer.Exit(_CLOSED_PIPE) from None
-            print_error(WorldError(f"{error.filename or 'standard output'}: {error.strerror or error}"))
-            raise typer.Exit(BAD_INPUT) from None
-
-    return run
+            yield
+        finally:
+            sys.stdout.flush()
+    except WorldError as error:
+        print_error(error)
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        print_error(WorldError("out of memory", hint="try a smaller n"))
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        # Python flushes standard output again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(_CLOSED_PIPE)
+        print_error(WorldError(f"{error.filename or 'standard output'}: {error.strerror or error}"))
+        sys.exit(BAD_INPUT)
 
 
 def _application() -> typer.Typer:
@@ -108,5 +105,5 @@ def _lyra(
 
 
 for _name, _command in _COMMANDS.items():
-    lyra.command(_name, cls=_Command)(_guarded(_command))
-compiler.command(cls=_Command, no_args_is_help=True)(_guarded(compile_world))
+    lyra.command(_name, cls=_Command)(failures_reported()(_command))
+compiler.command(cls=_Command, no_args_is_help=True)(failures_reported()(compile_world))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lyra_dsl.cli.options import Json, Params, Size, WorldName, open_world, refuse_overwriting
+from lyra_dsl.cli.options import Json, Params, Size, WorldName, check_output, open_world
 from lyra_dsl.cli.terminal import err, print_json, progress, styled
 
 
@@ -22,8 +22,8 @@ def compile_world(
     from lyra_dsl.cli import overview, records
     from lyra_dsl.files import write_text
 
-    if output:
-        refuse_overwriting(output, world)
+    if output is not None:
+        check_output(output, world, "the sampler as Python", [".py"])
     loaded = open_world(world, params, n)
     first_rows = overview.first_rows(loaded)
     if not as_json:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.diagnostics import WorldError, printable
 
 if TYPE_CHECKING:
     from lyra_dsl.world import World
@@ -23,7 +24,7 @@ def _size(text: str) -> int:
     value = parse_value(str(text).replace("_", ""))
     if isinstance(value, str | bool) or value != int(value):
         several = ". To compare sizes, use `lyra certify --grid n=40,80`" if "," in str(text) else ""
-        raise typer.BadParameter(f"it must be a whole number, such as 2000 or 1e6, not {text}{several}")
+        raise typer.BadParameter(f"it must be a whole number, such as 2000 or 1e6, not {printable(text)}{several}")
     return int(value)
 
 
@@ -72,8 +73,18 @@ def open_world(world: str, params: list[str] | None, n: int | None) -> World:
     return load(world, **overrides(params, n))
 
 
-def refuse_overwriting(output: str, world: str) -> None:
+def check_output(output: str, world: str, what: str, suffixes: Sequence[str]) -> None:
+    """Refuses a name that promises another kind of file. One with no suffix, such as /dev/stdout, promises nothing."""
     if Path(output).suffix.lower() in (".yaml", ".yml") or (
         Path(output).resolve() == Path(world).resolve() and Path(world).exists()
     ):
         raise WorldError(f"-o {output} would write over a world file", hint="choose another name")
+    if output in ("", "-") or Path(output).suffix.lower() not in ("", *suffixes):
+        raise WorldError(f"-o writes {what}, so it must name a {suffixes[0]} file, not `{output}`", hint=_hint(output))
+
+
+def _hint(output: str) -> str | None:
+    suffix = Path(output).suffix.lower()
+    if suffix in (".csv", ".parquet", ".r", ".do", ".sas", ".jl"):
+        return "for data that any language can read, use `lyra sample WORLD -o data.csv`"
+    return "for JSON, add --json to `lyra compile` and redirect its output" if suffix == ".json" else None

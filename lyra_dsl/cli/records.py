@@ -28,17 +28,20 @@ def of_structure(world: World) -> dict[str, Any]:
     return {"description": world.description, "variables": variables, "columns": columns, "roles": world.roles}
 
 
+def of_blind_sample(world: World) -> dict[str, Any]:
+    """Nothing that leads to a truth. A seed gives the noise back, and a hash gives the params to anyone who guesses."""
+    return {"format": 1, "version": __version__, "n": world.n}
+
+
 def of_sample(world: World, seed: int, **request: object) -> dict[str, Any]:
-    """Enough to draw the sample again. Params that the oracle found are left out, since they may be truths."""
+    """Enough to draw the sample again."""
     found = world.compiled.model.params
     params = {name: value for name, value in world.params.items() if found[name].origin == "given"}
     return {
-        "format": 1,
-        "version": __version__,
+        **of_blind_sample(world),
         "world": world.name,
         "spec_hash": world.fingerprint,
         "params": _finite(params | dict(world.compiled.program.overrides)),
-        "n": world.n,
         "seed": seed,
         **{option: value for option, value in request.items() if value},
     }

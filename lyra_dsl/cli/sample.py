@@ -26,6 +26,9 @@ def sample(
     rows: Annotated[
         list[str] | None, typer.Option("--rows", metavar="LEVEL", help="The levels of the rows, or a table's name.")
     ] = None,
+    provenance: Annotated[
+        bool, typer.Option("--provenance", help="Record the world, params and seed in a .parquet file.")
+    ] = False,
     params: Params = None,
     n: Size = None,
 ) -> None:
@@ -35,9 +38,13 @@ def sample(
     from lyra_dsl.files import replacing
     from lyra_dsl.frontend.lowering.requests import spelled
 
-    suffix = Path(output).suffix.lower() if output else ".csv"
+    suffix = Path(output).suffix.lower() if output is not None else ".csv"
     if suffix not in (".csv", ".parquet"):
         raise WorldError(f"-o must name a .csv or .parquet file, not `{output}`")
+    if provenance and suffix != ".parquet":
+        raise WorldError(
+            "--provenance needs a .parquet file, since CSV has no place for it", hint="add -o FILE.parquet"
+        )
     loaded, chosen = open_world(world, params, n), arguments.seed(seed)
     settings = parse_pairs(do, "--do")
     request = spelled(rows, settings, include or ())
@@ -51,6 +58,6 @@ def sample(
                     tables.write_csv(batches, file)
                 else:
                     record = records.of_sample(loaded, chosen, do=settings, include=include, rows=",".join(rows or ()))
-                    tables.write_parquet(batches, file, record)
+                    tables.write_parquet(batches, file, record if provenance else records.of_blind_sample(loaded))
     if seed is None:
         print(f"To draw this sample again, add --seed {chosen}", file=sys.stderr)

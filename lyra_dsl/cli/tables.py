@@ -48,14 +48,23 @@ def write_parquet(tables: Iterator[Any], file: IO[bytes], record: Mapping[str, o
     # Random floats neither repeat nor compress. Whole numbers pack fastest by their differences.
     with parquet.ParquetWriter(
         file,
-        first.schema.with_metadata({"lyra": json.dumps(record)}),
+        first.schema.with_metadata({"lyra": json.dumps(record), **_for_pandas(first.schema)}),
         use_dictionary=[field.name for field in first.schema if pa.types.is_dictionary(field.type)],
         column_encoding={field.name: "DELTA_BINARY_PACKED" for field in first.schema if field.type == pa.int64()},
         compression="none",
         write_statistics=False,
+        write_page_checksum=True,
         write_batch_size=1 << 16,
     ) as writer:
         deque(_ahead(writer.write_table, itertools.chain([first], tables), 1), maxlen=0)
+
+
+def _for_pandas(schema: Any) -> dict[bytes, bytes]:
+    """The metadata without which pandas reads whole numbers that may be missing as floats."""
+    nullable = {field.name: "Int64" for field in schema if field.nullable and field.type == pa.int64()}
+    if not nullable:
+        return {}
+    return dict(pa.Schema.from_pandas(schema.empty_table().to_pandas().astype(nullable), preserve_index=False).metadata)
 
 
 def _ahead(work: Callable[[Any], Any], tables: Iterable[Any], threads: int) -> Iterator[Any]:

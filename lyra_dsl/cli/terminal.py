@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import io
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,6 +19,37 @@ if TYPE_CHECKING:
 
 _PIPE_WIDTH = 120
 _QUIET_SECONDS = 0.3
+_IN_ASCII = {
+    "✓": "ok",
+    "✗": "FAIL",
+    "→": "->",
+    "←": "<-",
+    "±": "+-",
+    "≈": "~",
+    "…": "...",
+    "×": "x",
+    "–": "-",
+    "−": "-",
+}
+_STAND_IN = "lyra-stand-in"
+
+
+def _stand_in(error: Any) -> tuple[str, int]:
+    """For a character that a console lacks. Unlike `?`, it keeps different characters apart."""
+    character = error.object[error.start]
+    return _IN_ASCII.get(character) or ascii(character)[1:-1], error.start + 1
+
+
+codecs.register_error(_STAND_IN, _stand_in)
+
+
+def prepare_streams() -> None:
+    streams: list[Any] = [sys.stdout, sys.stderr]
+    for stream in streams:
+        stream.reconfigure(errors=_STAND_IN)
+    # Under PYTHONUNBUFFERED a write may take only some of its bytes, and say so to no one. A buffer takes all or fails.
+    if isinstance(raw := sys.stdout.buffer, io.RawIOBase):
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), sys.stdout.encoding, _STAND_IN, line_buffering=True)
 
 
 def out() -> Console:
@@ -44,7 +77,13 @@ def styled(*parts: str | tuple[str, str]) -> Text:
     from rich.text import Text
 
     pairs = [(part, "") if isinstance(part, str) else part for part in parts]
-    return Text.assemble(*[("\n".join(map(printable, words.split("\n"))), style) for words, style in pairs])
+    return Text.assemble(*[(_as_shown(words), style) for words, style in pairs])
+
+
+def _as_shown(words: str) -> str:
+    """With its stand-ins already in place, so that columns are measured as they will be printed."""
+    text, encoding = "\n".join(map(printable, words.split("\n"))), sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, _STAND_IN).decode(encoding)
 
 
 def print_section(title: str, rows: Iterable[Sequence[Text | str]], note: str = "", right: Sequence[int] = ()) -> None:

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lyra_dsl.cli.options import Params, Size, WorldName, open_world, refuse_overwriting
+from lyra_dsl.cli.options import Params, Size, WorldName, check_output, open_world
 from lyra_dsl.cli.terminal import err, out, print_json, print_section, progress, styled
-from lyra_dsl.diagnostics import WorldError
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -63,12 +62,12 @@ def report(
     from lyra_dsl.report.world import world_page
     from lyra_dsl.report.world_equations import as_latex
 
-    if output:
-        refuse_overwriting(output, world)
-        suffix = Path(output).suffix.lower()
-        latex = latex or suffix == ".tex"
-        if not latex and suffix not in (".html", ".htm", ""):
-            raise WorldError(f"a report is an .html page or .tex equations, not {suffix}", hint="use one of those")
+    if output is not None:
+        latex = latex or Path(output).suffix.lower() == ".tex"
+        if latex:
+            check_output(output, world, "LaTeX", [".tex", ".txt"])
+        else:
+            check_output(output, world, "a page, or LaTeX for a name that ends in .tex", [".html", ".htm"])
     opened = open_world(world, params, n)
     with progress(world) as advance:
         text = as_latex(opened) if latex else world_page(opened, advance)

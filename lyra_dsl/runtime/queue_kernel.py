@@ -4,6 +4,7 @@ Numba takes a while to load, so only `runtime.queue` imports this, and only once
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,7 +22,11 @@ _READ_AHEAD = 384  # bytes of a chooser's weights
 
 
 def _compiled(function: F) -> F:
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    jit = partial(numba.njit, nogil=True, error_model="numpy")
+    try:
+        return cast(F, jit(cache=True)(function))
+    except RuntimeError:  # no folder can be written to, so each process compiles for itself
+        return cast(F, jit(cache=False)(function))
 
 
 def _emit_prefetch(_context: Any, builder: Any, _signature: Any, args: Any) -> None:

@@ -5,11 +5,12 @@ import resource
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from pyarrow import parquet
-from support.commands import LINEAR, PROGRAM, lyra, saved
+from support.commands import PROGRAM, lyra, saved
 
 from lyra_dsl import __version__, load
 
@@ -31,7 +32,7 @@ def test_csv_holds_the_sample_exactly():
 
 
 def test_parquet_holds_many_batches_and_how_to_draw_them_again(tmp_path):
-    lyra("sample", "binary", "-n", 700_000, "--seed", 3, "-o", path := tmp_path / "a.parquet")
+    lyra("sample", "binary", "-n", 700_000, "--seed", 3, "--provenance", "-o", path := tmp_path / "a.parquet")
     world = load("binary")
     pd.testing.assert_frame_equal(pd.read_parquet(path), world.sample(700_000, 3), check_exact=True)
     record = json.loads(parquet.read_metadata(path).metadata[b"lyra"])
@@ -39,15 +40,43 @@ def test_parquet_holds_many_batches_and_how_to_draw_them_again(tmp_path):
     assert record == {"format": 1, "world": "binary", **wanted}
 
 
-def test_metadata_holds_no_truth(tmp_path):
-    text = LINEAR.replace("params:", "params:\n  secret: E[y(treat=1)]")
-    lyra("sample", saved(tmp_path, text), "-o", path := tmp_path / "a.parquet")
-    assert b"secret" not in parquet.read_metadata(path).metadata[b"lyra"]
+def test_a_file_tells_nothing_of_its_world_but_the_data(tmp_path):
+    """So two worlds that give the same data, from other names, params, settings and seeds, give the same bytes."""
+    text = "params:\n  effect: 1\nlatent:\n  u: Uniform(0, 1)\noutcomes:\n  y: effect + u > 0"
+    for name, value, seed in (("a", 3.7, 1), ("b", 0.2, 2)):
+        options = ["-p", f"effect={value}", "--seed", seed, "--do", f"u=u+{value}", "-o", tmp_path / f"{name}.parquet"]
+        lyra("sample", saved(tmp_path, text, f"{name}.yaml"), *options)
+    assert (tmp_path / "a.parquet").read_bytes() == (tmp_path / "b.parquet").read_bytes()
+    assert pd.read_parquet(tmp_path / "a.parquet").attrs == load(tmp_path / "a.yaml").sample().attrs == {}
+
+
+def test_a_flipped_bit_fails_its_pages_checksum(tmp_path):
+    lyra("sample", "l0", "--seed", 1, "-o", path := tmp_path / "a.parquet")
+    assert len(pd.read_parquet(path, page_checksum_verification=True)) == 2000
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(OSError, match="CRC"):
+        pd.read_parquet(path, page_checksum_verification=True)
+
+
+def test_of_two_runs_on_one_file_one_is_kept_whole(tmp_path, monkeypatch):
+    path, replace = tmp_path / "a.parquet", Path.replace
+
+    def overtaken(draft, target):
+        monkeypatch.setattr(Path, "replace", replace)
+        lyra("sample", "l0", "-n", 100, "--seed", 2, "-o", path)
+        replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", overtaken)
+    lyra("sample", "l0", "-n", 500, "--seed", 1, "-o", path)
+    pd.testing.assert_frame_equal(pd.read_parquet(path), load("l0").sample(500, 1))
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_labels_and_missing_values_reach_parquet(tmp_path):
     lyra("sample", world := saved(tmp_path, MIXED), "--seed", 1, "-o", path := tmp_path / "a.parquet")
-    pd.testing.assert_frame_equal(pd.read_parquet(path).astype({"count": "Int64"}), load(world).sample(seed=1))
+    pd.testing.assert_frame_equal(pd.read_parquet(path), load(world).sample(seed=1))
     assert parquet.read_schema(path).field("count").type == "int64"
 
 
@@ -70,7 +99,18 @@ def test_a_fresh_seed_is_told():
 
 
 @pytest.mark.parametrize(
-    "options", ["-o a.xlsx", "-n 0", "-n x", "--seed -1", "--do treat", "-p beta=1 -p beta=2", "-p bta=1", "--rows z"]
+    "options",
+    [
+        "-o a.xlsx",
+        "--provenance",
+        "-n 0",
+        "-n x",
+        "--seed -1",
+        "--do treat",
+        "-p beta=1 -p beta=2",
+        "-p bta=1",
+        "--rows z",
+    ],
 )
 def test_bad_input_prints_no_data(options):
     assert lyra("sample", "binary", *options.split(), exits=2).stdout == ""

@@ -74,3 +74,31 @@ def test_a_closed_pipe_ends_quietly(command):
 def test_no_output_replaces_the_world(command, earlier):
     lyra(*command.split(), "w.yaml", exits=2)
     assert contents() == earlier
+
+
+@pytest.mark.parametrize("command", ["sample l0 -n 100 --seed 1", "report l0 --latex", "schema", "list", "--help"])
+def test_unbuffered_output_to_a_full_disk_is_a_failure(command, tmp_path):
+    with (tmp_path / "out").open("wb") as file:
+        result = subprocess.run(
+            [*PROGRAM, *command.split()],
+            stdout=file,
+            stderr=subprocess.PIPE,
+            env={**os.environ, "PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+        )
+    assert result.returncode == 2
+    assert result.stderr.endswith(b"error: standard output: File too large\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        *[("compile", name) for name in ("s.R", "out.csv", "out.html", "truths.json", "-", "")],
+        *[("report", name) for name in ("out.py", "r.pdf", "-", "")],
+        *[("report --latex", name) for name in ("out.html", "r.pdf")],
+        *[("sample", name) for name in ("out.py", "s.tsv", "s.csv.gz", "-", "")],
+    ],
+)
+def test_no_file_gets_contents_that_belie_its_name(command, name, earlier):
+    assert "must name a" in lyra(*command.split(), "w.yaml", "-o", name, exits=2).stderr
+    assert contents() == earlier
