@@ -15,6 +15,7 @@ from lyra_dsl.oracle.numeric.integrands import Integrands
 from lyra_dsl.oracle.numeric.jumps import Jumps
 from lyra_dsl.oracle.numeric.program import Program, is_leaf
 from lyra_dsl.oracle.numeric.scrambles import Scrambles
+from lyra_dsl.oracle.numeric.tight_ranges import tight_ranges
 from lyra_dsl.oracle.numeric.unseen import unseen_prizes
 from lyra_dsl.runtime.settings import keep_freed_memory
 from lyra_dsl.runtime.threads import run_tasks, thread_count
@@ -52,21 +53,22 @@ class SobolReplicates:
         self._most_points = min(patience * WORK_BUDGET / (_SCRAMBLES * self._integrands.point_cost()), _MOST_POINTS)
         self._block = _BLOCK if len(variates) < 500 else _FIRST_POINTS
         self._scrambles = Scrambles(len(variates), _SCRAMBLES, self._block, SEED)
-        self._run_pilot(smoother, constants, ranges)
+        self._run_pilot(smoother, constants)
         self._sums = np.zeros((_SCRAMBLES, 3, len(leaves), self._rows))
         self._points = 0
         self._extend(_FIRST_POINTS // 2)
         self._extend(_FIRST_POINTS // 2)
 
     @np.errstate(all="ignore")
-    def _run_pilot(self, integrands: Sequence[Node], constants: Constants, ranges: Ranges) -> None:
+    def _run_pilot(self, integrands: Sequence[Node], constants: Constants) -> None:
         """Finds what the error must allow for besides the scrambles' spread."""
         inputs = self._integrands.inputs(self._scrambles.points(np.s_[0:2], 0, _FIRST_POINTS))
         count = max(2 * _FIRST_POINTS // self._rows, _FEWEST_PILOT_POINTS)
         pilot = self._integrands.values({node: values[:count] for node, values in inputs.items()})
         self._centre = np.median(pilot, axis=2, keepdims=True)
-        self._spans = np.array([np.diff(ranges.of(integrand)) for integrand in integrands])
-        self._bound_sparse(integrands, pilot, ranges, constants.ranges(_PRACTICAL_SCORE))
+        ranges = tight_ranges(integrands, constants)
+        self._spans = np.array([np.diff(ranges(np.inf).of(integrand)) for integrand in integrands])
+        self._bound_sparse(integrands, pilot, ranges(np.inf), ranges(_PRACTICAL_SCORE))
         self._spans[self._spans > replicates.WIDEST_USEFUL_SPAN] = np.inf
         self._prizes = _unseen_prizes(self._integrands.roots, inputs, constants)
         self._jumps = Jumps(self._integrands.roots, pilot - self._centre)

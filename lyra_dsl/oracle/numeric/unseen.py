@@ -9,6 +9,7 @@ from lyra_dsl.model import Kind, Node, make
 from lyra_dsl.oracle.algebra.noise import random_nodes
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.program import Program, is_leaf
+from lyra_dsl.oracle.numeric.tight_ranges import tight_ranges
 
 _SWITCHES = frozenset({"lt", "eq", "chance", "exp", "pow", "min", "max"})
 _MOST_SWITCHES = 40
@@ -22,7 +23,8 @@ def unseen_prizes(integrands: Sequence[Node], pilot: Mapping[Node, Array], const
 
     `pilot` has the values of the leaves, for the one row of `constants`.
     """
-    prizes, widest = np.zeros(len(integrands)), constants.ranges()
+    ranges = tight_ranges(integrands, constants)
+    prizes, widest = np.zeros(len(integrands)), ranges(np.inf)
     switches = {n: parts for n, parts in _switches(integrands).items() if np.isfinite(widest.of(n)).all()}
     far_ends = {}
     for node, values in zip(switches, Program(list(switches), is_leaf)(pilot), strict=True):
@@ -32,7 +34,7 @@ def unseen_prizes(integrands: Sequence[Node], pilot: Mapping[Node, Array], const
                 far_ends[node] = far
     if not far_ends:
         return prizes
-    usual, practical = Program(integrands, is_leaf)(pilot), constants.ranges(_PRACTICAL_SCORE)
+    usual, practical = Program(integrands, is_leaf)(pilot), ranges(_PRACTICAL_SCORE)
     for node in [node for node, far in far_ends.items() if far in practical.of(node)][:_MOST_SWITCHES]:
         moved = _with_thrown(integrands, pilot, dict.fromkeys(switches[node], np.float64(far_ends[node])))
         with np.errstate(all="ignore"):
