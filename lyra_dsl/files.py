@@ -31,9 +31,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
                 draft.unlink()
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
+def write_text(path: str | os.PathLike[str], text: str, encoding: str = "utf-8") -> None:
     with replacing(path) as draft:
-        draft.write_bytes(text.encode())
+        draft.write_bytes(text.encode(encoding))
 
 
 def create(path: Path, text: str) -> None:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import yaml
 
@@ -13,7 +13,8 @@ from lyra_dsl.authoring.answers import Answer
 from lyra_dsl.authoring.checking import pin_holds
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.files import write_text
-from lyra_dsl.frontend.reading.files import source_of
+from lyra_dsl.frontend.reading.composer import with_plain_spaces
+from lyra_dsl.frontend.reading.files import decoded, source_of
 from lyra_dsl.world import World
 
 Edit = tuple[int, int, str]
@@ -29,11 +30,11 @@ def pin(world: World, path: Path, answers: Sequence[Answer]) -> list[str]:
         if answer.truth is not None and not (answer.name in old and pin_holds(old[answer.name], answer.truth))
     }
     if pins:
-        text = path.read_bytes().decode()
+        text, encoding = decoded(path.read_bytes())
         checked = world.compiled.program.document.source
         if source_of(text, checked.name) != checked:
             raise WorldError(f"{path} changed while it was being checked, so nothing was pinned")
-        write_text(path, with_pins(text, pins))
+        write_text(path, with_pins(text, pins), encoding)
     return list(pins)
 
 
@@ -45,7 +46,11 @@ def _written(truth: wording.Measured) -> str:
 
 def outline(text: str) -> yaml.MappingNode:
     """The sections of a file that is known to be a world, with their places in the text as it was saved."""
-    return cast(yaml.MappingNode, yaml.compose(text, yaml.BaseLoader))
+    return cast(yaml.MappingNode, next(yaml.compose_all(with_plain_spaces(text), yaml.BaseLoader)))
+
+
+def contents(text: str) -> Any:
+    return next(yaml.load_all(with_plain_spaces(text), yaml.BaseLoader))
 
 
 def with_pins(text: str, pins: Mapping[str, str]) -> str:
@@ -103,7 +108,7 @@ def _into_braces(mapping: yaml.MappingNode, entries: Sequence[str]) -> Edit:
 
 def _only_pins_differ(before: str, after: str, pins: Mapping[str, str]) -> bool:
     try:
-        old, new = (yaml.load(text, yaml.BaseLoader) for text in (before, after))
+        old, new = (contents(text) for text in (before, after))
     except yaml.YAMLError:
         return False
     wanted = {**old, "expect": {**(kept if isinstance(kept := old.get("expect"), dict) else {}), **pins}}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from lyra_dsl.authoring.pinning import outline
+from lyra_dsl.authoring.pinning import contents, outline
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.files import create
 from lyra_dsl.frontend.reading import read_world
@@ -57,7 +57,7 @@ def _commented(text: str, title: str) -> str:
     text = "\n".join(line for line in text.split("\n") if line.strip() not in ours)
     root = outline(text)
     if root.flow_style:
-        return _commented(yaml.safe_dump(yaml.load(text, yaml.BaseLoader), sort_keys=False, allow_unicode=True), title)
+        return _commented(yaml.safe_dump(contents(text), sort_keys=False, allow_unicode=True), title)
     starts = [key.start_mark.index - key.start_mark.column for key, _ in root.value]
     margin = " " * root.value[0][0].start_mark.column
     parts = [text[: starts[0]], f"{margin}name: {title}\n"]

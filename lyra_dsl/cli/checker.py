@@ -1,8 +1,7 @@
 """Runs `lyra check` over many worlds. One world's mistake doesn't stop the others."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,17 +12,16 @@ from lyra_dsl.authoring import pinning, wording
 from lyra_dsl.authoring.answers import Answer, answer_all
 from lyra_dsl.authoring.checking import Finding, against_pins, against_simulation
 from lyra_dsl.authoring.warnings import warnings_of
+from lyra_dsl.cli.folders import worlds_among
 from lyra_dsl.cli.options import BAD_INPUT, FAILED
 from lyra_dsl.cli.overview import first_rows
 from lyra_dsl.cli.terminal import err, out, print_error, print_grid, progress, render, styled
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.frontend.reading.files import SUFFIXES, locate
+from lyra_dsl.frontend.reading.files import locate
 from lyra_dsl.world import World, load
 
 _MARKS = {"holds": ("✓", "green"), "untested": ("-", "dim"), "fails": ("✗", "bold red")}
 _PINS_NOTE = "  (pins are tested at the file's own params and n)"
-_WORLD_KEY = re.compile(rb"(?im)^\W*(covariates|assignment|outcomes?|latent|truth|extends|components|expect|lyra)\W*:")
-_COMPONENT_KEY = re.compile(rb"(?m)^(inputs|outputs) *:")
 
 
 @dataclass(frozen=True)
@@ -34,10 +32,12 @@ class Checker:
 
     def run(self, places: Sequence[str]) -> int:
         """The exit status: the worst of the worlds'."""
-        worlds = list(dict.fromkeys(world for place in places for world in _worlds_at(place)))
+        worlds, others = worlds_among(places)
         statuses = Counter(self._status(world) for world in worlds)
         words = {0: "passed", FAILED: "failed", BAD_INPUT: "could not be checked"}
         summary = ", ".join(f"{statuses[status]} {word}" for status, word in words.items() if statuses[status])
+        if others:
+            out().print(styled((f"Left out, as no worlds: {', '.join(others)}", "dim")))
         out().print(styled((summary or "No worlds to check", "bold red" if any(statuses) else "bold green")))
         return max(statuses, default=0)
 
@@ -88,22 +88,3 @@ def _row(answer: Answer, findings: Sequence[Finding]) -> list[Text]:
     details = "; ".join(dict.fromkeys(finding.detail for finding in findings))
     value = "" if answer.truth is None else wording.measured(answer.truth)
     return [styled(mark, " ", answer.title), styled(value), styled((details, "dim"))]
-
-
-def _worlds_at(place: str) -> Iterator[str]:
-    """A folder's worlds, leaving out other YAML files. A component is never checked alone, since it has open inputs."""
-    path = locate(place).path
-    if not path.is_dir():
-        if not (path.is_file() and _is_component(path.read_bytes())):
-            yield place
-        return
-    files = [file for file in sorted(path.rglob("*")) if file.suffix.lower() in SUFFIXES and file.is_file()]
-    shown = [file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts)]
-    worlds = [file for file in shown if _WORLD_KEY.search(text := file.read_bytes()) and not _is_component(text)]
-    if not worlds and not any(_is_component(file.read_bytes()) for file in shown):
-        raise WorldError(f"there are no world files in {place}")
-    yield from map(str, worlds)
-
-
-def _is_component(text: bytes) -> bool:
-    return bool(_COMPONENT_KEY.search(text)) and not re.search(rb"(?m)^(outcomes|truth|assignment) *:", text)

@@ -11,6 +11,7 @@ from lyra_dsl.diagnostics.excerpt import excerpt, gutter_width, printable, sente
 from lyra_dsl.diagnostics.span import Span
 
 MOST_SHOWN = 100
+WITHHELD = "a file that may be unrelated is never quoted; to see its mistakes, give it the first line `lyra: 1`"
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -21,6 +22,16 @@ class Diagnostic:
     message: str
     span: Span | None = None
     hint: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.span and (source := self.span.source).named_at:
+            message, hint = self.message, self.hint
+            # A message about a key, such as that a param is given too large a value, shows none of the file's values.
+            if not source.text.startswith(": ", self.span.end):
+                message = f"`{source.name}` has a mistake on its line {self.span.line}, or is not meant for Lyra"
+                hint = WITHHELD
+            for field, value in (("message", message), ("span", source.named_at), ("hint", hint)):
+                object.__setattr__(self, field, value)
 
     def __str__(self) -> str:
         span, message = self.span, sentence(self.message)
@@ -35,8 +46,8 @@ class WorldError(Exception):
     """Every mistake in a world or in a call. It holds all the mistakes that one run found."""
 
     def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
-        super().__init__(message)
         self.diagnostics: tuple[Diagnostic, ...] = (Diagnostic(message, span, hint),)
+        super().__init__(self.diagnostics[0].message)
 
     @classmethod
     def of(cls, diagnostics: Iterable[Diagnostic]) -> Self:

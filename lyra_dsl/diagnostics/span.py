@@ -8,10 +8,15 @@ from functools import cached_property
 
 @dataclass(frozen=True)
 class Source:
-    """A file, or a piece of text that a caller passed, such as `--include`."""
+    """A file, or a piece of text that a caller passed, such as `--include`.
+
+    A file that a world names may be any file on the machine. Unless it is plainly one of ours, errors don't quote it,
+    and point at `named_at` instead.
+    """
 
     name: str
     text: str = field(repr=False)
+    named_at: "Span | None" = None
 
     @cached_property
     def line_starts(self) -> list[int]:

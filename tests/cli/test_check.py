@@ -1,8 +1,10 @@
+import json
 from dataclasses import replace
 from functools import partial
 from unittest import mock
 
 import pytest
+import yaml
 from support.commands import LINEAR, lyra, saved
 
 from lyra_dsl import load, loads
@@ -139,3 +141,38 @@ def test_a_replayed_truth_is_held_to_other_seeds():
 def noting_seeds(seen, sample, values, seed):
     seen.append(seed)
     return sample(values, seed)
+
+
+FAILING = LINEAR + "expect:\n  ate: 3\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "exits"),
+    [
+        (FAILING.encode("utf-16"), 1),
+        (FAILING.replace("\n", "\r").encode(), 1),
+        (json.dumps({"name": "w", **yaml.safe_load(FAILING)}).encode(), 1),
+        (json.dumps(yaml.safe_load(FAILING), indent=2).encode(), 1),
+        (FAILING.encode("utf-16-le"), 2),
+        (FAILING.encode("utf-32"), 2),
+        (f"# é\n{FAILING}".encode("cp1252"), 2),
+        (b"covariates:\n  x: Normal(0, 1)\noutputs:\n  y: Normal(x, 1)", 2),
+        (b"outcoms:\n  y: Normal(0, 1)", 2),
+        (b"extends: gone.yaml", 2),
+    ],
+    ids=range(10),
+)
+def test_a_world_in_a_folder_is_not_skipped_for_how_it_was_saved(data, exits, tmp_path):
+    saved(tmp_path, LINEAR, "good.yaml")
+    (tmp_path / "other.yaml").write_bytes(data)
+    assert "other.yaml" in lyra("check", tmp_path, exits=exits).stdout
+
+
+def test_linked_folders_are_searched_once_and_what_is_left_out_is_named(tmp_path):
+    saved(tmp_path, FAILING, "elsewhere/w.yaml")
+    saved(tmp_path, "job:\n  extends: .base\n  token: hush", "project/ci.yml")
+    (tmp_path / "project/worlds").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "project/loop").symlink_to(tmp_path / "project")
+    printed = lyra("check", tmp_path / "project", exits=1).output
+    assert printed.endswith("ci.yml\n1 failed\n")
+    assert "hush" not in printed

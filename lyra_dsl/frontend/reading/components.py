@@ -1,15 +1,17 @@
 """The `components` section, and the component files that it names."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from lyra_dsl.diagnostics import Source, Span, WorldError, did_you_mean
 from lyra_dsl.frontend.document import Component, Input, Instance
 from lyra_dsl.frontend.reading import entries, values
 from lyra_dsl.frontend.reading.composer import compose
-from lyra_dsl.frontend.reading.files import SUFFIXES, Location, builtin_folder, read_source, shipped_names
+from lyra_dsl.frontend.reading.files import SUFFIXES, Location, builtin_folder, name_of, read_source, shipped_names
 from lyra_dsl.frontend.reading.nodes import Entries, Items, Scalar, is_empty
 from lyra_dsl.frontend.reading.problems import Problems
+from lyra_dsl.frontend.reading.recognising import vetted
 from lyra_dsl.frontend.reading.schema import ComponentFile, InputSpec
 from lyra_dsl.frontend.reading.sections import check_version, read_each, read_sections
 from lyra_dsl.frontend.reading.shapes import conform
@@ -64,9 +66,18 @@ def _read_wires(spec: dict[Scalar, Scalar | Items]) -> dict[str, tuple[Span, Exp
 
 def _read_component(use: Scalar, folder: Path) -> Component:
     location = _locate(use, folder)
-    source, problems = read_source(location, use.span), Problems()
-    file = conform(ComponentFile, _root_of(source, use.span, problems), problems)
-    body = read_sections(file, source, location.path.stem, problems)
+    read = partial(_component_in, name=name_of(location.path), asked_at=use.span)
+    return read(vetted(read_source(location, use.span), use.span, "a component", read))
+
+
+def _component_in(source: Source, name: str, asked_at: Span) -> Component:
+    problems = Problems()
+    root = compose(source, problems)
+    if not isinstance(root, Entries) or "outputs" not in root:
+        raise WorldError(f"`{source.name}` is not a component", asked_at, "a component has a section `outputs`")
+    check_version(root)
+    file = conform(ComponentFile, root, problems)
+    body = read_sections(file, source, name, problems)
     inputs = read_each("inputs", file.inputs, _read_input, problems)
     outputs = [problems.attempt(entries.plain_name, key, "an output", "active") for key in file.outputs]
     component = Component(body, tuple(inputs), tuple(filter(None, outputs)))
@@ -85,18 +96,6 @@ def _locate(use: Scalar, folder: Path) -> Location:
         hint = f"a file's path ends in .yaml, and the shipped ones are {', '.join(component_names())}"
         raise WorldError(f"there is no component `{name}`", use.span, did_you_mean(name, component_names()) or hint)
     return Location(folder / name, str(folder / name))
-
-
-def _root_of(source: Source, asked_at: Span, problems: Problems) -> Entries:
-    """Errors quote only what is plainly a component, so that `use` can't print any YAML file on the machine."""
-    if any(line.startswith("outputs:") for line in source.text.split("\n")):
-        root = compose(source, problems)
-    else:
-        root = Problems().attempt(compose, source, problems)
-    if not isinstance(root, Entries) or "outputs" not in root:
-        raise WorldError(f"`{source.name}` is not a component", asked_at, "a component has a section `outputs`")
-    check_version(root)
-    return root
 
 
 def _read_input(key: Scalar, spec: Scalar | InputSpec) -> Input:

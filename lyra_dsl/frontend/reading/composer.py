@@ -20,9 +20,11 @@ from lyra_dsl.frontend.reading.yaml_errors import (
     refuse_unprintable,
 )
 
-# Unseen characters that YAML trips on: a tab on a blank line or before a comment, and the no-break spaces that text
-# pasted from a web page has in its indentation or after a key.
-_IDLE_TABS = re.compile(r"^ *\t[ \t]*(?=#|$)", re.MULTILINE)
+_LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+
+# Unseen characters that PyYAML trips on: tabs outside indentation and quotes, and the no-break spaces that text pasted
+# from a web page has in its indentation or after a key.
+_IDLE_TABS = re.compile(r"""(^[ \t]++(?![#\r\n]|$)|"[^"\n]*"|'[^'\n]*')|\t""", re.MULTILINE)
 _PASTED_SPACES = re.compile(r"^[ \xa0]*+(?:[^:\n]*+:\xa0)?", re.MULTILINE)
 
 
@@ -31,18 +33,18 @@ def compose(source: Source, problems: Problems) -> YamlNode | None:
     refuse_unprintable(source)
     composer = _Composer(source, problems)
     try:
-        for event in yaml.parse(_with_plain_spaces(source.text), yaml.CBaseLoader):
+        for event in yaml.parse(with_plain_spaces(source.text), _LOADER):
             composer.take(event)
     except yaml.MarkedYAMLError as error:
         raise WorldError.of([*problems.found, explain_yaml(error, source, composer.in_flow)]) from None
     return composer.root
 
 
-def _with_plain_spaces(text: str) -> str:
+def with_plain_spaces(text: str) -> str:
     """The same number of characters, so that places still hold."""
     if "\xa0" in text:
         text = _PASTED_SPACES.sub(lambda found: found[0].replace("\xa0", " "), text)
-    return _IDLE_TABS.sub(lambda found: " " * len(found[0]), text)
+    return _IDLE_TABS.sub(lambda found: found[1] or " ", text) if "\t" in text else text
 
 
 @dataclass(slots=True)

@@ -7,7 +7,9 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from lyra_dsl.diagnostics import Source, Span, WorldError, did_you_mean
+from yaml.reader import Reader, ReaderError
+
+from lyra_dsl.diagnostics import Source, Span, WorldError, did_you_mean, printable
 from lyra_dsl.frontend.limits import MAX_FILE_BYTES
 
 SUFFIXES = (".yaml", ".yml")
@@ -20,8 +22,8 @@ class Location:
 
 
 def name_of(path: Path) -> str:
-    """A world's name from its file's, whose bytes may not be text in this locale."""
-    return os.fsencode(path.stem).decode(errors="replace")
+    """A world's name from its file's, whose bytes may not be text in this locale, or may steer a terminal."""
+    return printable(os.fsencode(path.stem).decode(errors="replace"))
 
 
 def builtin_folder(*inside: str) -> Path:
@@ -71,11 +73,22 @@ def read_source(location: Location, asked_at: Span | None = None) -> Source:
     if len(data) > MAX_FILE_BYTES:
         raise too_large(shown, asked_at)
     try:
-        return source_of(data.decode("utf-8"), shown)
-    except UnicodeDecodeError as error:
-        at = len(source_of(data[: error.start].decode("utf-8"), shown).text)
-        span = asked_at or Span(source_of(data.decode("utf-8", "replace"), shown), at, at + 1)
-        raise WorldError(f"`{shown}` is not UTF-8 text", span, "save it with the encoding UTF-8") from None
+        return source_of(decoded(data)[0], shown)
+    except ReaderError as error:
+        at = len(source_of(data[: error.position].decode(error.encoding), shown).text)
+        span = asked_at or Span(source_of(data.decode(error.encoding, "replace"), shown), at, at + 1)
+        raise WorldError(f"`{shown}` is not UTF-8 or UTF-16 text", span, "save it with the encoding UTF-8") from None
+
+
+class _Reader(Reader):
+    def check_printable(self, data: str) -> None:
+        """Left to the composer, which says where the character is."""
+
+
+def decoded(data: bytes) -> tuple[str, str]:
+    """The text, with any byte order mark, and the encoding in which YAML reads it."""
+    reader = _Reader(data)
+    return reader.buffer[:-1], str(reader.encoding)
 
 
 def source_of(text: str, name: str) -> Source:

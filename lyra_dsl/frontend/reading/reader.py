@@ -1,8 +1,8 @@
 """Reads a world, and the worlds that it extends."""
 
 import os
-import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from lyra_dsl.diagnostics import Diagnostic, Source, Span, WorldError
@@ -12,16 +12,13 @@ from lyra_dsl.frontend.reading.components import read_instances
 from lyra_dsl.frontend.reading.composer import compose
 from lyra_dsl.frontend.reading.files import Location, locate, name_of, read_source, source_of, too_large
 from lyra_dsl.frontend.reading.inheritance import inherit
-from lyra_dsl.frontend.reading.nodes import Entries, Scalar, YamlNode
+from lyra_dsl.frontend.reading.nodes import Scalar, YamlNode
 from lyra_dsl.frontend.reading.problems import Problems
+from lyra_dsl.frontend.reading.recognising import vetted
 from lyra_dsl.frontend.reading.schema import WorldFile
 from lyra_dsl.frontend.reading.sections import check_version, read_world_sections
 from lyra_dsl.frontend.reading.shapes import conform
 from lyra_dsl.frontend.reading.wiring import expand
-
-_TELLTALE_SECTION = re.compile(
-    r"^(?:covariates|assignment|outcomes|latent|truth|components|lyra) *:", re.MULTILINE | re.IGNORECASE
-)
 
 
 def read_world(world: str | os.PathLike[str]) -> Document:
@@ -75,17 +72,13 @@ def _read_parent(extends: Scalar, folder: Path, lineage: tuple[Location, ...]) -
             raise WorldError(f"`extends` makes a cycle: {circle}", extends.span)
     if len(lineage) > MAX_EXTENDS_DEPTH:
         raise WorldError(f"worlds extend each other past the limit of {MAX_EXTENDS_DEPTH} files", extends.span)
-    if not _is_world(source):
-        hint = "a world has sections such as `params:` and `outcomes:`, and no other keys"
-        raise WorldError(f"`{location.shown}` is not a world file", extends.span, hint)
-    return _read(source, location.path.stem, location.path.parent, (*lineage, location))
+    read = partial(_read, stem=name_of(location.path), folder=location.path.parent, lineage=(*lineage, location))
+    return read(vetted(source, extends.span, "a world file", lambda unknown: _whole(read(unknown))))
 
 
-def _is_world(source: Source) -> bool:
-    """Whether errors may quote the file. Otherwise `extends` could be used to print any YAML file on the machine."""
-    if _TELLTALE_SECTION.search(source.text):
-        return True
-    root = Problems().attempt(compose, source, Problems())
-    if not isinstance(root, Entries):
-        return False
-    return root.keys() <= WorldFile.model_fields.keys() and not root.keys() <= {"name", "description"}
+def _whole(parent: Document) -> None:
+    """A file of nothing but a name and a description could be anything."""
+    if parent.problems:
+        raise WorldError.of(parent.problems)
+    if replace(parent, name="", description="") == Document(parent.source, "", ""):
+        raise WorldError("it defines nothing")

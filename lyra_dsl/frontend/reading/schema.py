@@ -27,9 +27,9 @@ def short_or_long(short: Any, record: Any) -> GetPydanticSchema:
 
 
 Key = Annotated[Scalar, _node(Scalar, "a name", {"type": "string"})]
-Words = Annotated[Scalar, _node(Scalar, "text", {"type": ["string", "number", "boolean"]})]
+Words = Annotated[Scalar, _node(Scalar, "text", {"type": ["string", "number", "boolean", "null"]})]
 Whole = Annotated[Scalar, _node(Scalar, "a whole number", {"type": ["number", "string"]})]
-Flag = Annotated[Scalar, _node(Scalar, "`true` or `false`", {"type": "boolean"})]
+Flag = Annotated[Scalar, _node(Scalar, "`true` or `false`", {"enum": [True, False, "true", "false"]})]
 Formula = Annotated[Scalar, _node(Scalar, "an expression", {"type": ["string", "number", "boolean"]})]
 Value = Annotated[
     Scalar | Items, _node((Scalar, Items), "an expression", {"type": ["string", "number", "boolean", "array"]})
@@ -161,8 +161,14 @@ class WorldFile(Sections):
 
 
 def json_schema() -> dict[str, Any]:
-    """The schema that gives editors completion."""
-    schema = WorldFile.model_json_schema()
+    """The schema that gives editors completion. A file with `outputs` is a component, and any other a world."""
+    schema, component = WorldFile.model_json_schema(), ComponentFile.model_json_schema()
+    world_keys = list(schema["properties"])
+    schema["$defs"] |= component["$defs"]
+    schema["properties"] |= component["properties"]
+    schema["if"] = {"required": ["outputs"]}
+    schema["then"] = {"propertyNames": {"enum": list(component["properties"])}}
+    schema["else"] = {"propertyNames": {"enum": world_keys}}
     for record in (schema, *schema["$defs"].values()):
         for key in record["properties"].values():
             key.pop("title", None)
@@ -170,4 +176,4 @@ def json_schema() -> dict[str, Any]:
             if key.get("type") == "object":
                 key["type"] = ["object", "null"]  # a section may be empty
     text = {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
-    return text | {"title": "Lyra world"}
+    return text | {"title": "Lyra world or component"}

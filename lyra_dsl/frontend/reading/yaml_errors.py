@@ -101,7 +101,7 @@ def _explain_line(source: Source, at: int, start: int, line: str, problem: str) 
             begin = len(above) - len(previous)
             return missing_colon(source, begin) or _at(source, begin, "this line has no `:`", _COLON_HELP)
         return _at(source, start, "this entry is indented further than the one above it", _INDENT_HELP)
-    if at == start and "did not find expected" in problem:
+    if at == start and "expected" in problem:
         return missing_colon(source, at) or _at(source, at, "this line's indentation fits no section", _INDENT_HELP)
     return _at(source, at, f"this isn't valid YAML: {problem}")
 

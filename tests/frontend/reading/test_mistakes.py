@@ -114,6 +114,7 @@ FILES = [
 
 
 @pytest.mark.parametrize(("marked", "said"), [(f"outcomes:\n  y: {e}", said) for e, said in EXPRESSIONS] + FILES)
+@pytest.mark.usefixtures("either_parser")
 def test_mistake(marked, said):
     (found,) = mistakes(marked.replace("¦", ""))
     assert found.span.start == marked.index("¦")

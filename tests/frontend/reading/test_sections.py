@@ -3,11 +3,13 @@ import pickle
 from importlib.resources import files
 
 import pytest
+import yaml
 from support.reading import meaning
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend import syntax
 from lyra_dsl.frontend.reading import builtin_names, example_names, json_schema, read_text, read_world, walk
+from lyra_dsl.frontend.reading.files import builtin_folder
 
 
 def clean(text):
@@ -112,3 +114,12 @@ def test_sound_entries_outlive_broken_ones():
 def test_a_world_that_cannot_be_opened(world, said):
     with pytest.raises(WorldError, match=said):
         read_world(world)
+
+
+def test_the_schema_accepts_every_shipped_file_and_keeps_worlds_and_components_apart():
+    validator = pytest.importorskip("jsonschema").Draft202012Validator(json_schema())
+    for path in builtin_folder().rglob("*.yaml"):
+        validator.validate(yaml.safe_load(path.read_bytes()))
+    assert validator.is_valid({"inputs": {"a": None}, "latent": {"b": "a"}, "outputs": {"b": None}})
+    for wrong in ({"outputs": {}, "truth": {}}, {"inputs": {}}, {"outcoms": {}}):
+        assert not validator.is_valid(wrong)
