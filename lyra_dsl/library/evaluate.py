@@ -7,6 +7,7 @@ import numpy as np
 from lyra_dsl.library.functions import FUNCTIONS
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import LAWS
+from lyra_dsl.library.ties import DECISIONS, Ties, decided
 from lyra_dsl.model import Kind, Node, Number, Values
 from lyra_dsl.model.walk import postorder
 
@@ -19,7 +20,9 @@ def as_float(number: Number) -> float:
 
 
 def apply(node: Node, args: Sequence[Array]) -> Array:
-    """One node's value, in floats, from those of its arguments. A check is passed over."""
+    """One node's value, in floats, from those of its arguments or of its `Ties.operands`. A check is passed over."""
+    if node.op in DECISIONS and len(args) > len(node.args):
+        return decided(node.op, args[:-1], args[-1])
     if function := FUNCTIONS.get(node.op):
         value = function.numpy(*args)
         return value if node.kind == Kind.REAL else np.asarray(value, np.float64)[()]
@@ -44,8 +47,9 @@ def apply(node: Node, args: Sequence[Array]) -> Array:
 def evaluate(nodes: Iterable[Node], values: Values, bound: Mapping[Node, Array] | None = None) -> list[Array]:
     """The nodes' values, given those of the params and of any `bound` nodes. Impossible values come out as NaN."""
     nodes, known = list(nodes), dict(bound or {})
+    ties = Ties(frozenset(known).__contains__)
     with np.errstate(all="ignore"):
-        for node in postorder(nodes, known=known):
-            is_param = node.op == "param"
-            known[node] = np.float64(values[node.data.name]) if is_param else apply(node, [known[a] for a in node.args])
+        for node in postorder(nodes, ties.operands, known):
+            args = [known[arg] for arg in ties.operands(node)]
+            known[node] = np.float64(values[node.data.name]) if node.op == "param" else apply(node, args)
     return [known[node] for node in nodes]

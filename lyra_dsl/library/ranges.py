@@ -14,12 +14,15 @@ from lyra_dsl.library.evaluate import apply, as_float
 from lyra_dsl.library.functions import FUNCTIONS
 from lyra_dsl.library.intervals import Interval
 from lyra_dsl.library.law import LAWS
+from lyra_dsl.library.ties import DECISIONS
 from lyra_dsl.model import Kind, Node, Operand, Values, const
 from lyra_dsl.model.queue import terms_of
 from lyra_dsl.model.walk import dependencies, postorder, unwrap
+from lyra_dsl.runtime.ties import is_tie
 
 _VAST = 1e100
 _MOST_SUMMANDS = 500
+_SUMMED = 100  # how much larger than its outermost terms the size of a sum may be
 _FLAG = Kind.FLAG
 # How many of a node's first arguments its range is made from, where that isn't all.
 _NEEDED = dict.fromkeys(("mean", "quantile_of", "integral", "choice", "stratified", "picked"), 0)
@@ -50,7 +53,19 @@ class Ranges:
     def proves(self, check: Node) -> bool:
         """Whether a `check` node can't fail."""
         _, holds, guard = check.args
-        return self.of(holds) == iv.ALWAYS or self.of(guard) == iv.NEVER
+        return self._in_floats(holds) == iv.ALWAYS or self.of(guard) == iv.NEVER
+
+    def _in_floats(self, flag: Node) -> Interval:
+        """A check guards float arithmetic, in which 1 - 1e-15 is below 1 though the two tie."""
+        if self.of(flag) == iv.UNIT and flag.op == "and":
+            return iv.both(*map(self._in_floats, flag.args))
+        is_ordering = self.of(flag) == iv.UNIT and flag.op in ("lt", "le", "gt", "ge")
+        return FUNCTIONS[flag.op].bounds(*map(self.of, flag.args)) if is_ordering else self.of(flag)
+
+    def size_of_terms(self, node: Node) -> float:
+        """Roughly, that to which the rounding of its range's finite ends is proportional."""
+        terms = unwrap(node).args if unwrap(node).op in ("add", "sub") else [node]
+        return sum(max([abs(end) for end in self.of(term) if math.isfinite(end)], default=0) for term in terms)
 
     def unproven(self, checks: Sequence[Node]) -> list[Node]:
         self._work_out([check.args[1] for check in checks])
@@ -72,10 +87,29 @@ class Ranges:
             return share
         args = list(map(self._known.__getitem__, node.args))
         low, high = bounds = function.bounds(*args)
+        if node.op in DECISIONS and (at_ties := self._at_ties(node, bounds)) != bounds:
+            return at_ties
         if low != high and not node.varies and all(least == most for least, most in args):
             value = apply(node, [np.float64(point) for point, _ in args])
             return iv.settled(value, value)
         return bounds
+
+    def _at_ties(self, node: Node, bounds: Interval) -> Interval:
+        """The bounds of a comparison or a rounding, widened where an end of its arguments' ranges may be a tie."""
+        if (bounds == iv.UNIT and node.kind is _FLAG) or all(arg.kind != Kind.REAL for arg in node.args):
+            return bounds
+        first, *others = map(self.of, node.args)
+        if node.op == "mod":
+            return iv.hull(bounds, iv.NEVER)
+        if others and math.isinf(others[0][0]):
+            return bounds
+        edges = (
+            others[0][::-1] if others else iv.NEVER if node.op == "sign" else tuple(np.rint(2 * np.array(first)) / 2)
+        )
+        size = _SUMMED * sum(map(self.size_of_terms, node.args))
+        tied = [edge for end, edge in zip(first, edges, strict=True) if end != edge and is_tie(end - edge, size)]
+        function = FUNCTIONS[node.op].bounds
+        return iv.hull(bounds, *[function(*[(edge, edge)] * len(node.args)) for edge in tied])
 
     def _other(self, node: Node) -> Interval:
         """The range of what is not a pointwise function."""

@@ -1,6 +1,6 @@
 """The oracle: a number for a truth, with its method and error, or a refusal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,9 +9,10 @@ import numpy as np
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.ties import DECISIONS
 from lyra_dsl.model import Model, Node, Values, build, const
 from lyra_dsl.model.rewrite import rewritten
-from lyra_dsl.model.walk import dependencies, find
+from lyra_dsl.model.walk import dependencies, find, postorder
 from lyra_dsl.oracle import quantiles
 from lyra_dsl.oracle.by_row import calls_by_row, written_out
 from lyra_dsl.oracle.estimate import Curve, Estimate, Method, Progress, weakest
@@ -143,7 +144,10 @@ class Oracle:
         solution = solve({})
         if not inexact:
             return solution
-        moved = [solve({node: inner.values + inner.errors}).curve.values for node, inner in inexact.items()]
+        moved = [
+            solution.curve.values + _shift(solve, node, inner, solution.curve, node in _compared(root))
+            for node, inner in inexact.items()
+        ]
         return Solution(_resting_on(list(inexact.values()), solution.curve, moved), None)
 
     def _inner_solutions(
@@ -207,6 +211,23 @@ class Oracle:
         found = sampled()
         shifts = [sampled(node).value - found.value for node, curve in inner.items() if curve.method == "monte_carlo"]
         return replace(found, error=found.error + sum(map(abs, shifts)))
+
+
+def _compared(root: Node) -> set[Node]:
+    """The arguments that stand inside a comparison or a rounding."""
+    decisions = [node for node in postorder([root], dependencies) if node.op in DECISIONS]
+    return set(find("argument", decisions, dependencies))
+
+
+def _shift(
+    solve: Callable[[Mapping[Node, Array]], Solution], node: Node, inner: Curve, outer: Curve, may_jump: bool
+) -> Array:
+    """How far `outer` moves with the error of an inner truth. A jump may lie a few errors away, on either side."""
+    if not inner.errors.any():
+        return 0 * outer.values
+    steps = (1, 3, -3) if may_jump else (1,)
+    moves = [(solve({node: inner.values + step * inner.errors}).curve.values - outer.values) / step for step in steps]
+    return np.abs(moves).max(axis=0)
 
 
 def _resting_on(inner: Sequence[Curve], outer: Curve, moved: Sequence[Array]) -> Curve:

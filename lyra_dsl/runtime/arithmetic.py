@@ -8,27 +8,9 @@ import numpy as np
 from lyra_dsl.runtime.noise import Words, words
 from lyra_dsl.runtime.rows import Array
 
-_ROUNDING = 1e-13  # far more than sums of decimals pick up, and far less than any difference that users write
 _TILE, _OUTPUTS, _TERMS = 64, 32, 120  # a product so small that BLAS does it on one thread
 _VALUES_AT_ONCE = 1 << 16
 _FEW_BRANCHES = 1024
-
-
-def difference(a: Any, b: Any) -> Any:
-    """a - b for two decimals, and 0 where they differ by rounding alone, as 0.1*3 and 0.3 do."""
-    gap = np.subtract(a, b, dtype=float)
-    return np.where((a == b) | (abs(gap) < _ROUNDING * abs(a)), 0.0, gap)
-
-
-def settled(x: Any) -> Any:
-    """A decimal, moved to the whole or half number that it misses by rounding alone."""
-    nearest = np.rint(2 * x) / 2
-    return np.where(abs(x - nearest) < _ROUNDING * np.maximum(abs(x), 1), nearest, x)
-
-
-def remainder(a: Any, b: Any) -> Any:
-    """a % b for two decimals, so that 0.3 % 0.1 is 0."""
-    return np.where(settled(np.divide(a, b)) % 1 == 0, 0.0, np.mod(a, b))
 
 
 def select(flag: Any, then: Any, otherwise: Any) -> Any:

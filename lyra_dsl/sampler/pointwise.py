@@ -1,15 +1,16 @@
 """Steps for the operations that work row by row."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
 
 from lyra_dsl.library import FUNCTIONS, evaluate
 from lyra_dsl.library.kernels import WAVES
-from lyra_dsl.model import Kind, Node, const, make
+from lyra_dsl.model import Kind, Node, make
 from lyra_dsl.model.walk import postorder, unwrap
-from lyra_dsl.runtime.arithmetic import difference, remainder, select, settled
+from lyra_dsl.runtime.arithmetic import select
+from lyra_dsl.runtime.ties import difference, remainder, settled
 from lyra_dsl.sampler.across import arms_step, share_step
 from lyra_dsl.sampler.builder import Builder, widest
 from lyra_dsl.sampler.checks import is_finiteness
@@ -21,10 +22,7 @@ _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": 
 _SIGNS: dict[str, tuple[str, type]] = {"neg": ("-{0}", float), "not": ("~{0}", bool)}
 _COSTLY = {"Phi", "probit", "pow", "lgamma", *WAVES}
 _MOST_ARMS = 32  # with more, a pass over the rows for each costs more than ranking them
-_ROUNDINGS = ("floor", "ceil", "round")
 _PYTHON_WOULD_RUN = {"add", "sub", "mul", "div", "neg", "pow", "and", "or", "not", "pi", "euler", *_COMPARISONS}
-_RATIONAL = {"const", "param", "var", "check", "add", "sub", "mul", "div", "neg", "mod", "abs", "min", "max", "clip"}
-_RATIONAL |= {"where", "pick", "lag", "feedback", "lookup", "aggregate", "group"}
 
 
 def terms(node: Node) -> list[tuple[str, Node]]:
@@ -44,28 +42,10 @@ def terms(node: Node) -> list[tuple[str, Node]]:
     return found
 
 
-def decimals(nodes: Sequence[Node]) -> set[Node]:
-    """The nodes that only decimals and whole numbers go into, whose exact values the oracle works with."""
-    users: dict[Node, list[Node]] = {}
-    for node in nodes:
-        if node.kind == Kind.REAL:
-            for arg in (node.target,) if node.op == "feedback" else node.args:
-                users.setdefault(arg, []).append(node)
-    sources = [node for node in nodes if node.kind == Kind.REAL and not _is_rational(node)]
-    return set(nodes).difference(postorder(sources, lambda node: users.get(node, ())))
-
-
-def _is_rational(node: Node) -> bool:
-    return node.op in _RATIONAL or (node.op == "pow" and node.args[1].kind != Kind.REAL)
-
-
-def _is_rounded(args: Sequence[Node], exact: Container[Node]) -> bool:
-    """Whether floats may put these on the wrong side of an edge that exact arithmetic would hit."""
-    computed = any(arg.kind == Kind.REAL and unwrap(arg).op not in ("const", "param") for arg in args)
-    return computed and all(arg in exact for arg in args)
-
-
-def pointwise_step(b: Builder, node: Node, exact: Container[Node]) -> Step:
+def pointwise_step(b: Builder, node: Node, size: Node | None) -> Step:
+    """`size` decides the node's ties, where it may meet any."""
+    if size is not None:
+        return _decided(b, node.op, [b.cast(b[arg], float) for arg in node.args], b[size])
     if node.op in ("add", "sub"):
         return _sum(b, terms(node))
     args = [b[arg] for arg in node.args]
@@ -80,18 +60,20 @@ def pointwise_step(b: Builder, node: Node, exact: Container[Node]) -> Step:
     if node.op in ("eq", "ne") and args[0].dtype is bool and (args[1].is_number(0) or args[1].is_number(1)):
         return args[0] if (node.op == "eq") == args[1].data else _plain(b, "not", args[:1])
     if node.op in _COMPARISONS:
-        if _is_rounded(node.args, exact):
-            args = [b.call(difference, _sides(b, *node.args)), b.number(0)]
         return b.operator(_COMPARISONS[node.op], args[0], args[1], bool)
-    if node.op in (*_ROUNDINGS, "sign") and _is_rounded(node.args, exact):
-        is_sign = node.op == "sign"
-        args = [b.call(difference, _sides(b, node.args[0], const(0))) if is_sign else b.call(settled, args)]
-    if node.op == "mod" and node.kind == Kind.REAL and node in exact:
-        return b.call(remainder, [b.cast(arg, float) for arg in args])
     if node.op in WAVES and _is_continuous(node.args[0]):
         return b.call(WAVES[node.op], args)
     step = _plain(b, node.op, args)
     return by_flag(b, step) if node.op in _COSTLY else step
+
+
+def _decided(b: Builder, op: str, args: list[Step], size: Step) -> Step:
+    if op in _COMPARISONS:
+        return b.operator(_COMPARISONS[op], b.call(difference, [*args, size]), b.number(0), bool)
+    if op == "mod":
+        return b.call(remainder, [*args, size])
+    snapped = b.call(difference, [*args, b.number(0), size]) if op == "sign" else b.call(settled, [*args, size])
+    return _plain(b, op, [snapped])
 
 
 def _are_few_numbers(cuts: Sequence[Step]) -> bool:
@@ -187,14 +169,3 @@ def _sum(b: Builder, signed: Sequence[tuple[str, Node]]) -> Step:
     for sign, term in others:
         total = _arithmetic(b, sign, total, b[term])
     return total
-
-
-def _sides(b: Builder, left: Node, right: Node) -> list[Step]:
-    """The sides of a comparison. A sum compared with 0 is split, since its rounding is relative to its terms."""
-    for side, other in ((left, right), (right, left)):
-        if unwrap(other) is const(0) and unwrap(side).op in ("add", "sub"):
-            *kept, (sign, last) = terms(unwrap(side))
-            if kept:
-                pair = [_sum(b, kept), _sum(b, [("-" if sign == "+" else "+", last)])]
-                return [b.cast(step, float) for step in (pair if side is left else pair[::-1])]
-    return [b.cast(b[left], float), b.cast(b[right], float)]

@@ -51,7 +51,7 @@ def first_level_is_independent(nodes: Sequence[Node]) -> Node | None:
 
 
 def _with_truths_as_params(roots: Sequence[Node]) -> list[Node]:
-    """Truths and their arguments are the same in all rows. A truth that is called by row reads only what it is given."""
+    """Truths and their arguments are the same in all rows. One that is called by row reads only what it is given."""
     unknown = build.param("#truth")
     while found := [node for node in leading_to(op_bits(*_TRUTHS), roots, dependencies) if node.op in _TRUTHS]:
         read = {node: node.args[2::2] if node.op == "at_rows" else () for node in found}

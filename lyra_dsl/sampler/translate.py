@@ -8,6 +8,7 @@ import numpy as np
 
 from lyra_dsl.library import FUNCTIONS
 from lyra_dsl.library.evaluate import as_float
+from lyra_dsl.library.ties import Ties
 from lyra_dsl.model import Kind, Node
 from lyra_dsl.model.queue import terms_of
 from lyra_dsl.model.walk import dependencies, postorder
@@ -16,7 +17,7 @@ from lyra_dsl.sampler import across, draws, queues
 from lyra_dsl.sampler.builder import Builder, slots
 from lyra_dsl.sampler.checks import check_step, deferrable, finer_uses
 from lyra_dsl.sampler.formulas import Arguments, Formula, crossing
-from lyra_dsl.sampler.pointwise import decimals, pointwise_step, terms
+from lyra_dsl.sampler.pointwise import pointwise_step, terms
 from lyra_dsl.sampler.steps import NO_LEVELS, Role, Step, sorted_levels, walk
 
 
@@ -78,7 +79,7 @@ class Translation:
         self.checks: list[Step] = []
         self._proven = proven
         nodes = postorder(roots, dependencies)
-        self._exact, self._used_at, self._deferred = decimals(nodes), finer_uses(roots, nodes), deferrable(nodes)
+        self._ties, self._used_at, self._deferred = Ties(), finer_uses(roots, nodes), deferrable(nodes)
         feedbacks: list[Node] = []
         pending = list(roots)
         while pending:
@@ -97,12 +98,14 @@ class Translation:
             return (*node.over, stock, *inputs)
         if node.op in ("add", "sub"):
             return [term for _, term in terms(node)]
+        if size := self._ties.size(node):
+            return (*node.args, size)
         return (*node.over, *node.args, *sorted_levels(self._used_at.get(node, ())))
 
     def _step(self, node: Node) -> Step:
         b = self.builder
         if node.op in FUNCTIONS:
-            return b.number(0) if node in self._proven else pointwise_step(b, node, self._exact)
+            return b.number(0) if node in self._proven else pointwise_step(b, node, self._ties.size(node))
         if node.op == "queue":
             return queues.queue_step(b, node, partial(self._formula, terms_of(node).options))
         if node.op != "check":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 from lyra_dsl.diagnostics import WorldError
@@ -11,7 +12,8 @@ from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.unknown import unknown_name
 from lyra_dsl.frontend.lowering.values import MISSING, Labelled, Value, Vector, node_of, scalars
 from lyra_dsl.library.evaluate import as_float
-from lyra_dsl.model import ZERO, build, const, make
+from lyra_dsl.model import ZERO, Number, build, const, make
+from lyra_dsl.runtime.ties import is_tie
 
 
 def lower(expr: s.Expr, scope: Scope) -> Value:
@@ -21,7 +23,16 @@ def lower(expr: s.Expr, scope: Scope) -> Value:
 def _number(expr: s.Number, _: Scope) -> Value:
     if math.isinf(as_float(expr.value)):
         raise WorldError("this number is too large: the largest is about 1e308", expr.span, "infinity is `inf`")
-    return const(expr.value)
+    return const(_as_fraction(expr.value))
+
+
+def _as_fraction(number: Number) -> Number:
+    """0.3333333333333333 ties with a third. Exact arithmetic must find it equal to one, as floats do."""
+    if isinstance(number, Fraction) and number.denominator > 10**12:
+        simple = number.limit_denominator(10**4)
+        if 10**15 % simple.denominator and is_tie(simple - number, 2 * abs(number)):
+            return simple
+    return number
 
 
 def _name(expr: s.Name, scope: Scope) -> Value:

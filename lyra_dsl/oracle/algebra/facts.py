@@ -17,7 +17,7 @@ from lyra_dsl.oracle.memory import Memory
 
 # A normal score beyond this has a probability below the smallest float.
 FARTHEST_SCORE = 37.0
-# Nearer to zero than this, a sum's sign may be that of its rounding.
+# Nearer to zero than this share of its terms, a sum's sign may be that of its rounding.
 _ROUNDING = 1e-11
 _DECIDABLE = op_bits("lt", "eq", "chance", "abs", "min", "max")
 
@@ -42,10 +42,11 @@ class Facts:
         if is_positive(node):
             return 1, 1
         low, high = self.ranges.of(node)
-        if low == high and abs(low) < _ROUNDING and is_closed(node):
+        near = _ROUNDING * max(self.ranges.size_of_terms(node), 1)
+        if low == high and abs(low) < near and is_closed(node):
             low = high = self.precise.sign(node)
         elif node.op == "add":
-            low, high = 0 if 0 < low < _ROUNDING else low, 0 if -_ROUNDING < high < 0 else high
+            low, high = 0 if 0 < low < near else low, 0 if -near < high < 0 else high
         elif 0 in (low, high) and low != high:
             low, high = self._strictly(node) or (low, high)
         answer = self.answers["signs", node] = _sign(low), _sign(high)

@@ -15,8 +15,10 @@ from scipy import special
 
 from lyra_dsl.library import FUNCTIONS
 from lyra_dsl.library.evaluate import apply
-from lyra_dsl.model import Node, Number, Values, op_bits
+from lyra_dsl.library.ties import COMPARISONS, Ties
+from lyra_dsl.model import Node, Number, Values, make, op_bits
 from lyra_dsl.model.walk import postorder
+from lyra_dsl.runtime.ties import is_tie
 
 _mp = mpmath.MPContext()
 _mp.dps = 50
@@ -25,7 +27,6 @@ _working = threading.RLock()
 _TRUSTED_BITS = 146  # 44 digits
 _UNDERFLOW = 1e-300
 _LARGEST_SHAPE, _FARTHEST = 5e3, 1e15  # within which mpmath's tails are quick
-_NEGLIGIBLE = _mp.ldexp(1, -_TRUSTED_BITS)
 
 
 def _sum(*terms: Any) -> Any:
@@ -36,9 +37,18 @@ def _sum(*terms: Any) -> Any:
     return _mp.zero if _mp.mag(total) < max(map(_mp.mag, terms)) - _TRUSTED_BITS else total
 
 
-def _snapped(x: Any) -> Any:
-    nearest = _mp.nint(x)
-    return nearest if abs(x - nearest) < _NEGLIGIBLE * abs(x) else x
+def _without_ties(op: str, args: list[Any], size: Any) -> list[Any]:
+    """The arguments of a comparison or a rounding, moved onto the edge that they tie with."""
+    if op in COMPARISONS:
+        return [args[0], args[0]] if is_tie(args[0] - args[1], size) else args
+    if op == "sign":
+        return [_mp.zero] if is_tie(args[0], size) else args
+    if op == "mod":
+        return (
+            [_mp.zero, args[1]] if args[1] and is_tie(args[0] / args[1] - _mp.nint(args[0] / args[1]), size) else args
+        )
+    nearest = _mp.nint(2 * args[0]) / 2
+    return [nearest] if is_tie(args[0] - nearest, size) else args
 
 
 _FUNCTIONS = SimpleNamespace(
@@ -52,9 +62,9 @@ _FUNCTIONS = SimpleNamespace(
     Eq=lambda x, y: x == y,
     flag=_mp.mpf,
     where=lambda condition, then, otherwise: then if condition else otherwise,
-    floor=lambda x: _mp.floor(_snapped(x)),
-    ceiling=lambda x: _mp.ceil(_snapped(x)),
-    round=lambda x: _mp.nint(_snapped(2 * x) / 2),
+    floor=_mp.floor,
+    ceiling=_mp.ceil,
+    round=_mp.nint,
     Phi=_mp.ncdf,
     phi=_mp.npdf,
 )
@@ -107,7 +117,7 @@ def _decimal(value: float) -> Any:
 
 class Precise:
     def __init__(self, values: Values, bound: Mapping[Node, float] | None = None) -> None:
-        self._values = values
+        self._values, self._ties = values, Ties()
         with _working:
             self._known: dict[Node, Any] = {node: _decimal(float(value)) for node, value in (bound or {}).items()}
 
@@ -121,15 +131,18 @@ class Precise:
         return float(self._evaluate(node))
 
     def sign(self, node: Node) -> int:
-        value = self._evaluate(node)
-        return int(value > 0) - int(value < 0)
+        sign = self._evaluate(make("sign", node))
+        return int(sign > 0) - int(sign < 0)
 
     def _evaluate(self, root: Node) -> Any:
         known = self._known
         if root not in known:
             with _working:
-                for node in postorder([root], known=known):
-                    known[node] = self._apply(node, [known[arg] for arg in node.args])
+                for node in postorder([root], self._ties.operands, known):
+                    args = [known[arg] for arg in self._ties.operands(node)]
+                    if len(args) > len(node.args):
+                        args = _without_ties(node.op, args[:-1], args[-1])
+                    known[node] = self._apply(node, args)
         return known[root]
 
     def _apply(self, node: Node, args: list[Any]) -> Any:

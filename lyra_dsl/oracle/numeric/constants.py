@@ -12,6 +12,9 @@ from lyra_dsl.oracle.algebra.facts import FARTHEST_SCORE, Facts
 from lyra_dsl.oracle.algebra.precise import Precise, is_closed
 from lyra_dsl.oracle.numeric.program import Program
 
+_TRUSTED = 1e-11  # the most rounding that a value in floats may hold, as a share of itself
+_ZEROS_TRIED = 8
+
 
 class Constants:
     """The values of nodes without noise: a number each, or one for each row where they depend on arguments."""
@@ -24,35 +27,40 @@ class Constants:
         self._ranges: dict[float, Ranges] = {}
 
     def of(self, nodes: Iterable[Node]) -> dict[Node, Array]:
-        if self.rows == 1:
-            return {node: np.float64(self._precise.value(node)) for node in nodes}
-        return {node: self._value(node) for node in nodes}
+        return {node: self.at(node) for node in nodes}
 
     def inputs_of(self, program: Program) -> dict[Node, Array]:
         """The values of all its inputs but the random ones."""
         return self.of(node for node in program.inputs if not node.varies)
 
-    def _value(self, node: Node) -> Array:
-        if is_closed(node):
+    def at(self, node: Node, integrals: Mapping[Node, Array] | None = None) -> Array:
+        """The node's value, given those of any integrals in it."""
+        if self.rows == 1 and integrals:
+            return np.float64(self._precise.given({leaf: own[0] for leaf, own in integrals.items()}).value(node))
+        if self.rows == 1 or is_closed(node):
             return np.float64(self._precise.value(node))
-        program = Program([node], lambda part: part.op in ("argument", "param"))
-        known = {p: self.arguments[p] if p.op == "argument" else self._value(p) for p in program.inputs}
-        values = program(known)[0]
-        lost = np.flatnonzero(~np.isfinite(values))
-        values = np.array(values) if lost.size else values
-        # Floats may have overflowed on the way. If 50 digits do no better in one row, the value is impossible there.
-        for row in map(int, lost):
-            values[row] = self.row(row).at(node)
+        return self.arguments[node] if node in self.arguments else self._by_row(node, integrals or {})
+
+    def _by_row(self, node: Node, integrals: Mapping[Node, Array]) -> Array:
+        """In floats, and again to 50 digits in the rows where floats overflow or lose too many digits."""
+        program = Program([node], lambda part: part.op in ("argument", "integral") or is_closed(part))
+        integrals = {leaf: np.broadcast_to(own, self.rows) for leaf, own in integrals.items()}
+        known = {**self.of(part for part in program.inputs if part not in integrals), **integrals}
+        values, rounding = (np.broadcast_to(part, self.rows).copy() for part in program.with_rounding(known))
+
+        def precisely(row: int) -> Array:
+            return self.row(row).at(node, take(integrals, np.s_[row : row + 1]))
+
+        doubtful = np.flatnonzero(~(rounding <= _TRUSTED * np.abs(values)) | np.isinf(values))
+        # An effect that is switched off cancels to zero in every row, and the rows most at risk can vouch for the rest.
+        zeros = doubtful[values[doubtful] == 0]
+        if not any(map(precisely, zeros[np.argsort(rounding[zeros])[-_ZEROS_TRIED:]])):
+            doubtful = np.setdiff1d(doubtful, zeros)
+        for row in doubtful:
+            values[row] = precisely(row)
             if not np.isfinite(values[row]):
-                break
+                break  # 50 digits do no better, so the value is impossible there
         return values
-
-    def at(self, node: Node) -> Array:
-        return self.of([node])[node]
-
-    def precisely(self, root: Node, integrals: Mapping[Node, float]) -> float:
-        """For a single row, the value of a node that holds these integrals."""
-        return self._precise.given(integrals).value(root)
 
     def extreme_rows(self) -> list["Constants"]:
         """A few rows that stand for all: those where an argument is least or greatest."""

@@ -36,7 +36,7 @@ class Integrands:
         self.variates = [node for node in plain.inputs if node.varies]
         self._known = constants.inputs_of(plain)
         self.rows = constants.rows if any(map(np.ndim, self._known.values())) else 1
-        self._program = Program(with_shared_sums(self.roots, plain.ties), is_leaf, WAVES)
+        self._program = Program(with_shared_sums(self.roots), is_leaf, WAVES)
         self._sums: list[Node] = []
         self.is_spoiled = np.zeros((len(integrands), self.rows), bool)  # by impossible values that aren't rare
         self._matrix = np.empty((0, len(self.variates)))

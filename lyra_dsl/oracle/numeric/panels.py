@@ -1,6 +1,7 @@
 """Adaptive Gauss-Lobatto panels over normal scores, one axis inside another, cut at the landmarks."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -113,7 +114,9 @@ class Panels:
         mass = np.abs(np.diff(special.ndtr(np.where(low >= 0, -1, 1) * np.array([low, high])), axis=0))[0]
         # Where the step's mass lies. Far out, a uniform rounds to 1, which may be on another step.
         nearest = np.clip(0, low, high)
-        inside = (np.maximum(low, nearest - 1) + np.minimum(high, nearest + 1)) / 2
+        start, end = np.maximum(low, nearest - 1), np.minimum(high, nearest + 1)
+        # An equality holds on a whole step or at single points. Those lie at round places, or where two axes agree.
+        inside = start + (end - start) * (0.5 + 0.2 * math.sin(1 + lines.depth))
         return line, self._at(lines, line, inside[:, None], mass[:, None])[:, :, 0] * mass
 
     def _refine(self, lines: _Lines, line: Array, low: Array, high: Array) -> tuple[Array, Array]:

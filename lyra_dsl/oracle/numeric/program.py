@@ -7,11 +7,11 @@ import numpy as np
 from lyra_dsl.library import LAWS
 from lyra_dsl.library.evaluate import apply
 from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.ties import Ties
 from lyra_dsl.model import Kind, Node, op_bits
 from lyra_dsl.model.walk import postorder
-from lyra_dsl.oracle.algebra.forms import factors_of
 
-_TIE = 1e-15
+_ROUNDING, _BLUR = 2e-16, 1e-13
 _COSTS = {"gamma_below": 100, "gamma_above": 100, "beta_below": 200, "Phi": 12, "probit": 15, "pow": 5}
 _TAILS = op_bits("exp", "Phi", "phi", "gamma_below", "gamma_above", "beta_below")
 _GROWING = frozenset({"exp", "pow", "rising"})
@@ -41,15 +41,16 @@ class Program:
         order = postorder(outputs, lambda node: () if is_input(node) else node.args)
         self.outputs, self._kernels = outputs, kernels or {}
         self.inputs = [node for node in order if is_input(node)]
-        steps = [node for node in order if not is_input(node)]
+        inputs = frozenset(self.inputs)
+        operands = Ties(inputs.__contains__, is_simplified=True).operands
+        steps = postorder(outputs, operands, inputs)
         self.cost = sum(map(cost_of, steps)) + 1
-        self.ties = _may_tie(order)
         self._lopsided = {node for node in steps if node.op == "mul" and _is_lopsided(node)}
-        last_use = {arg: node for node in steps for arg in node.args} | dict.fromkeys(outputs)
-        self._steps = [(node, {arg for arg in node.args if last_use[arg] is node}) for node in steps]
+        last_use = {arg: node for node in steps for arg in operands(node)} | dict.fromkeys(outputs)
+        self._steps = [(node, read := operands(node), {a for a in read if last_use[a] is node}) for node in steps]
 
     def __len__(self) -> int:
-        return sum(len(node.args) for node, _ in self._steps) + 1
+        return sum(len(node.args) for node, *_ in self._steps) + 1
 
     def __call__(self, inputs: Mapping[Node, Array]) -> list[Array]:
         with np.errstate(all="ignore"):
@@ -57,15 +58,32 @@ class Program:
             has_nan = any(np.isnan(result).any() for result in results)
             return self._run(inputs, zero_absorbs=True) if has_nan else results
 
-    def _run(self, inputs: Mapping[Node, Array], zero_absorbs: bool) -> list[Array]:
-        known = {node: inputs[node] for node in self.inputs}
-        for node, spent in self._steps:
-            args = [known[arg] for arg in node.args]
+    def with_rounding(self, inputs: Mapping[Node, Array]) -> tuple[Array, Array]:
+        """The first output, and roughly how far rounding has moved it.
+
+        That is read off how far it moves when each step is rounded worse, as in stochastic arithmetic.
+        """
+        random = np.random.default_rng(0)
+
+        def blurred(node: Node, value: Array) -> Array:
+            return value * (1 + _BLUR * random.uniform(-1, 1)) if node.kind == Kind.REAL else value
+
+        with np.errstate(all="ignore"):
+            plain = self(inputs)[0]
+            moves = [self._run(inputs, True, blurred)[0] - plain for _ in range(2)]
+            return plain, np.nan_to_num(np.abs(moves).max(axis=0), nan=np.inf) * (_ROUNDING / _BLUR)
+
+    def _run(
+        self, inputs: Mapping[Node, Array], zero_absorbs: bool, finish: Callable[[Node, Array], Array] | None = None
+    ) -> list[Array]:
+        known = {node: finish(node, inputs[node]) if finish else inputs[node] for node in self.inputs}
+        for node, operands, spent in self._steps:
+            args = [known[arg] for arg in operands]
             known[node] = self._kernels[node.op](*args) if node.op in self._kernels else apply(node, args)
-            if node in self.ties:
-                known[node] = _snapped(known[node], args if node.op == "add" else [known[node]])
             if node.op == "mul" and (zero_absorbs or node in self._lopsided):
                 known[node] = _mended(node, known[node], args, zero_absorbs)
+            if finish:
+                known[node] = finish(node, known[node])
             for arg in spent:
                 del known[arg]
         return [known[node] for node in self.outputs]
@@ -90,23 +108,6 @@ def _mended(product: Node, value: Array, factors: Sequence[Array], zero_absorbs:
         is_lost = (factor == 0) & is_vast & bool(node.kind == Kind.REAL and node.ops & _TAILS)
         value, is_zero = np.where(is_lost, np.nan, value), is_zero | (factor == 0) & ~is_lost
     return np.where(is_zero, 0.0, value)
-
-
-def _may_tie(order: Sequence[Node]) -> set[Node]:
-    """The sums and products of discrete values that are compared or rounded. Rounding must not decide those."""
-    smooth: set[Node] = set()
-    ties: set[Node] = set()
-    for node in order:
-        if node.kind == Kind.REAL and (node.op == "draw" or not smooth.isdisjoint(node.args)):
-            smooth.add(node)
-        if node.op in ("lt", "eq", "floor", "ceil") and node.args[0] not in smooth:
-            ties.update([node.args[0], *factors_of(node.args[0])])
-    return {node for node in ties if node.op in ("add", "mul") and node.kind == Kind.REAL}
-
-
-def _snapped(value: Array, terms: Sequence[Array]) -> Array:
-    nearest = np.rint(value)
-    return np.where(np.abs(value - nearest) < _TIE * sum(map(np.abs, terms)), nearest, value)
 
 
 def is_leaf(node: Node) -> bool:

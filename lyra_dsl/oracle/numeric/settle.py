@@ -134,10 +134,7 @@ class Settlement:
         for simulation in self._simulations:
             point |= zip(simulation.leaves, simulation.estimates().mean(axis=0), strict=True)
         known = self._constants.of(node for node in program.inputs if node not in point) | point
-        if rows == 1 and root not in point:
-            value = np.array([self._constants.precisely(root, {leaf: value[0] for leaf, value in point.items()})])
-        else:
-            value = np.broadcast_to(program(known)[0], rows)
+        value = np.broadcast_to(point[root] if root in point else self._constants.at(root, point), rows)
         with np.errstate(all="ignore"):
             slopes = _slopes(program, known, [leaf for leaf in program.inputs if leaf in point], rows)
             bound_error = sum(

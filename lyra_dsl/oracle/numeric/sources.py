@@ -9,6 +9,8 @@ from lyra_dsl.oracle.algebra.forms import split_rational
 from lyra_dsl.oracle.algebra.noise import random_nodes
 from lyra_dsl.oracle.rules.gaussian import normal_axis
 
+_JUST_BELOW = 1 - 1e-13
+
 
 def in_scores(roots: Sequence[Node]) -> list[Node]:
     """The roots with one standard normal for each source, and every other draw as its quantile at that score."""
@@ -21,7 +23,9 @@ def in_scores(roots: Sequence[Node]) -> list[Node]:
         elif (flipped := _from_upper_end(node, new)) is not None:
             new[node] = flipped
         elif node.op == "quantile":
-            new[node] = make("at_score", make("probit", args[0]), *args[1:], data=node.data)
+            # A share on a step of the distribution function must stay there, on its way through a score.
+            share = args[0] * _JUST_BELOW if LAWS[node.data.law].discrete else args[0]
+            new[node] = make("at_score", make("probit", share), *args[1:], data=node.data)
         else:
             new[node] = with_args(node, args)
     return [new.get(root, root) for root in roots]

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from lyra_dsl.oracle.algebra.noise import random_nodes
 from lyra_dsl.oracle.rules.gaussian import normal_axis
 
 
-def with_shared_sums(roots: Sequence[Node], kept: Container[Node]) -> list[Node]:
+def with_shared_sums(roots: Sequence[Node]) -> list[Node]:
     """Terms that always stand together are added once, as are those of an index that twins share."""
     nodes = random_nodes(roots)
-    sums = {node: None for node in nodes if node.op == "add" and node not in kept}
+    sums = {node: None for node in nodes if node.op == "add"}
     users: dict[Node, list[Node]] = defaultdict(list)
     for node in sums:
         for term in node.args:

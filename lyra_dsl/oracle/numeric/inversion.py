@@ -1,0 +1,124 @@
+"""Inverts a distribution function by narrowing a bracket, several points at a time.
+
+The function may jump across the share, rise through it, or lie level with it, and each case has its own error.
+"""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from lyra_dsl.library.kernels import Array
+
+# A probability of exactly the share reaches it, whatever the rounding.
+_TIE = 1e-14
+_PROBES = 9
+_DIGITS = 2e-14  # to which a smooth function is inverted
+
+DistributionFunction = Callable[[Array], tuple[Array, Array]]
+"""A probability and its error, for each of some points."""
+
+
+class Inverse(NamedTuple):
+    value: float
+    error: float
+    is_flat: bool = False
+
+
+class _Bracket(NamedTuple):
+    """The function is short of its target at `low`, and has reached it at `high`."""
+
+    low: float
+    high: float
+    rise: float
+    noise: float  # in the function's values
+    slope: float  # over the last bracket whose rise stood out from the noise
+
+    @property
+    def is_jump(self) -> bool:
+        return self.rise > 1e3 * self.noise and self.rise > 3 * self.slope * (self.high - self.low)
+
+
+def invert(
+    at_most: DistributionFunction, below: DistributionFunction, share: float, typical: tuple[float, float]
+) -> Inverse:
+    """The least t at which P(value <= t), which is `at_most`, reaches the share. `below` is P(value < t)."""
+    target = share * (1 - _TIE)
+    if (found := _narrowed(at_most, target, typical)) is None:
+        return Inverse(np.nan, np.nan)
+    if found.is_jump and (atom := _atom(at_most, below, target, found)) is not None:
+        return atom
+    error = found.high - found.low + (found.noise / found.slope if found.slope else 0) + 4e-15 * abs(found.high)
+    plain = _plainest(found.low, found.low + error)
+    value = plain if float(f"{plain:.6g}") == plain else _plainest(found.low, found.high)
+    short, past = at_most(np.array([value - 2 * error, value + 2 * error]))[0]
+    if short < share - found.noise and past > share + found.noise:
+        return Inverse(value, error)
+    return _on_a_level(at_most, share, found.noise, typical) or Inverse(value, error)
+
+
+def _narrowed(
+    function: DistributionFunction, target: float, start: tuple[float, float], digits: float = _DIGITS
+) -> _Bracket | None:
+    """None where no number reaches the target, or all do."""
+    low, high = start if np.isfinite(start).all() else (-1.0, 1.0)
+    reach = (high - low if digits < _DIGITS else max(high - low, 1e-3 * abs(high))) or 1.0
+    while not (ends := function(np.array([low, high]))[0])[0] < target <= ends[1]:
+        low, high = low - (reach if ends[0] >= target else 0), high + (reach if ends[1] < target else 0)
+        reach *= 8
+        if not np.isfinite(high - low):
+            return None
+    spread, found = high - low, _Bracket(low, high, ends[1] - ends[0], 0.0, 0.0)
+    while found.high - found.low > max(digits * max(abs(found.low), abs(found.high)), 1e-40 * spread):
+        low, high = found[:2]
+        # A discrete value's quantile is often a plain number, and two probes then settle it.
+        plain = _plainest(low, high)
+        beside = np.clip([plain - max(1e-14 * abs(plain), 1e-41 * spread), plain], low, high)
+        points = np.union1d(np.linspace(low, high, _PROBES + 2), beside)
+        shares, errors = function(points)
+        first = int(np.clip(np.argmax(shares >= target), 1, len(points) - 1))
+        rise, noise = shares[first] - shares[first - 1], errors.max() + 2 * _TIE * target
+        found = _Bracket(points[first - 1], points[first], rise, noise, found.rise / (high - low))
+        if rise < 4 * noise:
+            break
+    return found
+
+
+def _atom(at_most: DistributionFunction, below: DistributionFunction, target: float, jump: _Bracket) -> Inverse | None:
+    """The value that has the jump's probability, so that comparing the variable with it gives a tie.
+
+    All points that tie with it lie between the jumps of the two functions.
+    """
+    plain = _plainest(jump.low, jump.high)
+    if float(f"{plain:.9g}") == plain and below(np.array([plain]))[0][0] < target <= at_most(np.array([plain]))[0][0]:
+        return Inverse(plain, 0.0)
+    first, last = (_narrowed(function, target, jump[:2], 3e-16) for function in (at_most, below))
+    if first is None or last is None or not first.rise > jump.rise / 2:
+        return None
+    middle = (first.high + last.low) / 2
+    simple = float(Fraction(middle).limit_denominator(10**6))
+    return Inverse(simple if first.high <= simple <= last.low else middle, 0.0)
+
+
+def _on_a_level(
+    at_most: DistributionFunction, share: float, noise: float, typical: tuple[float, float]
+) -> Inverse | None:
+    """Where the function stays within its noise of the share, over a stretch.
+
+    If it comes up to that stretch at an angle, the values have a gap there, and the quantile is where the gap starts.
+    If it only creeps up, the quantile may be anywhere in the stretch.
+    """
+    far, near, past = (_narrowed(at_most, share + times * noise, typical) for times in (-1e3, -2, 2))
+    if near is None or past is None:
+        return None
+    width, approach = past.high - near.low, np.inf if far is None else near.high - far.low
+    if approach < 1e-3 * width:
+        return Inverse(_plainest(near.low, near.high + approach / 100), approach)
+    return Inverse((near.low + past.high) / 2, width / 2, is_flat=width > 1e-6 * (abs(near.low) + np.ptp(typical)))
+
+
+def _plainest(low: float, high: float) -> float:
+    """The number with the fewest digits between the two, since a discrete value's quantile is one of its values."""
+    candidates = [0.0] + [float(f"{high:.{digits}g}") for digits in range(1, 18)]
+    return next(candidate for candidate in candidates if low <= candidate <= high + 4e-15 * abs(high))
