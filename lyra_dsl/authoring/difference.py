@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from lyra_dsl.authoring import typical, wording
+from lyra_dsl.authoring import wording
 from lyra_dsl.authoring.answers import Answer, answer_all
+from lyra_dsl.authoring.function_difference import compare_functions
 from lyra_dsl.canonical import canonical
 from lyra_dsl.frontend.document import Document, Instance, ParamEntry
 from lyra_dsl.oracle.estimate import Progress
@@ -147,28 +148,10 @@ def _truths(before: World, after: World, progress: Progress | None) -> Iterator[
     for name, answer in (old | new).items():
         was, now = old.get(name), new.get(name)
         if was and now and was.function and now.function and was.function.columns == now.function.columns:
-            yield _function(before, after, was, now)
+            yield Change(*compare_functions(before, after, was, now))
         else:
             same = was is not None and now is not None and _agree(was, now)
             yield Change(answer.title, _shown(was) if was else None, _shown(now) if now else None, same)
-
-
-def _function(before: World, after: World, was: Answer, now: Answer) -> Change:
-    """Compared at three typical points, and shown at the one where it moves most."""
-    values = typical.argument_values(after, now.entry)
-    points = {
-        now.name: {name: np.quantile(own, [0.5, 0.1, 0.9], method="lower").tolist() for name, own in values.items()}
-    }
-    (was,), (now,) = (answer_all(world, None, [each.entry], points) for world, each in ((before, was), (after, now)))
-    if not was.curve or not now.curve:
-        return Change(now.title, _shown(was), _shown(now), _agree(was, now))
-    slack = 4 * np.hypot(was.curve.errors, now.curve.errors) + 1e-9 * abs(was.curve.values)
-    excess = np.maximum(abs(was.curve.values - now.curve.values) - slack, 0)
-    if not excess.any():
-        return Change(now.title, "a function", "a function", same=True)
-    at = int(np.argmax(excess))
-    where = wording.value([own[at] for own in points[now.name].values()]).strip("[]")
-    return Change(f"{now.name}({where})", f"{was.curve.values[at]:.6g}", f"{now.curve.values[at]:.6g}")
 
 
 def _shown(answer: Answer) -> str:

@@ -1,11 +1,12 @@
 """Worlds that run, but are probably not what was meant."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
 
-from lyra_dsl.authoring import typical
+from lyra_dsl.authoring import typical, wording
 from lyra_dsl.authoring.causes import name_of, paths_to_outcome, playing, upstream
 from lyra_dsl.diagnostics import Diagnostic, Span
 from lyra_dsl.frontend.syntax import Name
@@ -15,6 +16,8 @@ from lyra_dsl.world import World
 
 _NOISE = ("draw", "stratified")
 _EXTREME, _TOO_MANY = 1e-3, 0.05  # a propensity this near 0 or 1, in this share of the rows
+_NEARLY_ALL = 0.999  # of the rows
+_ENOUGH_ROWS, _MOST_SAMPLES = 100_000, 200
 
 
 def warnings_of(world: World) -> list[Diagnostic]:
@@ -30,7 +33,7 @@ def warnings_of(world: World) -> list[Diagnostic]:
         found += _overlap(world, *treatment)
     if treatment and outcome:
         found += _confounders(model, treatment, outcome)
-    return found
+    return [*found, *_flat_outcomes(world)]
 
 
 def _unused_params(world: World) -> Iterator[Diagnostic]:
@@ -83,6 +86,33 @@ def _overlap(world: World, treatment: Variable, node: Node) -> Iterator[Diagnost
                 f"is within {_EXTREME} of 0 or 1"
             )
             yield Diagnostic(message, treatment.span, "weighting estimators will be unstable")
+
+
+def _flat_outcomes(world: World) -> Iterator[Diagnostic]:
+    """Outcomes that nearly always take one value, as when an intercept saturates a link."""
+    compiled, model = world.compiled, world.compiled.model
+    outcomes = {
+        column: variable
+        for variable in model.variables.values()
+        for column in variable.columns
+        if variable.section == "outcomes" or column == model.roles.get("outcome")
+    }
+    tallies = {column.name: Counter[object]() for column in compiled.table().columns if column.name in outcomes}
+    for seed in range(_MOST_SAMPLES):
+        if not tallies or all(tally.total() >= _ENOUGH_ROWS for tally in tallies.values()):
+            break
+        batch = next(iter(compiled.sampler().batches(compiled.binding.values, seed)))
+        for name, tally in list(tallies.items()):
+            tally.update("missing" if value is None or value != value else value for value in batch[name].tolist())
+            # Most outcomes are cleared by the first sample.
+            if tally.total() - max(tally.values(), default=0) > max(5, 0.01 * tally.total()):
+                del tallies[name]
+    for name, tally in tallies.items():
+        for value, count in tally.most_common(1):
+            if (share := count / tally.total()) > _NEARLY_ALL:
+                rows = f"all {count:,} rows drawn" if share == 1 else f"{min(share, 0.9999):.2%} of rows"
+                hint = "a sample says little about it; check the scale of its equation, or `solve` for its base rate"
+                yield Diagnostic(f"the outcome `{name}` is {wording.value(value)} in {rows}", outcomes[name].span, hint)
 
 
 def _confounders(

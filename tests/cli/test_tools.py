@@ -95,3 +95,32 @@ outcomes:
 def test_a_newcomers_slips_get_the_fix_that_was_meant(tmp_path, monkeypatch, text, arguments, hint):
     monkeypatch.chdir(saved(tmp_path, text).parent)
     assert hint in lyra("compile", *arguments, exits=2).stderr
+
+
+CATE = LINEAR.replace("effect*treat", "({})*treat") + "  cate(x): E[y(treat=1) - y(treat=0)]"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("1 + x", "1 + min(x, 2)"),
+        ("1 + x", "1 + max(x, -2.5)"),
+        ("1 + x", "1 + min(x, 6)"),
+        ("x", "x + (0.3 < x < 0.31)"),
+        ("sigmoid(x + Normal(0, 1))", "sigmoid(min(x, 2) + Normal(0, 1))"),
+    ],
+)
+def test_a_function_that_changes_only_in_places_is_not_called_unchanged(tmp_path, before, after):
+    assert "→" in diff(tmp_path, CATE.format(before), CATE.format(after)).partition("cate(")[2]
+
+
+def test_nor_is_one_whose_param_matters_only_beyond_the_sample(tmp_path):
+    before = CATE.format("min(x, 3*effect)")
+    assert diff(tmp_path, before, before.replace("effect: 2", "effect: 3")).endswith("effect = 3")
+
+
+@pytest.mark.parametrize(("effect", "ending"), [("1 + x", "cate(x)"), ("sigmoid(x + Normal(0, 1))", "points")])
+def test_a_function_without_a_closed_form_is_unchanged_only_at_the_points_tried(tmp_path, effect, ending):
+    before = CATE.format(effect)
+    said = diff(tmp_path, before, before.replace("Bernoulli(0.5)", "Bernoulli(0.3)"))
+    assert said.endswith(f"{ending} a function unchanged")
