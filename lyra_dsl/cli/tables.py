@@ -48,7 +48,7 @@ def write_parquet(tables: Iterator[Any], file: IO[bytes], record: Mapping[str, o
     # Random floats neither repeat nor compress. Whole numbers pack fastest by their differences.
     with parquet.ParquetWriter(
         file,
-        first.schema.with_metadata({"lyra": json.dumps(record), **_for_pandas(first.schema)}),
+        first.schema.with_metadata({b"lyra": json.dumps(record).encode(), **_for_pandas(first.schema)}),
         use_dictionary=[field.name for field in first.schema if pa.types.is_dictionary(field.type)],
         column_encoding={field.name: "DELTA_BINARY_PACKED" for field in first.schema if field.type == pa.int64()},
         compression="none",

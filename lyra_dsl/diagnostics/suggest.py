@@ -1,56 +1,48 @@
-"""The nearest name, for hints."""
+"""The name that was probably meant, for hints. A suggestion that isn't close is worse than none."""
 
+import re
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 
 _MOST_COMPARED = 200  # comparing is slow, and a world may have thousands of names and as many typos
 _LONGEST = 100
-
-# Ours, and what R, NumPy, SciPy, Stan and spreadsheets call it.
-_ELSEWHERE = {
-    "Normal(mean, sd)": "rnorm randn norm gauss gaussian normal standard_normal",
-    "LogNormal(meanlog, sdlog)": "rlnorm lognorm",
-    "Uniform(low, high)": "runif rand unif uniform",
-    "Exponential(rate=...)": "rexp expon",
-    "Gamma(shape, scale=...)": "rgamma",
-    "Beta(a, b)": "rbeta",
-    "StudentT(df)": "rt standard_t student_t",
-    "Weibull(shape, scale)": "rweibull weibull_min",
-    "Logistic(loc, scale)": "rlogis",
-    "Bernoulli(p)": "rbern rbernoulli bern",
-    "Binomial(trials, p)": "rbinom binom",
-    "Poisson(rate)": "rpois pois",
-    "NegBinomial(mean, size)": "rnbinom nbinom negative_binomial negativebinomial",
-    "DiscreteUniform(low, high)": "randint randbetween",
-    "MVNormal(mean, cov)": "mvrnorm rmvnorm multivariate_normal multi_normal",
-    "sigmoid(x)": "plogis expit inv_logit invlogit",
-    "logit(p)": "qlogis",
-    "Phi(z)": "pnorm ndtr",
-    "quantile(Normal(0, 1), p)": "qnorm ndtri",
-    "log(x)": "ln",
-    "log(x)/log(10)": "log10",
-    "log(x)/log(2)": "log2",
-    "x^y": "pow",
-    "max(a, b)": "pmax maximum",
-    "min(a, b)": "pmin minimum",
-    "ceil(x)": "ceiling",
-    "a if condition else b": "ifelse if_else np.where",
-}
-_OURS = {theirs: ours for ours, spellings in _ELSEWHERE.items() for theirs in spellings.split()}
-_PACKAGES = ("np.", "numpy.", "math.", "scipy.", "stats.", "special.", "random.", "rng.")
+_CLOSE = 0.8  # the share of their letters that two long names must have in common
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:
-    """A hint for an unknown name: one of `known` that is spelled much like it, or our word for another language's."""
+    """A hint that names one of `known`, where `name` could be a slip for it."""
     by_folded = {candidate.casefold(): candidate for candidate in known if candidate != name}
     folded = name.casefold()
-    bare = folded.removesuffix(".rvs").rpartition(".")[2] if folded.startswith(_PACKAGES) else folded
-    if bare in by_folded:
-        return f"did you mean `{by_folded[bare]}`?"
-    if ours := _OURS.get(folded) or _OURS.get(bare):
-        return f"in a world, that is written `{ours}`"
-    nearest = get_close_matches(bare, _shortlist(bare, list(by_folded)), n=1) if len(bare) <= _LONGEST else []
-    return f"did you mean `{by_folded[nearest[0]]}`?" if nearest else None
+    if folded not in by_folded:
+        others = _shortlist(folded, list(by_folded)) if len(folded) <= _LONGEST else []
+        close = [other for other in others if _is_close(folded, other)]
+        if not close:
+            return None
+        folded = max(close, key=lambda other: _likeness(folded, other))
+    return f"did you mean `{by_folded[folded]}`?"
+
+
+def _is_close(name: str, other: str) -> bool:
+    # Another number or a prefix makes another thing: `exp2` is not `exp`, nor `atan` `tan`.
+    if re.findall(r"\d+", name) != re.findall(r"\d+", other) or (name.endswith(other) and name != other[:1] + other):
+        return False
+    start = _common_start(name, other)
+    end = _common_start(name[start:][::-1], other[start:][::-1])
+    typed, meant = name[start : len(name) - end], other[start : len(other) - end]
+    shorter, longer = sorted([len(name), len(other)])
+    is_swap = len(typed) == 2 and typed == meant[::-1] and shorter > 2
+    is_one_letter = max(len(typed), len(meant)) == 1 and longer > 3
+    is_cut_short = start == shorter >= 5 and longer - shorter <= 4  # as `treat` is of `treatment`
+    return is_swap or is_one_letter or is_cut_short or (shorter > 5 and _likeness(name, other) > _CLOSE)
+
+
+def _common_start(name: str, other: str) -> int:
+    shorter = min(len(name), len(other))
+    return next((at for at in range(shorter) if name[at] != other[at]), shorter)
+
+
+def _likeness(name: str, other: str) -> float:
+    return SequenceMatcher(None, name, other).ratio()
 
 
 def _shortlist(name: str, candidates: list[str]) -> list[str]:

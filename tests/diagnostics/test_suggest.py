@@ -2,26 +2,27 @@ import pytest
 
 from lyra_dsl.diagnostics import did_you_mean
 
-KNOWN = ["beta", "Normal", "exp", "Poisson"]
+KNOWN = ["beta", "ate", "treat", "Normal", "Binomial", "Bernoulli", "exp", "sin", "tan", "income_pre", "x1"]
 
 
 @pytest.mark.parametrize(
     ("name", "meant"),
     [
-        ("betta", "`beta`"),
-        ("normal", "`Normal`"),
-        ("np.exp", "`exp`"),
-        ("np.random.poisson", "`Poisson`"),
-        ("rnorm", "`Normal(mean, sd)`"),
-        ("stats.norm.rvs", "`Normal(mean, sd)`"),
-        ("ifelse", "`a if condition else b`"),
+        *[(name, "beta") for name in ("betta", "bta", "bbeta", "beat", "Beta")],
+        ("aet", "ate"),
+        ("treatment", "treat"),
+        ("nromal", "Normal"),
+        ("Bernouilly", "Bernoulli"),
     ],
 )
 def test_hint(name, meant):
-    assert meant in did_you_mean(name, KNOWN)
+    assert did_you_mean(name, KNOWN) == f"did you mean `{meant}`?"
 
 
-@pytest.mark.parametrize("name", ["weight", "beta", ""])
+@pytest.mark.parametrize(
+    "name",
+    ["weight", "beta", "", "att", "missing", "Bin", "atan", "exp2", "x2", "HalfNormal", "Multinomial", "income_post"],
+)
 def test_no_hint(name):
     assert did_you_mean(name, KNOWN) is None
 

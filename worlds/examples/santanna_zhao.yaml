@@ -16,6 +16,7 @@ params:
 
 latent:
   X[1..4]: Normal(0, 1)
+  # The fourth transform follows DoubleML. The authors' simulation script has X[1] where this has X[2].
   raw[1..4]: "[exp(X[1]/2), 10 + X[2]/(1 + exp(X[1])), (0.6 + X[1]*X[3]/25)^3, (20 + X[2] + X[4])^2]"
   W_reg[1..4]: Z if dgp_type <= 2 else X
   W_ps[1..4]: Z if dgp_type == 1 or dgp_type == 3 else X

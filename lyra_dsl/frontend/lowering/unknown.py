@@ -4,19 +4,11 @@ from collections.abc import Collection, Iterator
 
 from lyra_dsl.diagnostics import Diagnostic, WorldError, did_you_mean
 from lyra_dsl.frontend import syntax as s
+from lyra_dsl.frontend.lowering import foreign
 from lyra_dsl.frontend.lowering.names import Names
 from lyra_dsl.frontend.lowering.trees import callee_name, children, index_names
 from lyra_dsl.frontend.lowering.values import column_name
 from lyra_dsl.frontend.syntax import BUILT_IN_NAMES, QUESTIONS
-
-_REWRITES = {
-    **dict.fromkeys(("I", "int", "indicator"), "a comparison already counts as 1 or 0: write `(x > 0)`"),
-    **{name: f"use square brackets: `{name}[...]`" for name in QUESTIONS},
-    "N": "write `Normal(mean, sd)`",
-    "U": "write `Uniform(low, high)`",
-    "c": "write a list in square brackets: `[1, 2, 3]`",
-    "do": "write `y(treat=1)`",
-}
 
 
 def unknown_name(name: s.Name, names: Names, local: Collection[str]) -> WorldError:
@@ -30,7 +22,7 @@ def unknown_name(name: s.Name, names: Names, local: Collection[str]) -> WorldErr
     if stem != word and _is_vector(stem, names) and word == column_name(stem, (int(word[len(stem) :]),)):
         return WorldError(f"unknown name `{word}`", name.span, f"a component is written `{stem}[{word[len(stem) :]}]`")
     known = [*names.declared, *local, *names.truths, "pi", "inf", "true", "false", "missing"]
-    return WorldError(f"unknown name `{word}`", name.span, did_you_mean(word, known))
+    return WorldError(f"unknown name `{word}`", name.span, foreign.for_value(word) or did_you_mean(word, known))
 
 
 def _is_vector(name: str, names: Names) -> bool:
@@ -45,9 +37,13 @@ def unknown_function(call: s.Call, names: Names, builtins: Collection[str], trut
             return WorldError(f"the truth `{word}` calls itself", span)
         return WorldError(f"`{word}` is a truth, which can't be used here", span)
     if word in names.declared and word not in QUESTIONS:
-        return WorldError(f"`{word}` is not a function", span, f"to multiply, write `{word}*(...)`")
+        # With several arguments, as in `beta(2, 5)`, it can't be a product.
+        other = did_you_mean(word, builtins) if len(call.args) > 1 or call.keywords else None
+        return WorldError(f"`{word}` is not a function", span, other or f"to multiply, write `{word}*(...)`")
+    if word in QUESTIONS:
+        return WorldError(f"unknown function `{word}`", span, f"use square brackets: `{word}[...]`")
     known = [*builtins, *names.functions, *(names.variables if call.keywords else ())]
-    hint = _REWRITES.get(word) or did_you_mean(word, known)
+    hint = foreign.for_call(word, call, builtins) or did_you_mean(word, known)
     return WorldError(f"unknown function `{word}`", span, hint)
 
 

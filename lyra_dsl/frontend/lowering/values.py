@@ -105,12 +105,12 @@ def scalars(value: Value) -> list[Scalar]:
     return [part for item in value for part in scalars(item)] if isinstance(value, Vector) else [value]
 
 
-def component(value: Value, axes: Axes, index: Index, name: str, span: Span) -> Scalar:
+def component(value: Value, axes: Axes, index: Index, name: str, span: Span, hint: str | None = None) -> Scalar:
     """What the right side `value` gives to one component of `name`. Vectors go by position, and a scalar repeats."""
     has, needs = shape_of(axes_of(value)), shape_of(axes)
     if has and has != needs:
-        hint = None if needs else f"reduce it with `dot` or `sum`, or declare a range, as in `{name}[1..{has[0]}]`"
-        raise WorldError(f"`{name}` is {describe(needs)}, but this is {describe(has)}", span, hint)
+        hint = hint or f"index it, reduce it with `dot` or `sum`, or declare a range, as in `{name}[1..{has[0]}]`"
+        raise WorldError(f"`{name}` is {describe(needs)}, but this is {describe(has)}", span, None if needs else hint)
     while isinstance(value, Vector):
         value, axes, index = value[axes[0].index(index[0])], axes[1:], index[1:]
     return value

@@ -12,6 +12,7 @@ from lyra_dsl.frontend.lowering.feedback import Loop
 from lyra_dsl.frontend.lowering.outline import Outline
 from lyra_dsl.frontend.lowering.overflow import finite
 from lyra_dsl.frontend.lowering.scope import ACTUAL, Scope, Setting, Twin
+from lyra_dsl.frontend.lowering.trees import written
 from lyra_dsl.frontend.lowering.values import (
     Axes,
     Index,
@@ -26,7 +27,7 @@ from lyra_dsl.frontend.lowering.values import (
     with_node,
 )
 from lyra_dsl.frontend.lowering.vectors import declared_axes, is_written_as_vector, refuse_question_name
-from lyra_dsl.model import Node, build
+from lyra_dsl.model import Node, build, const
 
 
 def variable(name: s.Name, scope: Scope, *, may_be_missing: bool = False) -> Value:
@@ -160,12 +161,29 @@ def _set(setting: Setting, index: Index, rows: tuple[Node, ...] | None, outline:
         component=setting.scope.component + subscripted("", position),
         draws_per=_draws_per(rows, home) or (),
     )
-    value = component(scope.lower(setting.value), axes(name, home) if position else (), position, name, span)
+    given = scope.lower(setting.value)
+    hint = _one_for_each_id(given, setting, rows or ()) if axes_of(given) else None
+    value = component(given, axes(name, home) if position else (), position, name, span, hint)
     if rows is not None and (extra := levels.finest(node_of(value).levels - levels.closure(rows))):
         levels.refuse_unshared(node_of(value).levels | levels.closure(rows), span)
         message = f"`{name}` can't be set to a finer value: only this varies over {levels.listing(extra)}"
         raise WorldError(message, span, "aggregate the value, or give the variable a finer `per`")
     return outline.conformed(value, name, span) if outline else value
+
+
+def _one_for_each_id(vector: Value, setting: Setting, rows: Sequence[Node]) -> str:
+    """The hint for `y(A=[1, 0, 1])`, which means a value for each period."""
+    text, ids = written(setting.value), axes_of(vector)[0]
+    if not (
+        fitting := [level for level in levels.closure(rows) if level.data.ordered or level.args[0] is const(len(ids))]
+    ):
+        return f"a setting gives one value: pick it with an index, as in `{text}[{ids[0]}]`"
+    level = max(
+        fitting, key=lambda level: (level.args[0] is const(len(ids)), level.data.ordered, level.data.position)
+    ).data
+    shift = ids[0] - level.first
+    index = level.name + (f" {'+' if shift > 0 else '-'} {abs(shift)}" if shift else "")
+    return f"for a value in each `{level.name}`, write `{text}[{index}]`"
 
 
 def _named(value: Scalar, label: str, rows: Iterable[Node], home: Scope) -> Scalar:

@@ -32,7 +32,10 @@ _MEANT = {
     "{}": "group with `( )`, and write a list or an index with `[ ]`",
     "@": "write `dot(a, b)`",
     ";": "separate arguments with `,`, and give each entry a line of its own",
-    "$\\": "write the formula without LaTeX, and name variables directly",
+    "\\": "write the formula without LaTeX, and name variables directly",
+    "$": "write the formula without LaTeX or a currency, and name variables directly",
+    "∏": "write `prod(... for j in 1..p)`",
+    "‰": "write 5‰ as 0.005",
     ".": "an expression has no methods or attributes; a range is written `1..p`, and infinity `inf`",
     "#": "a comment needs a space before its `#`, and can't stand inside quotes or a `>` or `|` block",
 }
@@ -71,9 +74,27 @@ def explain_character(scalar: Scalar, offset: int) -> WorldError:
     shown, hint = f"`{character}`", _HINTS.get(character)
     if not character.isascii() or not character.isprintable():
         shown += f" (U+{ord(character):04X} {unicodedata.name(character, 'control').lower()})"
-        plain = unicodedata.normalize("NFKC", character)
-        hint = hint or (f"write `{plain}`" if plain.isascii() and plain.isprintable() else "delete it")
+        hint = hint or _in_ascii(character, after_digit=scalar[:offset].rstrip()[-1:].isdigit())
     return WorldError(f"{shown} can't stand in an expression", span, hint)
+
+
+def _in_ascii(character: str, after_digit: bool) -> str | None:
+    """Only a character that means nothing may be deleted."""
+    plain = unicodedata.normalize("NFKC", character)
+    if "⁄" in plain:
+        fraction = plain.replace("⁄", "/")
+        return (
+            f"write the whole number and its fraction as a sum: `(2 + {fraction})`"
+            if after_digit
+            else f"write `({fraction})`"
+        )
+    if plain.isascii() and plain.isprintable():
+        return f"write `{plain}`"
+    if character.isdecimal():
+        return f"write `{int(character)}`"
+    if unicodedata.category(character) == "Sc":
+        return "write the amount without its currency"
+    return None if character.isprintable() else "delete it"
 
 
 def explain_token(scalar: Scalar, before: list[Token], token: Token | None) -> WorldError:
