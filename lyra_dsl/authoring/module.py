@@ -16,6 +16,7 @@ _READING_GUIDE = (
     "The equations are in `simulate`, and the rest can go unread. A draw's random bits are a hash of the seed, the "
     'row and a key such as "y#0", the first draw in the equation of y. So no draw moves when another one changes.'
 )
+_PARAMS_NOTE = "# To change one, compile the world again: the truths, and what the code leaves out, rest on these."
 _WIDTH = 100
 
 _IMPORTS = "import functools\nimport operator\nimport secrets\nimport numpy as np\nfrom pandas import DataFrame\n"
@@ -23,6 +24,8 @@ _IMPORTS = "import functools\nimport operator\nimport secrets\nimport numpy as n
 _SAMPLE = '''\
 def sample({size}seed: int | None = None) -> DataFrame:
     """The observed variables. Without a seed, each call draws a new sample."""
+    if PARAMS != _COMPILED_FOR:
+        raise ValueError("the code and the truths rest on PARAMS as written: to change one, compile the world again")
 {check}    seed = secrets.randbits(48) if seed is None else operator.index(seed)
     return LAYOUT.frame(_prepared({n})(seed))
 
@@ -49,7 +52,9 @@ def write_module(world: World, answers: Sequence[Answer]) -> str:
         check=_SIZE_CHECK.format(n=n) if rebinds_with_size(compiled.model) else "",
         params="PARAMS" if n is None else '{**PARAMS, "n": n}',
     )
-    tables = f"{_params(world)}\n\n{_truths(answers, n)}"
+    params = _params(world)
+    tables = f"{_PARAMS_NOTE}\nPARAMS = {params}\n\n{_truths(answers, n)}"
+    constants += f"\n\n_COMPILED_FOR = {params}"
     runtime = bundle("\n".join([_IMPORTS, tables, sample, source]))
     head = [_docstring(world), "from __future__ import annotations", "\n".join(runtime.imports), tables]
     notice = "# Everything below is general machinery, the same for any world, copied from lyra-dsl."
@@ -84,8 +89,7 @@ def _sections(world: World) -> Iterator[tuple[str, list[str]]]:
 def _params(world: World) -> str:
     values, names = world.compiled.binding.values, world.compiled.sampler().params
     rows = [f"    {name!r}: {_number(values[name])},\n" for name in names if name != "n"]
-    note = "# To change one, compile the world again: the truths, and what the code leaves out, rest on these."
-    return f"{note}\nPARAMS = {{\n{''.join(rows)}}}" if rows else "PARAMS = {}"
+    return f"{{\n{''.join(rows)}}}" if rows else "{}"
 
 
 def _truths(answers: Sequence[Answer], n: int | None) -> str:

@@ -5,19 +5,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.frontend.reading.files import SUFFIXES, locate, read_source
+from lyra_dsl.frontend.reading.files import SUFFIXES, locate, peek
 from lyra_dsl.frontend.reading.recognising import is_component, may_be_a_world
 
 
 def worlds_among(places: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The worlds, and the YAML files that are none. A component is never checked alone, since it has open inputs."""
+    """The worlds, and the YAML files that are none. A component is never checked alone, since it has open inputs.
+
+    A file that can't be read ahead may be a world, and checking it will say what is wrong.
+    """
     is_world: dict[str, bool] = {}
     for place in places:
-        if not locate(place).path.is_dir():
-            text = _text(place)
+        if not _is_folder(place):
+            text = peek(locate(place).path)
             is_world[place] = text is None or not is_component(text)
             continue
-        texts = {str(file): _text(file) for file in sorted(_yaml_files(Path(place)))}
+        texts = {str(file): peek(file) for file in sorted(_yaml_files(Path(place)))}
         found = {file: text is None or may_be_a_world(text) for file, text in texts.items()}
         if not any(found.values()) and not any(is_component(text or "") for text in texts.values()):
             raise WorldError(f"there are no world files in {place}")
@@ -25,16 +28,9 @@ def worlds_among(places: Sequence[str]) -> tuple[list[str], list[str]]:
     return [file for file in is_world if is_world[file]], [file for file in is_world if not is_world[file]]
 
 
-def _text(file: str | Path) -> str | None:
-    """None for a file that can't be read ahead. It may be a world, and checking it will say what is wrong."""
-    location = locate(file)
-    if not location.path.is_file():
-        return None
-    try:
-        text = read_source(location).text
-    except WorldError:
-        return None
-    return None if "\0" in text else text
+def _is_folder(place: str) -> bool:
+    """A folder may have a built-in's name, and is meant if it holds YAML files."""
+    return locate(place).path.is_dir() or (Path(place).is_dir() and any(_yaml_files(Path(place))))
 
 
 def _yaml_files(folder: Path) -> Iterator[Path]:

@@ -25,6 +25,8 @@ def _size(text: str) -> int:
     if isinstance(value, str | bool) or value != int(value):
         several = ". To compare sizes, use `lyra certify --grid n=40,80`" if "," in str(text) else ""
         raise typer.BadParameter(f"it must be a whole number, such as 2000 or 1e6, not {printable(text)}{several}")
+    if re.fullmatch(r"[1-9]\d{0,2}\.000", text.strip()):
+        raise typer.BadParameter(f"{text.strip()} could have a decimal point or a thousands separator")
     return int(value)
 
 

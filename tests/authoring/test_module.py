@@ -135,3 +135,13 @@ def test_invisible_characters_and_labels_stay_text():
 @pytest.mark.parametrize("name", ["sample", "operator", "secrets", "PAGE", "normal", "math", "pd"])
 def test_a_variable_may_be_named_like_the_machinery(name):
     assert_same_data(lyra_dsl.loads(f"n: 5\ncovariates:\n  {name}[1..30]: MVNormal(0, equicorrelated(0.2, 30))"))
+
+
+def test_changed_params_are_refused_since_the_code_and_the_truths_would_not_follow():
+    text = write_module(lyra_dsl.load("l1"), [])
+    edited, changed = imported(text.replace("'ate': 2.0", "'ate': 3.0", 1)), imported(text)
+    changed["sample"]()
+    changed["PARAMS"]["ate"] = 3.0
+    for module in (edited, changed):
+        with pytest.raises(ValueError, match="compile the world again"):
+            module["sample"]()

@@ -180,3 +180,15 @@ def test_linked_folders_are_searched_once_and_what_is_left_out_is_named(tmp_path
     printed = lyra("check", tmp_path / "project", exits=1).output
     assert printed.endswith("ci.yml\n1 failed\n")
     assert "hush" not in printed
+
+
+def test_ones_own_file_or_folder_is_not_passed_over_for_a_built_in_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved(".", FAILING, "binary/w.yaml")
+    saved(".", FAILING, "count")
+    saved(".", "id,y", "l0")
+    saved(".", "packages:\n" + "  a: 1\n" * 300_000, "binary/lock.yaml")
+    lyra("check", "binary", exits=1)
+    assert "`./count`" in lyra("sample", "count", exits=2).stderr
+    lyra("check", "./count", exits=1)
+    lyra("sample", "l0")

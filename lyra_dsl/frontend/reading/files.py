@@ -80,6 +80,15 @@ def read_source(location: Location, asked_at: Span | None = None) -> Source:
         raise WorldError(f"`{shown}` is not UTF-8 or UTF-16 text", span, "save it with the encoding UTF-8") from None
 
 
+def peek(path: Path) -> str | None:
+    """The text of a plain file of any size, to judge what it is. None where it can't be read as text."""
+    try:
+        text = source_of(decoded(path.read_bytes())[0], "").text if path.is_file() else None
+    except (OSError, ReaderError):
+        return None
+    return None if text is None or "\0" in text else text
+
+
 class _Reader(Reader):
     def check_printable(self, data: str) -> None:
         """Left to the composer, which says where the character is."""

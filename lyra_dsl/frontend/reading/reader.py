@@ -10,11 +10,11 @@ from lyra_dsl.frontend.document import Document
 from lyra_dsl.frontend.limits import MAX_EXTENDS_DEPTH, MAX_FILE_BYTES
 from lyra_dsl.frontend.reading.components import read_instances
 from lyra_dsl.frontend.reading.composer import compose
-from lyra_dsl.frontend.reading.files import Location, locate, name_of, read_source, source_of, too_large
+from lyra_dsl.frontend.reading.files import Location, locate, name_of, peek, read_source, source_of, too_large
 from lyra_dsl.frontend.reading.inheritance import inherit
 from lyra_dsl.frontend.reading.nodes import Scalar, YamlNode
 from lyra_dsl.frontend.reading.problems import Problems
-from lyra_dsl.frontend.reading.recognising import vetted
+from lyra_dsl.frontend.reading.recognising import may_be_a_world, vetted
 from lyra_dsl.frontend.reading.schema import WorldFile
 from lyra_dsl.frontend.reading.sections import check_version, read_world_sections
 from lyra_dsl.frontend.reading.shapes import conform
@@ -26,6 +26,10 @@ def read_world(world: str | os.PathLike[str]) -> Document:
     if not isinstance(world, str | os.PathLike):
         raise WorldError(f"a world is a path or a built-in's name, not {type(world).__name__}")
     location = locate(world)
+    own = Path(world)
+    if location.path != own and may_be_a_world(peek(own) or ""):
+        hint = f"write `./{world}` for the file; to use the built-in, give the file the ending .yaml"
+        raise WorldError(f"`{world}` is both a built-in world and a file in this folder", hint=hint)
     return expand(_read(read_source(location), name_of(location.path), location.path.parent, (location,)))
 
 
