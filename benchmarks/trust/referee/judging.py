@@ -1,0 +1,202 @@
+"""Asks Lyra for a world's truths, and holds each to the reference."""
+
+import re
+import traceback
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+import lyra_dsl
+from benchmarks.trust.knobs import budgets, reseeded, short_runs
+from benchmarks.trust.referee import tree as t
+from benchmarks.trust.referee import writing
+from benchmarks.trust.referee.reference import NEVER, Answer, Reference, UndecidedError
+from lyra_dsl import GroundTruth, WorldError
+
+BUDGET = 0.001  # the share of the oracle's work budgets
+_PRECISION = 0.02
+# In standard errors. A suspect number is asked for again under other seeds, and held to a longer simulation.
+_SUSPECT, _WRONG, _PLAINLY_WRONG = 4, 5.5, 15
+_GREATER_EFFORT = 25
+_ROUNDING, _ROUNDING_ONCE_SOLVED = 1e-10, 1e-7
+_CENTRES = (0.2, 0.7)
+_OTHER_PARAMS = {"a": 1.5, "b": -0.5}
+
+# The refusals that docs/truths.md lists, and that a valid world can meet.
+_DOCUMENTED = {
+    "can't condition on an exact value": "conditioning on an exact value",
+    "too rare": "too rare to simulate",
+    "never held in simulation": "too rare to simulate",
+    "closed form": "called by row, with no closed form",
+    "too heavy": "tails too heavy",
+    "can't be told": "a truth can't be told from zero",
+}
+
+
+class Fault(NamedTuple):
+    kind: Literal["wrong", "crash", "warning", "disagreement", "refusal"]
+    truth: str
+    sign: str  # what stays the same as the world shrinks
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} in {self.truth}: {self.detail}"
+
+
+@dataclass
+class Verdict:
+    faults: list[Fault] = field(default_factory=list)
+    compared: list[str] = field(default_factory=list)  # the truths that both sides had a number for
+    tally: Counter[str] = field(default_factory=Counter)
+
+
+class _Claim(NamedTuple):
+    values: Sequence[float]
+    errors: Sequence[float]
+    method: str
+    notes: Sequence[str]
+
+
+class _Target(NamedTuple):
+    """The reference's answer, and the point that it is for; or the points of a window."""
+
+    points: list[tuple[float, ...]]
+    answer: Answer
+
+
+def judge(world: t.World, budget: float = BUDGET) -> Verdict:
+    return _Judge(world, budget).verdict()
+
+
+class _Judge:
+    def __init__(self, world: t.World, budget: float) -> None:
+        self._world, self._budget, self._verdict = world, budget, Verdict()
+        self._loaded: dict[int, GroundTruth] = {}
+        is_solved = any(isinstance(param, t.Solved) for param in world.params.values())
+        self._rounding = _ROUNDING_ONCE_SOLVED if is_solved else _ROUNDING
+
+    def verdict(self) -> Verdict:
+        for name in self._world.truths:
+            try:
+                targets = self._targets(name, effort=1)
+            except UndecidedError as reason:
+                self._verdict.tally[f"passed over: {reason}"] += 1
+                if str(reason) == NEVER and not self._world.truths[name].arguments:
+                    self._expect_refusal(name)
+                continue
+            with self._watching(name):
+                self._compare(name, targets)
+        return self._verdict
+
+    def _targets(self, name: str, effort: int) -> list[_Target]:
+        """At the points where the truth exists."""
+        truth, reference = self._world.truths[name], Reference(self._world, effort)
+        found, reasons = [], []
+        for place in (truth.points or _CENTRES) if truth.arguments else [()]:
+            try:
+                if isinstance(place, tuple):
+                    found.append(_Target([place], reference.truth(name, place)))
+                else:
+                    points, answer = reference.window(name, place)
+                    found.append(_Target([(point,) for point in points], answer))
+            except UndecidedError as reason:
+                reasons.append(reason)
+        if not found:
+            raise reasons[0]
+        return found
+
+    def _compare(self, name: str, targets: list[_Target]) -> None:
+        distance, claim, detail = self._distance(name, targets, seed=0)
+        by = "simulation" if any(target.answer.error for target in targets) else "enumeration"
+        self._verdict.compared.append(name)
+        self._verdict.tally[f"held to {by}: {claim.method}"] += 1
+        for note in claim.notes:
+            if "disagree" in note:
+                self._verdict.faults.append(Fault("disagreement", name, "", f"{note} ({detail})"))
+        if distance <= _SUSPECT:
+            return
+        if by == "simulation":
+            with suppress(UndecidedError):
+                targets = self._targets(name, _GREATER_EFFORT)
+            distance, claim, detail = self._distance(name, targets, seed=0)
+        if claim.method == "monte_carlo" and _SUSPECT < distance < _PLAINLY_WRONG:
+            self._verdict.tally[f"asked again under other seeds, since beyond {_SUSPECT} errors"] += 1
+            is_wrong = any(self._distance(name, targets, seed)[0] > _SUSPECT for seed in (1, 2))
+        else:
+            is_wrong = distance > _WRONG
+        if is_wrong:
+            self._verdict.faults.append(Fault("wrong", name, claim.method, detail))
+
+    def _distance(self, name: str, targets: list[_Target], seed: int) -> tuple[float, _Claim, str]:
+        """At the worst point: the gap in standard errors, beyond what rounding and quadrature's bound allow."""
+        claim = self._ask(name, [point for target in targets for point in target.points], seed)
+        gaps = []
+        columns = [np.split(np.array(column), len(targets)) for column in (claim.values, claim.errors)]
+        for (points, answer), values, errors in zip(targets, *columns, strict=True):
+            bound, spread = (0, errors.max()) if claim.method == "monte_carlo" else (errors.max(), 0)
+            gap = max(values.min() - answer.high, answer.low - values.max()) - bound
+            gap -= self._rounding * (1 + abs(answer.value)) + np.ptp(values)
+            distance = 0 if gap <= 0 else gap / max(np.hypot(spread, answer.error), 1e-300) if gap > 0 else np.inf
+            at = f"at {', '.join(f'{x:.12g}' for x in points[len(points) // 2])}, " if points[0] else ""
+            said = f"{float(values[len(values) // 2])!r} +- {errors.max():.2g} ({claim.method})"
+            gaps.append((distance, f"{at}got {said}, for {answer}"))
+        distance, detail = max(gaps)
+        return distance, claim, detail
+
+    def _expect_refusal(self, name: str) -> None:
+        with self._watching(name), suppress(WorldError):
+            claim = self._ask(name, [()], seed=0)
+            self._verdict.faults.append(Fault("wrong", name, NEVER, f"got {claim.values[0]!r}, though {NEVER}"))
+
+    def _ask(self, name: str, points: list[tuple[float, ...]], seed: int) -> _Claim:
+        with budgets(self._budget), short_runs(), reseeded(seed):
+            if seed not in self._loaded:
+                self._loaded[seed] = self._load()
+            truth = self._loaded[seed][name]
+            if not points[0]:
+                return _Claim([truth.value], [truth.error], truth.method, truth.notes)
+            curve = truth.curve(np.array(points, float))
+            return _Claim(curve.values, curve.errors, curve.method, curve.notes)
+
+    def _load(self) -> GroundTruth:
+        world, files = self._world, writing.files(self._world)
+        is_reloaded = world.route == "after other params"
+        own = {name: world.params[name] for name in _OTHER_PARAMS if name in world.params and is_reloaded}
+        n = world.n if is_reloaded and files[writing.MAIN].startswith("n:") else None
+        with TemporaryDirectory() as folder:
+            for name, text in files.items():
+                Path(folder, name).write_text(text, "utf-8")
+            others = {name: _OTHER_PARAMS[name] for name in own} | ({"n": n + 1} if n else {})
+            loaded = lyra_dsl.load(Path(folder, writing.MAIN), **others)
+        if is_reloaded:  # a derivation is kept, and must not be reused where it no longer holds
+            with suppress(WorldError):
+                loaded.ground_truth(precision=1e9)[list(world.truths)[-1]]
+            loaded = loaded.with_params(**own)
+        method = "monte_carlo" if world.route == "by Monte Carlo" else None
+        return loaded.ground_truth(n, method=method, precision=_PRECISION)
+
+    @contextmanager
+    def _watching(self, name: str) -> Iterator[None]:
+        faults = self._verdict.faults
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("error")
+                yield
+        except WorldError as error:
+            message = error.diagnostics[0].message
+            reason = next((reason for sign, reason in _DOCUMENTED.items() if sign in message), None)
+            if reason:
+                self._verdict.tally[f"refused as documented: {reason}"] += 1
+            else:
+                faults.append(Fault("refusal", name, re.sub(r"`.*?`|-?[\d.]+", "_", message), message))
+        except Exception as error:  # Whatever a valid world raises is a fault, and the hunt goes on.
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            sign = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
+            faults.append(Fault("warning" if isinstance(error, Warning) else "crash", name, sign, f"{sign}: {error}"))

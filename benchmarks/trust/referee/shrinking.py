@@ -1,0 +1,106 @@
+"""Makes a faulty world small, by greedy steps that each keep the same fault."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from benchmarks.trust.referee import tree as t
+from benchmarks.trust.referee import writing
+from benchmarks.trust.referee.judging import Fault, Verdict
+
+
+def shrunk(world: t.World, fault: Fault, judge: Callable[[t.World], Verdict]) -> tuple[t.World, Fault]:
+    def same_fault(candidate: t.World) -> Fault | None:
+        with suppress(Exception):  # a step may leave no valid world, and the reference assumes one
+            faults = judge(candidate).faults
+            return next((each for each in faults if each[:3] == fault[:3]), None)
+        return None
+
+    tried, skip = set[str](), 0
+    while True:
+        # After a success, going on from the same step saves trying the earlier ones again each time.
+        steps = list(enumerate(_smaller(world, fault.truth)))
+        for place, candidate in steps[skip:] + steps[:skip]:
+            if (text := f"{candidate.route} {writing.files(candidate)}") not in tried:
+                tried.add(text)
+                if found := same_fault(candidate):
+                    world, fault, skip = candidate, found, place
+                    break
+        else:
+            return world, fault
+
+
+def _pruned(world: t.World, truth: str) -> t.World:
+    """With only what the truth rests on."""
+    used = world.cone([], [truth, *[t.ROW] * world.is_flat])[1]
+    sections = ("levels", "params", "functions", "variables", "truths")
+    kept = {each: {name: entry for name, entry in getattr(world, each).items() if name in used} for each in sections}
+    return replace(world, **kept)  # type: ignore[arg-type]
+
+
+def _smaller(world: t.World, truth: str) -> Iterator[t.World]:
+    for candidate in [world, *_steps(world)]:
+        yield _pruned(candidate, truth)
+    # A fault in loading may lie in what the truth doesn't use.
+    if _pruned(world, truth) != world:
+        for section in ("truths", "variables", "params", "functions", "levels"):
+            entries = getattr(world, section)
+            for name in entries.keys() - {truth}:
+                others = [key for each in (world.truths, world.variables, world.params, world.levels) for key in each]
+                if name != t.ROW and name not in world.cone([], set(others) - {name})[1]:
+                    yield replace(world, **{section: {key: entries[key] for key in entries if key != name}})
+        yield from _steps(world)
+
+
+def _steps(world: t.World) -> Iterator[t.World]:
+    yield replace(world, route="plainly")
+    yield replace(world, n=2)
+    for section in ("truths", "variables", "levels", "functions", "params"):
+        entries = getattr(world, section)
+        for name in reversed(entries):
+            for entry in _simpler_entries(world, entries[name]):
+                yield replace(world, **{section: {**entries, name: entry}})
+
+
+def _simpler_entries(world: t.World, entry: object) -> Iterator[object]:
+    match entry:
+        case t.Formula(body, _, points):
+            yield from (replace(entry, points=(point,)) for point in points)
+            yield from (replace(entry, body=each) for each in _simpler(body))
+        case t.Variable(per, equations):
+            yield replace(entry, spelling="plain")
+            yield from (replace(entry, equations=(each,), arms_of=None) for each in equations)
+            yield from (replace(entry, per=per - {level}) for level in world.finest(per - {t.ROW}))
+            yield from (replace(entry, equations=each) for each in _one_simpler(equations))
+        case t.Level():
+            yield replace(entry, first=0)
+            if entry.size and not isinstance(entry.size, t.Param):
+                yield replace(entry, size=t.Number(2))
+            for name, term in entry.terms.items():
+                yield replace(entry, terms={key: kept for key, kept in entry.terms.items() if key != name})
+                yield from (replace(entry, terms={**entry.terms, name: each}) for each in _simpler(term))
+        case t.Solved(left):
+            yield 0.5
+            yield from (replace(entry, left=each) for each in _simpler(left))
+        case t.Expr():
+            yield from _simpler(entry)
+
+
+def _one_simpler(exprs: tuple[t.Expr, ...]) -> Iterator[tuple[t.Expr, ...]]:
+    for place, expr in enumerate(exprs):
+        yield from ((*exprs[:place], each, *exprs[place + 1 :]) for each in _simpler(expr))
+
+
+def _simpler(expr: t.Expr) -> Iterator[t.Expr]:
+    if not isinstance(expr, t.Setting | t.Number):
+        yield from (arg for arg in expr.args if not isinstance(arg, t.Setting))
+        yield from (t.Number(1), t.Number(0))
+    if isinstance(expr, t.Draw) and not (expr.law == "Bernoulli" and isinstance(expr.args[0], t.Number)):
+        yield t.draw("Bernoulli", 0.5)
+    if isinstance(expr, t.Question) and expr.how != "E":
+        yield replace(expr, how="E")
+    kept = 2 if isinstance(expr, t.Twin) else 0 if isinstance(expr, t.Choice | t.Complete) else 1
+    if isinstance(expr, t.Question | t.Twin | t.Aggregate | t.Choice | t.Complete) and len(expr.args) > kept:
+        for place in range(min(kept, 1), len(expr.args)):
+            yield replace(expr, args=expr.args[:place] + expr.args[place + 1 :])
+    yield from (replace(expr, args=each) for each in _one_simpler(expr.args))
