@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
+from lyra_dsl.oracle import quantiles
 from lyra_dsl.oracle.numeric import quadrature, replay, runs, sobol
+from lyra_dsl.oracle.refusals import validity
 
 
 @contextmanager
@@ -19,6 +21,15 @@ def budgets(share: float, simulation: float | None = None) -> Iterator[None]:
 @contextmanager
 def short_runs() -> Iterator[None]:
     with mock.patch.object(runs, "ROWS_IN_A_RUN", runs.ROWS_IN_A_RUN // 15):
+        yield
+
+
+@contextmanager
+def short_side_work(share: float) -> Iterator[None]:
+    """Cuts what `budgets` leaves whole: replays of queues, sampled quantiles, and the pilot for impossible values."""
+    with ExitStack() as stack:
+        for module, name in ((replay, "_QUEUE_BUDGET"), (quantiles, "_WORK_BUDGET"), (validity, "_PILOT_WORK")):
+            stack.enter_context(mock.patch.object(module, name, share * getattr(module, name)))
         yield
 
 

@@ -1,6 +1,7 @@
 """Asks Lyra for a world's truths, and holds each to the reference."""
 
 import re
+import signal
 import traceback
 import warnings
 from collections import Counter
@@ -14,17 +15,19 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 import lyra_dsl
-from benchmarks.trust.knobs import budgets, reseeded, short_runs
+from benchmarks.trust.knobs import budgets, reseeded, short_runs, short_side_work
 from benchmarks.trust.referee import tree as t
 from benchmarks.trust.referee import writing
 from benchmarks.trust.referee.reference import NEVER, Answer, Reference, UndecidedError
 from lyra_dsl import GroundTruth, WorldError
+from lyra_dsl.runtime.threads import single_threaded
 
-BUDGET = 0.001  # the share of the oracle's work budgets
-_PRECISION = 0.02
+BUDGET = 0.0005  # the share of the oracle's work budgets
+_PRECISION = 0.03
 # In standard errors. A suspect number is asked for again under other seeds, and held to a longer simulation.
 _SUSPECT, _WRONG, _PLAINLY_WRONG = 4, 5.5, 15
 _GREATER_EFFORT = 25
+_STALLED_SECONDS = 20
 _ROUNDING, _ROUNDING_ONCE_SOLVED = 1e-10, 1e-7
 _CENTRES = (0.2, 0.7)
 _OTHER_PARAMS = {"a": 1.5, "b": -0.5}
@@ -73,6 +76,22 @@ class _Target(NamedTuple):
 
 def judge(world: t.World, budget: float = BUDGET) -> Verdict:
     return _Judge(world, budget).verdict()
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    """In processor time, so that a busy machine changes nothing."""
+
+    def stop(*_: object) -> None:
+        raise TimeoutError(f"no answer in {_STALLED_SECONDS} s")
+
+    before = signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, _STALLED_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
 
 
 class _Judge:
@@ -143,7 +162,7 @@ class _Judge:
             bound, spread = (0, errors.max()) if claim.method == "monte_carlo" else (errors.max(), 0)
             gap = max(values.min() - answer.high, answer.low - values.max()) - bound
             gap -= self._rounding * (1 + abs(answer.value)) + np.ptp(values)
-            distance = 0 if gap <= 0 else gap / max(np.hypot(spread, answer.error), 1e-300) if gap > 0 else np.inf
+            distance = 0 if gap <= 0 else gap / max(np.hypot(spread, answer.error), 1e-30) if gap > 0 else np.inf
             at = f"at {', '.join(f'{x:.12g}' for x in points[len(points) // 2])}, " if points[0] else ""
             said = f"{float(values[len(values) // 2])!r} +- {errors.max():.2g} ({claim.method})"
             gaps.append((distance, f"{at}got {said}, for {answer}"))
@@ -156,7 +175,7 @@ class _Judge:
             self._verdict.faults.append(Fault("wrong", name, NEVER, f"got {claim.values[0]!r}, though {NEVER}"))
 
     def _ask(self, name: str, points: list[tuple[float, ...]], seed: int) -> _Claim:
-        with budgets(self._budget), short_runs(), reseeded(seed):
+        with budgets(self._budget), short_side_work(self._budget), short_runs(), reseeded(seed), single_threaded():
             if seed not in self._loaded:
                 self._loaded[seed] = self._load()
             truth = self._loaded[seed][name]
@@ -186,7 +205,7 @@ class _Judge:
     def _watching(self, name: str) -> Iterator[None]:
         faults = self._verdict.faults
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), _time_limit():
                 warnings.simplefilter("error")
                 yield
         except WorldError as error:

@@ -22,7 +22,7 @@ def files(world: t.World) -> dict[str, str]:
             wires = _wires(world, variable)
             found[f"{name}.yaml"] = _sections(
                 inputs=[f"{wire}: An input" for wire in wires],
-                latent=[f"out{_per(world, variable)}: {text(world, variable.equations[0])}"],
+                latent=[f"out{_per(world, variable)}: {_value(world, variable.equations[0])}"],
                 outputs=["out: The output"],
             )
             instances.append(f"part_{name}: {_mapping([('use', f'{name}.yaml'), *zip(wires, wires, strict=True)])}")

@@ -61,7 +61,12 @@ def aggregate(draft: Draft, kind: str, site: Site) -> t.Expr | None:
     rows, given = world.grouped(found)
     fixed = world.closure(item.level for item in by if isinstance(item, t.Id))
     stays_in_period = world.time in fixed or not mentions(found.args, site.loop)
-    if own <= fixed or not world.levels_of(found) <= site.levels or not stays_in_period:
+    beside = [world.held(item) for item in by if world.held(item) not in world.levels_of(item)]
+    if (
+        own <= fixed | world.closure(filter(None, beside))
+        or not world.levels_of(found) <= site.levels
+        or not stays_in_period
+    ):
         return None
     if how in ("sum", "count", "rank"):
         return op("min", found, LARGEST_COUNT) if kind == COUNT else found

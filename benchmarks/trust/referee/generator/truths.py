@@ -7,6 +7,7 @@ from benchmarks.trust.referee import tree as t
 from benchmarks.trust.referee.generator import other_twins
 from benchmarks.trust.referee.generator.draft import BOOLEAN, COUNT, REAL, Draft, Site
 from benchmarks.trust.referee.generator.other_twins import question
+from benchmarks.trust.referee.reference.laws import QUANTILES
 from benchmarks.trust.referee.tree import op
 
 _TRUTHS = 2
@@ -53,13 +54,18 @@ def _scalars(draft: Draft, kind: str, site: Site) -> list[str]:
     return [name for name in draft.variables(kind, site.pool) if not draft.world.variables[name].length]
 
 
+def _sets(asked: t.Question, names: list[str]) -> bool:
+    """An entry may not set a variable that it is conditioned on."""
+    return any(isinstance(part, t.Setting) and part.name in names for part in asked.walk())
+
+
 def _function(draft: Draft, site: Site) -> None:
     world, has_free = draft.world, draft.chance(0.45)
     options = _scalars(draft, COUNT, site) + [name for name in world.levels if draft.has_ids(name)][-1:]
     given = draft.random.sample(options, min(len(options), draft.pick([0, 0, 1] if has_free else [1, 1, 1, 2])))
     # A population value inside a setting would be conditioned too, which the docs leave open.
     asked = question(draft, replace(site, locals=(_FREE,) * has_free, may_ask=not given))
-    if not asked or not (given or has_free):
+    if not asked or not (given or has_free) or _sets(asked, given):
         return
     if has_free and not any(isinstance(part, t.Local) for part in asked.walk()):
         how = ">" if asked.how == "P" else draft.pick(["max", "*", ">=", "+"])
@@ -72,7 +78,7 @@ def _function(draft: Draft, site: Site) -> None:
 
 def _by_row(draft: Draft, site: Site) -> None:
     asked = question(draft, replace(site, may_ask=False), how="E", may_condition=False)
-    if asked and (options := _scalars(draft, COUNT, site)):
+    if asked and (options := [name for name in _scalars(draft, COUNT, site) if not _sets(asked, [name])]):
         call = _called_by_row(draft, asked, draft.pick(options))
         _add(draft, t.Question(draft.pick(["Var", "E"]), args=(op("^", call, 2) if draft.chance(0.5) else call,)))
 
@@ -84,7 +90,11 @@ def _called_by_row(draft: Draft, asked: t.Question, given: str) -> t.Expr:
 def _given_a_value(draft: Draft, site: Site) -> None:
     """Of a variable that may be continuous, so the points are left to the simulation."""
     asked = question(draft, replace(site, may_ask=False), how=draft.pick(["E", "E", "P", "Var"]))
-    if asked and (options := [name for name in _scalars(draft, REAL, site) if draft.kinds[name] == REAL]):
+    reals = [name for name in _scalars(draft, REAL, site) if draft.kinds[name] == REAL]
+    reals = [
+        name for name in reals if any(getattr(e, "law", None) in QUANTILES for e in draft.world.cone([], [name])[0])
+    ]
+    if asked and (options := [name for name in reals if not _sets(asked, [name])]):
         _add(draft, asked, (draft.pick(options),))
 
 
