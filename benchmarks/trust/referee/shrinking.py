@@ -3,63 +3,62 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from benchmarks.trust.referee import tree as t
 from benchmarks.trust.referee import writing
 from benchmarks.trust.referee.judging import Fault, Verdict
 
+_SECTIONS = ("truths", "variables", "levels", "functions", "params")
+
 
 def shrunk(world: t.World, fault: Fault, judge: Callable[[t.World], Verdict]) -> tuple[t.World, Fault]:
+    tried = set[str]()
+
     def same_fault(candidate: t.World) -> Fault | None:
         with suppress(Exception):  # a step may leave no valid world, and the reference assumes one
-            faults = judge(candidate).faults
-            return next((each for each in faults if each[:3] == fault[:3]), None)
-        return None
-
-    tried, skip = set[str](), 0
-    while True:
-        # After a success, going on from the same step saves trying the earlier ones again each time.
-        steps = list(enumerate(_smaller(world, fault.truth)))
-        for place, candidate in steps[skip:] + steps[:skip]:
             if (text := f"{candidate.route} {writing.files(candidate)}") not in tried:
                 tried.add(text)
-                if found := same_fault(candidate):
-                    world, fault, skip = candidate, found, place
-                    break
+                return next((each for each in judge(candidate).faults if each[:3] == fault[:3]), None)
+        return None
+
+    # A fault in loading may lie in entries that the truth doesn't use.
+    is_local, skip = same_fault(_pruned(world, [fault.truth])) is not None, 0
+    world = _pruned(world, [fault.truth]) if is_local else world
+    while True:
+        # After a success, going on from the same step saves trying the earlier ones again each time.
+        steps = list(enumerate([*_without_an_entry(world, fault.truth), *_steps(world)]))
+        for place, step in steps[skip:] + steps[:skip]:
+            if found := same_fault(candidate := _pruned(step, [fault.truth]) if is_local else step):
+                world, fault, skip = candidate, found, place
+                break
         else:
             return world, fault
 
 
-def _pruned(world: t.World, truth: str) -> t.World:
-    """With only what the truth rests on."""
-    used = world.cone([], [truth, *[t.ROW] * world.is_flat])[1]
-    sections = ("levels", "params", "functions", "variables", "truths")
-    kept = {each: {name: entry for name, entry in getattr(world, each).items() if name in used} for each in sections}
-    return replace(world, **kept)  # type: ignore[arg-type]
+def _with(world: t.World, sections: dict[str, Any]) -> t.World:
+    return replace(world, **sections)
 
 
-def _smaller(world: t.World, truth: str) -> Iterator[t.World]:
-    for candidate in [world, *_steps(world)]:
-        yield _pruned(candidate, truth)
-    # A fault in loading may lie in what the truth doesn't use.
-    if _pruned(world, truth) != world:
-        for section in ("truths", "variables", "params", "functions", "levels"):
-            entries = getattr(world, section)
-            for name in entries.keys() - {truth}:
-                others = [key for each in (world.truths, world.variables, world.params, world.levels) for key in each]
-                if name != t.ROW and name not in world.cone([], set(others) - {name})[1]:
-                    yield replace(world, **{section: {key: entries[key] for key in entries if key != name}})
-        yield from _steps(world)
+def _pruned(world: t.World, names: list[str]) -> t.World:
+    """With only those entries, and what they rest on."""
+    used = world.cone([], [*names, *[t.ROW] * world.is_flat])[1]
+    return _with(world, {each: {k: v for k, v in getattr(world, each).items() if k in used} for each in _SECTIONS})
+
+
+def _without_an_entry(world: t.World, truth: str) -> Iterator[t.World]:
+    names = [name for section in _SECTIONS for name in getattr(world, section)]
+    return (_pruned(world, [name for name in names if name != gone]) for gone in names if gone != truth)
 
 
 def _steps(world: t.World) -> Iterator[t.World]:
     yield replace(world, route="plainly")
     yield replace(world, n=2)
-    for section in ("truths", "variables", "levels", "functions", "params"):
+    for section in _SECTIONS:
         entries = getattr(world, section)
         for name in reversed(entries):
             for entry in _simpler_entries(world, entries[name]):
-                yield replace(world, **{section: {**entries, name: entry}})
+                yield _with(world, {section: {**entries, name: entry}})
 
 
 def _simpler_entries(world: t.World, entry: object) -> Iterator[object]:

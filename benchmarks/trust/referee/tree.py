@@ -317,6 +317,8 @@ class World:
                         enter(name)
                     case Lag():
                         enter(str(self.time))
+                    case Lookup(levels):
+                        visit((), levels)
 
         visit(roots, names)
         return found, seen

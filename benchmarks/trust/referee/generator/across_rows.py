@@ -135,9 +135,8 @@ def complete(draft: Draft, kind: str, site: Site) -> t.Expr | None:
     world = draft.world
     if kind not in (BOOLEAN, COUNT) or not site.levels or not draft.is_shared(site.levels):
         return None
-    by: list[t.Expr] = [t.Id(name) for name in world.ordered(site.levels - {t.ROW}) if draft.chance(0.4)][:1]
-    if world.closure(item.level for item in by if isinstance(item, t.Id)) == site.levels:
-        by = []
+    within = [name for name in world.ordered(site.levels - {t.ROW}) if draft.chance(0.4)][:1]
+    by: list[t.Expr] = [t.Id(name) for name in within if world.closure(within) != site.levels]
     strata = [name for name in draft.variables(BOOLEAN, site.pool, site.levels) if world.variables[name].per]
     if strata and site.may_draw and draft.chance(0.25):
         by.append(draft.ref(draft.pick(strata)))

@@ -109,7 +109,7 @@ def comparison(draft: Draft, kind: str, site: Site) -> t.Expr | None:
     if draft.chance(0.5):
         return op(draft.pick(_COMPARISONS), left, draft.expression(REAL, site.deeper()))
     ties = [op("/", 1, 3), t.Number(0.1), t.Number(0.5), draft.constant(REAL, site)]
-    return op(draft.pick(_COMPARISONS), left, draft.pick([0, 0, 1, 1, *ties]))
+    return op(draft.pick(_COMPARISONS), left, draft.pick([*t.expressions(0, 0, 1, 1), *ties]))
 
 
 @production(2.5)

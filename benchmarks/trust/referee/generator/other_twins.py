@@ -70,7 +70,7 @@ def contrast(draft: Draft, kind: str, site: Site) -> t.Expr | None:
     changed = [each.name for each in first if isinstance(each, t.Setting)]
     second = settings(draft, name, site.deeper(), changed)
     if len(changed) == 1 and draft.kinds[changed[0]] in NUMBERS and draft.chance(0.6):
-        first, second = ([t.Setting(changed[0], args=(t.Number(value),))] for value in (1, 0))
+        first, second = [t.Setting(changed[0], args=(t.Number(1),))], [t.Setting(changed[0], args=(t.Number(0),))]
     outcome, how = draft.ref(name), "-" if kind == REAL else draft.pick([">", "=="])
     is_plain = all(isinstance(each.args[0], t.Number) for each in first + second)
     if not is_plain or draft.chance(0.85):

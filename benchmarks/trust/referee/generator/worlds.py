@@ -94,7 +94,11 @@ def _declare(draft: Draft, kind: str, per: t.Levels, length: int | None = None) 
 
 
 def _define(draft: Draft, name: str, *equations: t.Expr, arms_of: str | None = None) -> None:
-    draft.world.variables[name] = replace(draft.world.variables[name], equations=equations, arms_of=arms_of)
+    world, per = draft.world, draft.world.variables[name].per
+    if world.is_flat:  # no `per` names its rows, so a variable has the levels of its inputs
+        inputs = [*equations, t.Ref(arms_of)] if arms_of else equations
+        per = t.NO_LEVELS.union(*[world.levels_of(each, per) for each in inputs])
+    world.variables[name] = replace(world.variables[name], per=per, equations=equations, arms_of=arms_of)
 
 
 def _add_root(draft: Draft) -> None:
@@ -207,7 +211,7 @@ def _add_picks(draft: Draft) -> None:
     if any(level.ordered and level.within and name in choosers for name, level in world.levels.items()):
         choosers = world.closure(["g"])
     own, pairs = (replace(_site(draft, levels, 1), may_draw=False) for levels in (choosers, choosers | {"h"}))
-    terms = {"utility": op("clip", draft.expression(REAL, pairs), -2, 2)}
+    terms: dict[str, t.Expr] = {"utility": op("clip", draft.expression(REAL, pairs), -2, 2)}
     if draft.chance(0.3):
         terms["when"] = draft.expression(BOOLEAN, own)
     if draft.chance(0.4):

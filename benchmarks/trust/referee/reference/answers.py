@@ -13,7 +13,7 @@ from benchmarks.trust.referee.reference.noise import Enumeration, Noise, Simulat
 from benchmarks.trust.referee.reference.place import Scope
 
 BATCHES, BATCH_SIZE = 20, 400
-_MOST_SECANT_STEPS = 12
+_FIRST_STEP, _MOST_SECANT_STEPS = 0.7137, 12
 _HALF_WINDOW = 0.03
 _FEWEST_IN_A_WINDOW = 100
 _MOST_ROWS = 9  # of one outcome that share a continuous value
@@ -77,7 +77,8 @@ class Reference:
         The window narrows as the effort grows. Its halves are taken apart, since the truth may jump in one of them.
         """
         truth, half = self._world.truths[name], _HALF_WINDOW / np.sqrt(self._effort)
-        assert isinstance(question := truth.body, t.Question)
+        question = truth.body
+        assert isinstance(question, t.Question)
         exprs, condition = [t.Ref(truth.arguments[0]), question.args[0]], [*question.args, t.Number(1)][1]
 
         def work(run: Interpreter) -> Value:
@@ -87,7 +88,7 @@ class Reference:
         seen, values, exists = self._settled(work, self.simulation(), self._solved(name, self.simulation))
         points = np.quantile(seen[exists > 0], [centre - half, centre, centre + half]) if exists.any() else np.zeros(3)
         halves = [exists * ((low <= seen) & (seen <= high)) for low, high in pairwise(points)]
-        counts = [np.count_nonzero(kept) for kept in halves]
+        counts = [int(kept.sum()) for kept in halves]
         if min(counts) < _FEWEST_IN_A_WINDOW or len(np.unique(seen[sum(halves) > 0])) < sum(counts) / _MOST_ROWS:
             raise UndecidedError("the argument has atoms, or too few rows")
         (low, high), errors = zip(*sorted(_jackknifed(question, values, kept) for kept in halves), strict=True)
@@ -122,7 +123,8 @@ class Reference:
             left = self._settled(lambda run: run.value(equation.left, {}, Scope()), noise(), {name: value})
             return left - equation.target
 
-        old, new, old_gap = np.float64(0), np.float64(0.7137), gap(np.float64(0))
+        old: Value = np.float64(0)
+        new, old_gap = old + _FIRST_STEP, gap(old)
         for _ in range(_MOST_SECANT_STEPS):
             is_near = np.abs(new_gap := gap(new)) < tolerance
             if is_near.all():

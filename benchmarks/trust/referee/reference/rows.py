@@ -1,4 +1,4 @@
-"""The rows of some levels, and their ids. Where a size is random, each row that may exist is there, with where it does."""
+"""The rows of some levels, and their ids. Where a size is random, a row exists in only some outcomes."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def size(run: Interpreter, name: str, parent: Row, twin: Settings) -> Value:
 
 
 def rows(run: Interpreter, levels: t.Levels, twin: Settings, fixed: Row | None = None) -> list[tuple[Row, Value]]:
-    """In the sample's order, each with whether it exists. Only those that agree with `fixed`, whose levels they keep."""
+    """Those that agree with `fixed`, in the sample's order, each with whether it exists."""
     found: list[tuple[Row, Value]] = [(fixed or {}, np.True_)]
     for name in run.world.ordered(levels.difference(fixed or ())):
         sized = [(row, exists, size(run, name, row, twin)) for row, exists in found]
@@ -39,7 +39,8 @@ def id_of(run: Interpreter, name: str, row: Row, twin: Settings) -> Value:
     parents = run.world.closure(level.within)
 
     def starts() -> dict[object, Value]:
-        found, total = dict[object, Value](), np.float64(level.first)
+        found: dict[object, Value] = {}
+        total: Value = np.float64(level.first)
         for parent, exists in rows(run, parents, twin):
             found[key(parent, parents)], total = total, total + np.where(exists, size(run, name, parent, twin), 0)
         return found
