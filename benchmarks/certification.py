@@ -19,6 +19,7 @@ from benchmarks.verdict_rates import TRUTH_ERROR, verdict_rates
 from lyra_dsl.files import write_text
 from lyra_dsl.harness import run_study
 from lyra_dsl.harness.results import Result, number, percent, with_error
+from lyra_dsl.harness.verdict import TOLERANCES
 
 ROOT = Path(__file__).parents[1]
 LPLR = "examples/doubleml_lplr.py:lplr"
@@ -42,6 +43,7 @@ class Claim:
 
 _PLAIN = {"diff_in_means": "certified"}
 _NAIVE = {"diff_in_means": "biased", "ols": "biased"}
+_LONGER = {"R": 4000}  # where 1,000 replications are inconclusive
 _SMALL_MARKET = {"n": 3000}
 
 SECTIONS: dict[str, tuple[str, list[Claim]]] = {
@@ -51,7 +53,8 @@ SECTIONS: dict[str, tuple[str, list[Claim]]] = {
         [
             Claim("l0", _PLAIN),
             Claim("binary", {**_PLAIN, "proportion": "certified"}),
-            *(Claim(world, _PLAIN) for world in ("count", "revenue", "ratio", "survival", "funnel")),
+            Claim("count", _PLAIN, options=_LONGER),
+            *(Claim(world, _PLAIN) for world in ("revenue", "ratio", "survival", "funnel")),
             Claim("l0", _PLAIN, {"ate": 0}),
         ],
     ),
@@ -61,7 +64,10 @@ SECTIONS: dict[str, tuple[str, list[Claim]]] = {
         [
             Claim("l1", {**_NAIVE, "aipw": None, "dml": None}, {"nonlinear": True, "confounding": 1}, {"n": 2500}),
             Claim(
-                "l1", {"aipw": "certified", "dml": "certified"}, {"nonlinear": True, "confounding": 0.5}, {"n": 2500}
+                "l1",
+                {"aipw": "certified", "dml": "certified"},
+                {"nonlinear": True, "confounding": 0.5},
+                {"n": 2500, **_LONGER},
             ),
         ],
     ),
@@ -70,8 +76,8 @@ SECTIONS: dict[str, tuple[str, list[Claim]]] = {
         "Compare the SD of `cuped` with that of the row above it.",
         [
             Claim("switchback", {"diff_in_means": "undercovers", "cluster_ols": "certified", "cuped": "certified"}),
-            Claim("revenue_prepost", {**_PLAIN, "cuped": "certified"}),
-            Claim("ratio", {"delta_ratio": "certified"}, {"user_sigma": 0.15}),
+            Claim("revenue_prepost", {**_PLAIN, "cuped": "certified"}, options=_LONGER),
+            Claim("ratio", {"delta_ratio": "certified"}, {"user_sigma": 0.15}, _LONGER),
         ],
     ),
     "Staggered adoption": (
@@ -98,7 +104,7 @@ SECTIONS: dict[str, tuple[str, list[Claim]]] = {
     ),
     "DoubleML's logistic partially linear model": (
         "[The example](../examples/doubleml_lplr.py) fits `DoubleMLLPLR` with linear learners, and the truth is "
-        "`alpha`. These rows have 400 replications. A continuous `d` is a function of the covariates, so only the "
+        "`alpha`. A continuous `d` is a function of the covariates, so only the "
         "learners' errors leave it any variation to work with.",
         [
             Claim("lzz2020", {LPLR: None}, {"treatment": treatment}, {"target": "alpha", "R": 400})
@@ -143,6 +149,7 @@ def _line(result: Result) -> list[str]:
     return [
         result.setting.label,
         f"`{result.estimator}`",
+        f"{len(result.ledger.done):,}",
         *amounts,
         percent(m["coverage"]),
         percent(m["rejection"]),
@@ -157,19 +164,19 @@ def _section(title: str, text: str, claims: list[Claim], out: str | None) -> str
             if expected not in (None, result.measures["verdict"]):
                 raise SystemExit(f"The page would be wrong. Expected {expected}, and found: {_line(result)}")
             lines.append(_line(result))
-    header = ["world", "estimator", "truth", "bias", "SD", "reported SE", "coverage", "rejects", "verdict"]
+    header = ["world", "estimator", "R", "truth", "bias", "SD", "reported SE", "coverage", "rejects", "verdict"]
     return f"## {title}\n\n{text}\n\n{_table(header, lines)}"
 
 
 def _rule_section() -> str:
     cases = [(bias, 0.95) for bias in (0, 0.1, 0.2, 0.3, 0.5)]
-    cases += [(0, coverage) for coverage in (0.85, 0.89, 0.91, 0.93, 0.97, 0.985, 0.995)]
+    cases += [(0, coverage) for coverage in (0.85, 0.9, 0.925, 0.94, 0.97, 0.985, 0.995)]
     rates = {case: verdict_rates(*case, _STUDIES) for case in cases}
     lines = [[f"{b:g}", percent(c), *(percent(found[name]) for name in _VERDICTS)] for (b, c), found in rates.items()]
     text = (
         f"Each row is {_STUDIES:,} simulated studies of 1,000 replications, of a normal estimator whose bias and "
-        f"coverage are known, against a truth with an error of {TRUTH_ERROR} SD. The limits are a bias of 0.2 SD and "
-        "coverages of 91% and 98.5%. Near a limit the rule mostly declines to decide."
+        f"coverage are known, against a truth with an error of {TRUTH_ERROR} SD. {TOLERANCES} "
+        "Near a limit the rule mostly declines to decide."
     )
     return (
         f"## How often the rule is right\n\n{text}\n\n{_table(['true bias / SD', 'true coverage', *_VERDICTS], lines)}"
@@ -180,7 +187,7 @@ def page(out: str | None = None) -> str:
     introduction = (
         "# What the estimators recover\n\n"
         "`python -m benchmarks.certification` writes this page, and stops if a verdict is not the one that its text "
-        "describes. Each row is `lyra certify WORLD -e ESTIMATOR` with the params shown, on 1,000 replications. "
+        "describes. Each row is `lyra certify WORLD -e ESTIMATOR` with the params and the R shown. "
         "A ± is one Monte Carlo standard error, and *rejects* is how often the 95% interval excludes 0. "
         "[The harness](harness.md) defines the measures and verdicts, and [Performance](performance.md) has its speed."
     )

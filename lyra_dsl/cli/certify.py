@@ -25,7 +25,7 @@ _ESTIMATORS = (
     "or your own as file.py:name or module:name. Repeatable."
 )
 _COLOURS = {"certified": "green", "conservative": "cyan", "inconclusive": "yellow"}
-_FAILURES_SHOWN = 3
+_MESSAGES_SHOWN = 3
 _SIDE_BY_SIDE = 3  # estimators, which fit in 80 columns
 
 
@@ -64,6 +64,7 @@ def certify(
     """
     from lyra_dsl.harness.power import crossings
     from lyra_dsl.harness.study import run_study
+    from lyra_dsl.harness.verdict import LIMITS
 
     if not 0 < power < 1:
         raise WorldError(f"--power must lie between 0 and 1, not {power:g}", hint="write 90% as 0.9")
@@ -89,7 +90,8 @@ def certify(
     reached = crossings(study, power)
     try:
         if as_json:
-            print_json({"results": study.records()} | ({"power": list(map(asdict, reached))} if reached else {}))
+            found = {"results": study.records(), "tolerances": LIMITS}
+            print_json(found | ({"power": list(map(asdict, reached))} if reached else {}))
         else:
             _print_study(study)
             print_section(f"{100 * power:g}% power", [(each.world, each.estimator, each.text()) for each in reached])
@@ -125,20 +127,27 @@ def _grid_values(name: str, text: str) -> list[Any]:
 
 
 def _print_study(study: Study) -> None:
+    from lyra_dsl.harness.verdict import TOLERANCES
+
     groups = study.by_setting()
     if len(groups) == 1 or not study.grid:
         for results in groups:
             _print_measures(results)
     if len(groups) > 1:
         _print_summary(study)
+    out().print(styled("\n", (TOLERANCES, "dim")))
     for result in study.results:
         if failures := result.failures():
-            rows = [[f"seed {seed}", message] for seed, message in failures[:_FAILURES_SHOWN]]
+            rows = [[f"seed {seed}", message] for seed, message in failures[:_MESSAGES_SHOWN]]
             title = f"{result.estimator} failed on {len(failures)} of the samples of {result.setting.label}"
             print_section(title, rows)
             out().print(
                 styled((f"  To see the data: lyra sample WORLD --seed {failures[0][0]}, with the same params", "dim"))
             )
+        if warnings := result.warnings():
+            rows = [[f"{count} like seed {seed}", message] for count, seed, message in warnings[:_MESSAGES_SHOWN]]
+            count = len(result.ledger.warnings)
+            print_section(f"{result.estimator} warned on {count} of the samples of {result.setting.label}", rows)
 
 
 def _print_measures(results: list[Result]) -> None:
@@ -158,18 +167,16 @@ def _print_measures(results: list[Result]) -> None:
 
 def _print_summary(study: Study) -> None:
     """A row for each result."""
-    from lyra_dsl.harness.results import measure_table, number
+    from lyra_dsl.harness.results import brief_table
     from lyra_dsl.harness.setting import assignments
 
-    headings, cells = measure_table(list(study.results))
-    kept = [headings.index("bias"), headings.index("coverage"), headings.index("coverage") + 1]
-    header = ["world", "estimator", "truth", *(headings[at] for at in kept), "verdict"]
+    headings, cells = brief_table(list(study.results))
+    header = ["world", "estimator", *headings, "verdict"]
     rows: list[list[Text | str]] = [[styled((heading, "dim")) for heading in header]]
     notes = []
     for result, own in zip(study.results, cells, strict=True):
         world = f"{result.setting.name} {assignments(result.setting.values(study.grid))}".rstrip()
-        truth = number(result.measures["truth"], 4)
-        rows.append([world, result.estimator, truth, *(own[at] for at in kept), _verdict(result, ": ")])
+        rows.append([world, result.estimator, *own, _verdict(result, ": ")])
     # What every row shares is said once, so that the table fits a terminal.
     for at in (header.index("truth"), header.index("estimator")):
         if len({row[at] for row in rows[1:]}) == 1:

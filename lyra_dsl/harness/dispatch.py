@@ -1,128 +1,183 @@
-"""Cutting the missing replications into batches, and getting them run."""
+"""Deciding where batches run, and getting them run.
 
+- Built-in estimators start in this process, and move to workers once the work left would repay them.
+- Named estimators are imported only by workers, so nothing that they do can reach this process.
+- A function or a world that was passed as an object starts here, like the built-ins. A copy may lack something that
+  the original depends on, so a worker's first results are compared with this process's.
+"""
+
+import contextlib
+import importlib
 import math
-import multiprocessing
+import sys
+import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from operator import attrgetter
 
 import numpy as np
 
-from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.harness.estimators.custom import describe
-from lyra_dsl.harness.ledger import Ledger
-from lyra_dsl.harness.replication import Batch, Job, Outcome
-from lyra_dsl.version import __version__
+from lyra_dsl.harness.backlog import Backlog
+from lyra_dsl.harness.isolation import guarded
+from lyra_dsl.harness.ledger import same
+from lyra_dsl.harness.notices import Watch, say
+from lyra_dsl.harness.packing import Unsendable, pack
+from lyra_dsl.harness.pools import LocalPool, Pool, died_loading
+from lyra_dsl.harness.replication import Batch, Crash, Job, Marker, Outcome
+from lyra_dsl.harness.worker import can_fork_for_users_code
 
 _BATCH_SECONDS = 0.25
-_GROWTH = 4  # a batch is at most this many times the last, since early timings are rough
 # What workers must save to be worth starting: a fork, or a new interpreter with its imports.
 _FORK_SECONDS, _LAUNCH_SECONDS = 0.15, 2.5
-
-
-class Backlog:
-    """The replications that one job still lacks, and how long one takes."""
-
-    def __init__(self, job: Job, ledgers: list[Ledger], size: int) -> None:
-        self.job, self.ledgers = job, ledgers
-        self._wanted = np.array([~ledger.done[:size] for ledger in ledgers])
-        self.waiting = np.flatnonzero(self._wanted.any(axis=0))
-        self._next_size = 1
-        self._timings = 0
-        self.seconds_each = 0.0
-
-    def take(self, seconds: float, most: float = math.inf) -> Batch:
-        size = max(1, int(min(self._next_size, most, seconds / (self.seconds_each or 1e-9))))
-        indexes, self.waiting = self.waiting[:size], self.waiting[size:]
-        return Batch(indexes, self._wanted[:, indexes])
-
-    def record(self, outcome: Outcome) -> None:
-        batch = outcome.batch
-        for e, (ledger, wanted) in enumerate(zip(self.ledgers, batch.wanted, strict=True)):
-            errors = {index: message for (whose, index), message in outcome.errors.items() if whose == e}
-            ledger.record(batch.indexes[wanted], outcome.estimates[e, wanted], errors)
-        self._timings += 1
-        # A first replication pays for imports and caches, so it says little about the rest unless it is very slow.
-        if self._timings > 1 or outcome.seconds > _LAUNCH_SECONDS:
-            self.seconds_each = outcome.seconds / len(batch.indexes)
-            self._next_size = max(self._next_size, _GROWTH * len(batch.indexes))
+_MOST_DEATHS_BETWEEN_FITS = 3
 
 
 class Dispatcher:
-    """Fills the backlogs' ledgers, and calls `advance` with the number of replications in each finished batch."""
+    """Fills the backlogs' ledgers, and calls `advance` whenever one has gained something."""
 
-    def __init__(self, backlogs: list[Backlog], advance: Callable[[int], None]) -> None:
-        self._backlogs = [backlog for backlog in backlogs if len(backlog.waiting)]
-        self._advance = advance
-        self._left = sum(len(backlog.waiting) for backlog in backlogs)
-
-    def run_locally(self, workers: int | None) -> None:
-        """Start in this process, and hand over to workers as soon as the work left would repay them."""
-        if multiprocessing.current_process().daemon:
-            workers = 1  # such a process may have no children
-        for backlog in self._backlogs:
-            while len(backlog.waiting):
-                if workers != 1 and (seconds_left := backlog.seconds_each * self._left) > 2 * _FORK_SECONDS:
-                    workers = self._hand_over(workers, seconds_left)
-                if len(backlog.waiting):
-                    self._record(backlog, backlog.job.run(backlog.take(_BATCH_SECONDS / 2)))
-
-    def run_on_dask(self, address: str) -> None:
-        from lyra_dsl.harness import pools
-
-        packed = self._packed()
-        if packed:
-            with pools.dask_pool(address) as pool:
-                self._run_on(pool.executor.submit, pool.slots, packed)
-
-    def _hand_over(self, workers: int | None, seconds_left: float) -> int | None:
-        """Finish on workers if that pays. Returns the number of workers to consider from here on."""
-        from loky import cpu_count
-
-        from lyra_dsl.harness import pools
-
-        count = min(workers or cpu_count(), self._left)
-        fork = pools.can_fork([backlog.job for backlog in self._backlogs])
-        if seconds_left * (1 - 1 / count) <= (_FORK_SECONDS if fork else _LAUNCH_SECONDS):
-            return workers
-        try:
-            packed = self._packed()
-        except WorldError:
-            return 1  # what holds a lock or a connection can still run here
-        with pools.local_pool(count, fork) as pool:
-            self._run_on(pool.executor.submit, pool.slots, packed)
-        return 1
-
-    def _packed(self) -> dict[Backlog, bytes]:
-        from lyra_dsl.harness.pools import pack
-
-        return {backlog: pack(backlog.job) for backlog in self._backlogs if len(backlog.waiting)}
-
-    def _run_on(
-        self, submit: Callable[..., Future[Outcome]], slots: Callable[[], int], packed: dict[Backlog, bytes]
+    def __init__(
+        self, backlogs: list[Backlog], workers: int | None, scheduler: str | None, advance: Callable[[Backlog], None]
     ) -> None:
-        from lyra_dsl.harness.pools import run_packed
+        self._backlogs = {backlog.job: backlog for backlog in backlogs}
+        self._workers, self._scheduler, self._advance = workers, scheduler, advance
+        self._first = first = backlogs[0].job
+        self._holds_objects = any(job.holds_users_objects for job in self._backlogs)
+        self._is_named = first.runs_users_code and not self._holds_objects
+        fork = can_fork_for_users_code() if self._is_named else sys.platform == "linux" and not self._holds_objects
+        self._local = LocalPool(1, fork)
+        self._pool: Pool | None = self._local if self._is_named else None  # without one, batches run here
+        self._start_seconds = _FORK_SECONDS if fork else _LAUNCH_SECONDS
+        self._packed: dict[Job, bytes] = {}
+        self._compared: set[tuple[int, str]] = set()
+        self._watch = Watch(Marker())
+        self._deaths = 0
 
-        queue = list(packed)
-        running: dict[Future[Outcome], Backlog] = {}
+    def start(self) -> None:
+        """Find out now if an estimator can't be imported, or the cluster reached."""
+        if self._is_named:
+            if self._local.fork:
+                importlib.import_module("pandas")  # once for all the workers
+            started = time.perf_counter()
+            self._local.call(self._first, pack(self._first), attrgetter("seed"))
+            self._start_seconds = max(_FORK_SECONDS, time.perf_counter() - started)
+        if self._scheduler is not None:
+            from lyra_dsl.harness.cluster import DaskPool
+
+            self._pool = DaskPool(self._scheduler)
+
+    def close(self) -> None:
+        self._local.close()
+        if self._pool:
+            self._pool.close()
+
+    def fingerprints(self) -> list[str]:
+        """Of the estimators, which every job shares."""
+        job = self._first
+        return self._local.call(job, pack(job), Job.fingerprints) if self._is_named else job.fingerprints()
+
+    def keep_out_of_this_process(self) -> None:
+        """For estimators that are known to crash."""
+        self._pool = self._pool or self._local
+
+    def run(self) -> None:
+        """Until no backlog is waiting for anything."""
+        try:
+            self._run()
+        except Unsendable as error:
+            if self._scheduler is not None:
+                raise
+            say(f"The study stays in this process, since {error}")
+            self.close()
+            self._pool, self._workers = None, 1
+            for backlog in self._backlogs.values():
+                backlog.want(backlog.wanted)
+            self._run()
+
+    def _run(self) -> None:
+        queue = [backlog for backlog in self._backlogs.values() if len(backlog.waiting)]
+        left, running = sum(len(backlog.waiting) for backlog in queue), 0
         while queue or running:
-            try:
-                room = 2 * slots()  # one running and one waiting for each
-                while queue and len(running) < room:
-                    backlog = queue[0]
-                    # Batches shrink towards the end, so that the workers finish together.
-                    batch = backlog.take(_BATCH_SECONDS, len(backlog.waiting) / room if len(queue) == 1 else math.inf)
-                    running[submit(run_packed, __version__, packed[backlog], batch)] = backlog
-                    if not len(backlog.waiting):
-                        queue.pop(0)
-                future = wait(running, return_when=FIRST_COMPLETED).done.pop()
-                outcome = future.result()
-            except BrokenExecutor as error:
-                raise WorldError("a worker process died: an estimator crashed it, or memory ran out") from error
-            except Exception as error:
-                raise WorldError(f"the workers could not go on: {describe(error)}") from error
-            self._record(running.pop(future), outcome)
+            if queue:
+                self._consider_more_workers(queue[0].seconds_each, left)
+            pool = self._pool
+            if queue and not (pool and running >= pool.room):
+                backlog = queue[0]
+                # Batches shrink towards the end, so that the workers finish together.
+                most = len(backlog.waiting) / (2 * pool.room) if pool and pool.room > 1 == len(queue) else math.inf
+                batch = backlog.take(_BATCH_SECONDS if pool else _BATCH_SECONDS / 2, most)
+                left -= len(batch.indexes)
+                if not len(backlog.waiting):
+                    queue.pop(0)
+                if pool:
+                    pool.submit(backlog.job, self._pack(backlog.job), batch)
+                    running += 1
+                else:
+                    self._record(backlog, self._run_here(backlog.job, batch))
+            elif pool:
+                job, answer = pool.collect()
+                running -= 1
+                backlog = self._backlogs[job]
+                if isinstance(answer, Outcome):
+                    self._compare(job, answer)
+                    self._record(backlog, answer)
+                else:
+                    self._record_crash(backlog, answer)
+                    queue = [each for each in dict.fromkeys([backlog, *queue]) if len(each.waiting)]
+                    left = sum(len(each.waiting) for each in queue)
+
+    def _consider_more_workers(self, seconds_each: float, left: int) -> None:
+        if self._workers == 1 or self._scheduler is not None or seconds_each * left <= 2 * _FORK_SECONDS:
+            return
+        if self._workers is None:
+            from loky import cpu_count
+
+            self._workers = cpu_count()
+        count = min(self._workers, left)
+        if count > self._local.room and seconds_each * left * (1 - 1 / count) > self._start_seconds:
+            self._pool, self._local.room = self._local, count
+
+    def _pack(self, job: Job) -> bytes:
+        if job not in self._packed:
+            self._packed = {job: pack(job)}  # only the last, since each may hold the user's data
+            if self._is_named and self._scheduler is not None:
+                # A cluster lacks the user's files, so it gets what importing them made, if that can be sent.
+                with contextlib.suppress(Unsendable):
+                    self._packed[job] = self._local.call(job, self._packed[job], pack)
+        return self._packed[job]
+
+    def _run_here(self, job: Job, batch: Batch) -> Outcome:
+        if not job.runs_users_code:
+            return job.run(batch, self._watch.marker)
+        with guarded(), self._watch.from_a_thread(job.names):
+            return job.run(batch, self._watch.marker)
+
+    def _compare(self, job: Job, outcome: Outcome) -> None:
+        """Run each estimator's first success again here, and its first failure of each kind."""
+        if not job.holds_users_objects:
+            return
+        for e, at in np.argwhere(outcome.batch.wanted).tolist():
+            index = outcome.batch.indexes[at : at + 1]
+            error = outcome.errors[e].get(int(index[0]), "")
+            kind = e, error.partition(":")[0]
+            # A cluster may have other processors and libraries, and so other last digits.
+            if kind in self._compared or (self._scheduler is not None and not error):
+                continue
+            self._compared.add(kind)
+            alone, there = Batch(index, np.arange(len(job.estimators))[:, None] == e), outcome.estimates[e, at, 0]
+            if same(here := self._run_here(job, alone).estimates[e, 0, 0], there):
+                continue
+            again = self._run_here(job, alone).estimates[e, 0, 0]
+            if not math.isnan(again) if error else same(here, again):  # otherwise it is random wherever it runs
+                fit = job.names.of((e, int(index[0])))
+                raise Unsendable(f"{fit} gives {here:g} here, and on a worker {error or format(there, 'g')}")
 
     def _record(self, backlog: Backlog, outcome: Outcome) -> None:
         backlog.record(outcome)
-        self._left -= len(outcome.batch.indexes)
-        self._advance(len(outcome.batch.indexes))
+        self._deaths = 0
+        self._advance(backlog)
+
+    def _record_crash(self, backlog: Backlog, crash: Crash) -> None:
+        self._deaths += crash.fit is None
+        if self._pool and self._deaths >= _MOST_DEATHS_BETWEEN_FITS * self._pool.room:
+            raise died_loading(backlog.job, crash)
+        backlog.record_crash(crash)
+        self._advance(backlog)

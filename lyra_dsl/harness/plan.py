@@ -1,15 +1,17 @@
 """From what the user asked for to checked jobs. Every mistake that can be found before the work is found here."""
 
+import contextlib
 import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.harness.estimators import BuiltIn, Estimator, resolve
+from lyra_dsl.harness.arguments import checked_kind, whole_number
+from lyra_dsl.harness.estimators import BuiltIn, Custom, Estimator, Named, resolve
 from lyra_dsl.harness.protocol import DGP
 from lyra_dsl.harness.replication import Job
 from lyra_dsl.harness.seeds import replication_seed
@@ -20,20 +22,30 @@ MOST_SETTINGS = 10_000
 _DEFAULT_N, _MOST_N = 1000, 10**10
 
 
-def estimators_of(wanted: object) -> tuple[Estimator, ...]:
-    """Resolve each estimator, and number those that share a name. A mapping's keys name its values."""
+def estimators_of(wanted: object, settings: list[Setting]) -> tuple[Estimator, ...]:
+    """Resolve each estimator, and number those that share a name. A mapping's keys name its values.
+
+    Named ones are left for workers to import, unless some of the user's code must run in this process anyway.
+    """
     if isinstance(wanted, Mapping):
         found = [replace(resolve(estimator), name=str(name)) for name, estimator in wanted.items()]
     else:
         found = [resolve(estimator) for estimator in _listed(wanted)]
     if not found:
         raise WorldError("name at least one estimator")
+    holds_objects = any(isinstance(e, Custom) or (isinstance(e, Named) and e.is_imported) for e in found)
+    if holds_objects or not all(setting.compiled for setting in settings):
+        found = [estimator.load() if isinstance(estimator, Named) else estimator for estimator in found]
     names = _distinct([estimator.name for estimator in found])
     return tuple(replace(estimator, name=name) for estimator, name in zip(found, names, strict=True))
 
 
 def settings_of(worlds: object, n: int | None, params: Mapping[str, Any], grid: Mapping[str, Any]) -> list[Setting]:
     """Every world at every point of the grid."""
+    for name in [*params, *grid]:
+        checked_kind("a param's name", name or 0, str, "text")
+    if "n" in params and n is not None:
+        raise WorldError("n is given twice, once among the params")
     axes = {name: _listed(values) for name, values in grid.items()}
     for name, values in axes.items():
         if not values:
@@ -48,29 +60,36 @@ def settings_of(worlds: object, n: int | None, params: Mapping[str, Any], grid: 
     points = [{"n": n, **params, **dict(zip(axes, point, strict=True))} for point in itertools.product(*axes.values())]
     # Loaded with the first point, since the defaults alone may not be what is asked about.
     first = {name: value for name, value in points[0].items() if name != "n"}
-    bases = [load(world, **first) if isinstance(world, str | os.PathLike) else _checked(world) for world in listed]
+    bases = [_loaded(world, first) if isinstance(world, str | os.PathLike) else _checked(world) for world in listed]
     names = _distinct([str(base.name) for base in bases])
     return [_setting(name, base, dict(point)) for name, base in zip(names, bases, strict=True) for point in points]
 
 
 def job_of(setting: Setting, estimators: tuple[Estimator, ...], seed: int) -> Job:
     sample = setting.first_sample(replication_seed(seed, 0))
-    roles = setting.roles(sample)
+    design = setting.design(sample)
     for estimator in estimators:
         if isinstance(estimator, BuiltIn):
-            estimator.check(setting.name, roles, sample)
-    return Job(setting, roles, estimators, seed)
+            estimator.check(setting.name, design, sample)
+    return Job(setting, design, estimators, seed)
 
 
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float | np.integer | np.floating)
-        or not least <= value <= most
-        or value % 1
-    ):
-        raise WorldError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
-    return int(value)
+def _loaded(world: str | os.PathLike[str], params: dict[str, Any]) -> World:
+    with _naming(os.fspath(world)) if params else contextlib.nullcontext():
+        return load(world, **params)
+
+
+@contextlib.contextmanager
+def _naming(world: str) -> Iterator[None]:
+    """A study may have many worlds, so an error about a param that has no place in a file says whose it is."""
+    try:
+        yield
+    except WorldError as error:
+        named = (
+            each if each.span or f"`{world}`" in each.message else replace(each, message=f"{world}: {each.message}")
+            for each in error.diagnostics
+        )
+        raise WorldError.of(named) from None
 
 
 def _checked(world: object) -> DGP:
@@ -87,7 +106,8 @@ def _setting(name: str, world: Any, point: dict[str, Any]) -> Setting:
     if n is not None:
         n = whole_number("n", n, 1, _MOST_N)
     if isinstance(world, World):
-        world = world.with_params(**point) if point else world
+        with _naming(name):
+            world = world.with_params(**point) if point else world
         values = world.params
         return Setting(name, world, n or world.n, {param: values[param] for param in world.compiled.program.overrides})
     if point:
@@ -97,8 +117,10 @@ def _setting(name: str, world: Any, point: dict[str, Any]) -> Setting:
 
 def _listed(things: Any) -> list[Any]:
     if isinstance(things, np.ndarray):
-        return list(things.tolist())
-    several = isinstance(things, Iterable) and not isinstance(things, str | DGP) and not hasattr(things, "estimate")
+        return list(np.atleast_1d(things).tolist())
+    several = (
+        isinstance(things, Iterable) and not isinstance(things, str | bytes | DGP) and not hasattr(things, "estimate")
+    )
     return list(things) if several else [things]
 
 

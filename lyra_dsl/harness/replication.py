@@ -1,24 +1,25 @@
 """Drawing samples and fitting them: the work that may run anywhere."""
 
-import contextlib
 import math
-import random
-import signal
+import os
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lyra_dsl.harness.estimators import BuiltIn, Estimator
+from lyra_dsl.harness.estimators import BuiltIn, Custom, Estimator, Named
 from lyra_dsl.harness.estimators.custom import describe
-from lyra_dsl.harness.estimators.record import Array, Estimate, Roles
+from lyra_dsl.harness.estimators.record import Array, Design, Estimate
+from lyra_dsl.harness.fingerprint import fingerprint
+from lyra_dsl.harness.isolation import call_as, forget_past_warnings, noting_signals, noting_warnings
 from lyra_dsl.harness.seeds import SEEDS, replication_seed, seed_globals
 from lyra_dsl.harness.setting import Setting, columns_of
-from lyra_dsl.runtime.threads import single_threaded
 
-_TERMINATED = 128 + signal.SIGTERM  # how the command leaves on that signal, through no fault of an estimator
+Fit = tuple[int, int]  # the place of an estimator in its job, and a replication
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,62 @@ class Batch:
 
 @dataclass
 class Outcome:
-    """What a batch gave. `errors` is keyed by estimator and replication."""
+    """What a batch gave. Each estimator has its `errors` and `warnings`, by replication."""
 
     batch: Batch
     estimates: Array
-    errors: dict[tuple[int, int], str] = field(default_factory=dict)
+    errors: list[dict[int, str]]
+    warnings: list[dict[int, str]]
     seconds: float = 0.0
 
 
 @dataclass(frozen=True)
+class Crash:
+    """A worker died in a batch: `how`, and in which fit, if it had begun one."""
+
+    batch: Batch
+    fit: Fit | None
+    how: str
+
+
+class Marker:
+    """The fit that is running, kept in memory that another thread or process may read."""
+
+    BYTES = 16
+
+    def __init__(self, memory: Any = None) -> None:
+        self._cells = memoryview(bytearray(self.BYTES) if memory is None else memory).cast("q")
+
+    def set(self, estimator: int, index: int) -> None:
+        self._cells[0], self._cells[1] = estimator + 1, index
+
+    def clear(self) -> None:
+        self._cells[0] = 0
+
+    @property
+    def fit(self) -> Fit | None:
+        estimator, index = self._cells
+        return (estimator - 1, index) if estimator else None
+
+
+class Names(NamedTuple):
+    """All that it takes to tell the user which fit of a job is meant."""
+
+    setting: str
+    estimators: tuple[str, ...]
+    seed: int
+
+    def of(self, fit: Fit) -> str:
+        estimator, index = fit
+        return f"{self.estimators[estimator]} on seed {replication_seed(self.seed, index)} of {self.setting}"
+
+
+@dataclass(frozen=True, eq=False)
 class Job:
     """The estimators of one setting. They share each sample."""
 
     setting: Setting
-    roles: Roles
+    design: Design
     estimators: tuple[Estimator, ...]
     seed: int
 
@@ -52,62 +95,66 @@ class Job:
     def runs_users_code(self) -> bool:
         return not self.setting.compiled or not all(isinstance(estimator, BuiltIn) for estimator in self.estimators)
 
-    def run(self, batch: Batch) -> Outcome:
+    @property
+    def holds_users_objects(self) -> bool:
+        return not self.setting.compiled or any(isinstance(estimator, Custom) for estimator in self.estimators)
+
+    def loaded(self, load: Callable[[Named], Custom]) -> "Job":
+        """With its named estimators imported into this process."""
+        return replace(self, estimators=tuple(load(e) if isinstance(e, Named) else e for e in self.estimators))
+
+    def fingerprints(self) -> list[str]:
+        return [fingerprint(e.function if isinstance(e, Custom) else e) for e in self.estimators]
+
+    @cached_property
+    def names(self) -> "Names":
+        return Names(self.setting.label, tuple(estimator.name for estimator in self.estimators), self.seed)
+
+    def run(self, batch: Batch, marker: Marker) -> Outcome:
         started = time.perf_counter()
-        outcome = Outcome(batch, np.full((*batch.wanted.shape, len(Estimate._fields)), np.nan))
-        replicate = self._fit_frame if self.runs_users_code else self._fit_columns
-        for at, (index, wanted) in enumerate(zip(batch.indexes.tolist(), batch.wanted.T.tolist(), strict=True)):
-            chosen = [e for e, is_wanted in enumerate(wanted) if is_wanted]
-            try:
-                results = replicate(replication_seed(self.seed, index), [self.estimators[e] for e in chosen])
-            except Exception as error:
-                results = [f"the world gave no sample: {describe(error)}"] * len(chosen)
-            for e, result in zip(chosen, results, strict=True):
-                if isinstance(result, str):
-                    outcome.errors[e, index] = result
-                else:
-                    outcome.estimates[e, at] = result
+        estimates = np.full((*batch.wanted.shape, len(Estimate._fields)), np.nan)
+        outcome = Outcome(batch, estimates, [{} for _ in self.estimators], [{} for _ in self.estimators])
+        draw = self.setting.frame if self.runs_users_code else self.setting.columns
+        with noting_signals() as interruptions, noting_warnings() as warned:
+            for at, (index, wanted) in enumerate(zip(batch.indexes.tolist(), batch.wanted.T.tolist(), strict=True)):
+                seed, sample = replication_seed(self.seed, index), None
+                for e in (e for e, is_wanted in enumerate(wanted) if is_wanted):
+                    marker.set(e, index)
+                    try:
+                        sample = draw(seed) if sample is None else sample
+                        warned.clear()
+                        forget_past_warnings()
+                        result = _checked(self._fit(self.estimators[e], sample, seed))
+                    except KeyboardInterrupt:
+                        raise
+                    except BaseException as error:
+                        result = ("the world gave no sample: " if sample is None else "") + describe(error)
+                    if interruptions:
+                        raise interruptions[0]
+                    if isinstance(result, str):
+                        outcome.errors[e][index] = result
+                    else:
+                        estimates[e, at] = result
+                    if warned and sample is not None:
+                        outcome.warnings[e][index] = "\n".join(dict.fromkeys(warned))
+        marker.clear()
         outcome.seconds = time.perf_counter() - started
         return outcome
 
-    def _fit_columns(self, seed: int, estimators: list[Estimator]) -> list[Estimate | str]:
-        columns = self.setting.columns(seed)
-        return [_attempt(estimator, columns, self.roles) for estimator in estimators]
-
-    def _fit_frame(self, seed: int, estimators: list[Estimator]) -> list[Estimate | str]:
-        frame = self.setting.frame(seed)
-        results = []
-        for estimator in estimators:
-            if isinstance(estimator, BuiltIn):
-                results.append(_attempt(estimator, columns_of(frame), self.roles))
-            else:
-                seed_globals(SEEDS - 1 - seed)  # not the stream that the world may have used
-                results.append(_attempt(estimator, frame.copy()))
-        return results
+    def _fit(self, estimator: Any, sample: Any, seed: int) -> Estimate:
+        if isinstance(estimator, BuiltIn):
+            return estimator.fit(sample if isinstance(sample, Mapping) else columns_of(sample), self.design)
+        seed_globals(SEEDS - 1 - seed)  # not the stream that the world may have used
+        home = Path.cwd()
+        try:
+            estimate: Estimate = call_as(f"{estimator.name} on seed {seed}", estimator.fit, sample.copy())
+        finally:
+            os.chdir(home)
+        return estimate
 
 
-@contextlib.contextmanager
-def isolated() -> Iterator[None]:
-    """Compute on one thread, so that no sum's last bit depends on the machine, and put back what we disturb."""
-    from threadpoolctl import threadpool_limits
-
-    numpy_state, python_state = np.random.get_state(), random.getstate()
-    try:
-        with threadpool_limits(1), single_threaded():
-            yield
-    finally:
-        np.random.set_state(numpy_state)
-        random.setstate(python_state)
-
-
-def _attempt(estimator: Estimator, *data: Any) -> Estimate | str:
-    """The estimate, or why there is none."""
-    try:
-        estimate = estimator.fit(*data)
-    except (Exception, SystemExit) as error:
-        if isinstance(error, SystemExit) and error.code == _TERMINATED:
-            raise
-        return describe(error)
+def _checked(estimate: Estimate) -> Estimate | str:
+    """The estimate, or why it is none."""
     point, low, high, _ = estimate
     if math.isfinite(point) and low <= high:
         return estimate

@@ -1,16 +1,20 @@
 """A finished study, as records, frames and words."""
 
+import html
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from lyra_dsl.diagnostics import printable
 from lyra_dsl.harness.estimators.record import Estimate
 from lyra_dsl.harness.ledger import Ledger
 from lyra_dsl.harness.seeds import replication_seed
 from lyra_dsl.harness.setting import Setting
+from lyra_dsl.harness.verdict import TOLERANCES
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,22 @@ class Result:
 
     def failures(self) -> list[tuple[int, str]]:
         """The seed and message of each replication that failed. `world.sample(n, seed)` gives its data."""
-        return [(replication_seed(self.seed, index), message) for index, message in self.ledger.errors.items()]
+        return [(replication_seed(self.seed, index), message) for index, message in sorted(self.ledger.errors.items())]
+
+    def warnings(self) -> list[tuple[int, int, str]]:
+        """For each message, commonest first: how many fits gave it, and the first one's seed and wording.
+
+        Messages that differ only in their numbers count as one.
+        """
+        fits: dict[str, dict[int, str]] = {}
+        for index, messages in sorted(self.ledger.warnings.items()):
+            for message in messages.split("\n"):
+                fits.setdefault(_NUMBER.sub("", message), {}).setdefault(replication_seed(self.seed, index), message)
+        return [(len(alike), *next(iter(alike.items()))) for alike in sorted(fits.values(), key=len, reverse=True)]
 
     def record(self) -> dict[str, Any]:
         seed, message = next(iter(self.failures()), (None, None))
+        _, warning_seed, warning = next(iter(self.warnings()), (0, None, None))
         return {
             "world": self.setting.name,
             "params": dict(self.setting.params),
@@ -40,15 +56,22 @@ class Result:
             **self.measures,
             "failure_seed": seed,
             "failure": message,
+            "warnings": len(self.ledger.warnings),
+            "warning_seed": warning_seed,
+            "warning": warning,
         }
+
+    def __repr__(self) -> str:
+        return f"<Result {self.estimator} on {self.setting.label}: {self.measures['verdict']}>"
 
 
 @dataclass(frozen=True)
 class Study:
-    """`grid` names the params that were swept, and `n` if it was."""
+    """`grid` names the params that were swept, and `n` if it was. `reused` counts the fits that were stored."""
 
     results: tuple[Result, ...]
     grid: tuple[str, ...]
+    reused: int = 0
 
     @property
     def certified(self) -> bool:
@@ -63,7 +86,7 @@ class Study:
         import pandas as pd
 
         rows = [_with_param_columns(result.record()) for result in self.results]
-        return pd.DataFrame(rows).astype({"R_needed": "Int64", "failure_seed": "Int64"})
+        return pd.DataFrame(rows).astype({"R_needed": "Int64", "failure_seed": "Int64", "warning_seed": "Int64"})
 
     def replications(self) -> Any:
         """A row for each fit."""
@@ -78,7 +101,8 @@ class Study:
                 "replication": indexes,
                 "seed": replication_seed(result.seed, indexes),
                 **dict(zip(Estimate._fields, result.ledger.estimates.T, strict=True)),
-                "error": pd.array([result.ledger.errors.get(index) for index in indexes.tolist()], dtype="str"),
+                "error": pd.Series(map(result.ledger.errors.get, indexes.tolist()), dtype="str"),
+                "warning": pd.Series(map(result.ledger.warnings.get, indexes.tolist()), dtype="str"),
             }
             frames.append(pd.DataFrame(columns))
         return pd.concat(frames, ignore_index=True)
@@ -89,9 +113,39 @@ class Study:
             groups.setdefault(id(result.setting), []).append(result)
         return list(groups.values())
 
+    def __repr__(self) -> str:
+        rows, note = self._overview()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join(map(printable, [*lines, note]))
 
+    def _repr_html_(self) -> str:
+        (header, *rows), note = self._overview()
+        lines = [(header, "th"), *((row, "td") for row in rows)]
+        cells = (
+            "".join(f'<{tag} style="text-align: left">{html.escape(cell)}</{tag}>' for cell in row)
+            for row, tag in lines
+        )
+        return f"<table>{''.join(f'<tr>{line}</tr>' for line in cells)}</table><p>{html.escape(note)}</p>"
+
+    def _overview(self) -> tuple[list[list[str]], str]:
+        """The first results under their headings, and a line about the whole."""
+        shown = list(self.results[:_MOST_SHOWN])
+        headings, cells = brief_table(shown)
+        rows = [
+            [r.setting.label, r.estimator, *own, r.measures["verdict"]] for r, own in zip(shown, cells, strict=True)
+        ]
+        more = f"The first {len(shown)} of {len(self.results):,} results: see .frame(). " * (
+            len(self.results) > len(shown)
+        )
+        note = f"{more}R = {len(shown[0].ledger.done)}. {TOLERANCES}"
+        return [["world", "estimator", *headings, "verdict"], *rows], note
+
+
+_MOST_SHOWN = 12
+_NUMBER = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?")
 _LABELS = ("world", "params", "n", "estimator", "truth")
-_TAKEN = ("replication", "seed", "error", *Estimate._fields)
+_TAKEN = ("replication", "seed", "error", "warning", *Estimate._fields)
 
 
 def _with_param_columns(record: dict[str, Any]) -> dict[str, Any]:
@@ -143,7 +197,18 @@ def measure_table(results: list[Result]) -> tuple[list[str], list[list[str]]]:
     nulls = {not math.isnan(r.measures["type_i_error"]) for r in results if not math.isnan(r.measures["rejection"])}
     rejection = "rejects" if len(nulls) == 2 else "type I error" if nulls == {True} else "power"
     headings = ["bias", "RMSE", "SD", "reported SE", "width", "coverage", rejection, "failures"]
-    return headings, [_cells(result.measures) for result in results]
+    cells = [_cells(result.measures) for result in results]
+    if not any(result.ledger.warnings for result in results):
+        return headings, cells
+    return [*headings, "warnings"], [[*own, str(len(r.ledger.warnings))] for r, own in zip(results, cells, strict=True)]
+
+
+def brief_table(results: list[Result]) -> tuple[list[str], list[list[str]]]:
+    """Likewise, with only the truth, the bias, the coverage and the rate of rejection."""
+    headings, cells = measure_table(results)
+    kept = [headings.index("bias"), headings.index("coverage"), headings.index("coverage") + 1]
+    rows = [[number(r.measures["truth"], 4), *(own[at] for at in kept)] for r, own in zip(results, cells, strict=True)]
+    return ["truth", *(headings[at] for at in kept)], rows
 
 
 def _cells(measures: dict[str, Any]) -> list[str]:

@@ -9,9 +9,10 @@ import numpy as np
 
 from lyra_dsl.arguments import ROUGH
 from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.harness.categories import categorical_columns
 from lyra_dsl.harness.estimators.custom import describe
-from lyra_dsl.harness.estimators.record import Array, Roles
-from lyra_dsl.harness.fingerprint import Fingerprint
+from lyra_dsl.harness.estimators.record import Array, Design
+from lyra_dsl.harness.fingerprint import fingerprint
 from lyra_dsl.harness.measures import Truth
 from lyra_dsl.harness.seeds import seed_globals
 from lyra_dsl.world import World
@@ -55,7 +56,7 @@ class Setting:
             return self.columns(seed)
         sample = self._checked_sample(seed)
         # Otherwise no seed would replay a failure, and copies of one generator would repeat samples on workers.
-        if Fingerprint(sample).hex != Fingerprint(self._checked_sample(seed)).hex:
+        if fingerprint(sample) != fingerprint(self._checked_sample(seed)):
             raise WorldError(
                 f"{self.name}.sample gave different data for the same seed",
                 hint="draw from np.random.default_rng(seed)",
@@ -71,12 +72,12 @@ class Setting:
             raise WorldError(f"{self.name}.sample must return a pandas DataFrame, not a {type(frame).__name__}")
         return columns_of(frame)
 
-    def roles(self, sample: Mapping[str, Array]) -> Roles:
+    def design(self, sample: Mapping[str, Array]) -> Design:
         declared = dict(getattr(self.world, "roles", None) or {})
         if self.compiled:
-            return declared
+            return Design(declared, categorical_columns(self.world))
         named = {"outcome": "y", "treatment": "treat", **declared}
-        return {"covariates": [column for column in sample if column not in named.values()], **named}
+        return Design({"covariates": [column for column in sample if column not in named.values()], **named})
 
     def truth(self, target: str, precision: float | None = None) -> Truth:
         """The truth that `target` names or asks for. Without `precision`, a Monte Carlo one is as coarse as can be."""

@@ -1,132 +1,211 @@
-"""Replications on disk: one Parquet file for each estimator in each setting.
+"""Keeping replications in a folder, and deciding which stored ones may be used again.
 
-A file's name holds a hash of all that decides its numbers, so changed work goes to another file and is never mixed in.
+A file's name holds a fingerprint of the world and the estimator. No hash sees all that a fit may read, so some stored
+fits are also run again, and the rest are used only if those agree. If not, the work goes to the next file of that
+name, `...-2.parquet`, and the old one stays.
 """
 
-import json
+import contextlib
+import math
 import re
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.files import replacing
-from lyra_dsl.harness.estimators import BuiltIn, Estimator
-from lyra_dsl.harness.estimators.record import Estimate
-from lyra_dsl.harness.fingerprint import Fingerprint
+from lyra_dsl.harness import stored_file
+from lyra_dsl.harness.backlog import CRASHED, Backlog
+from lyra_dsl.harness.dispatch import Dispatcher
+from lyra_dsl.harness.estimators.record import Array
+from lyra_dsl.harness.fingerprint import fingerprint
 from lyra_dsl.harness.ledger import Ledger
+from lyra_dsl.harness.notices import say
 from lyra_dsl.harness.replication import Job
 from lyra_dsl.harness.seeds import replication_seed
 from lyra_dsl.version import __version__
 
-FORMAT = 1
-_FORMAT_KEY = b"lyra_format"
 _SAVE_EVERY = 0.5  # seconds
 _ROWS_PER_SECOND = 100_000  # large files are rewritten less often, so saving stays a small part of the time
+_SHARE_CHECKED, _FEWEST_CHECKED, _MOST_CHECKED = 0.1, 6, 300
+_FILE_NAME = re.compile(r"(.*-[0-9a-f]{16})(?:-([1-9][0-9]*))?\.parquet")
 
 
-@dataclass
-class _File:
-    path: Path
-    key: str
-    job: Job
-    estimator: Estimator
-    ledger: Ledger
-    saved: int
+class _Series:
+    """The numbered files of one estimator in one setting, and the ledger that one of them keeps."""
+
+    def __init__(self, folder: Path, job: Job, estimator: str, key: str, ledger: Ledger) -> None:
+        self.job, self.estimator, self.ledger = job, estimator, ledger
+        self.stem = f"{_slug(job.setting.name)}-{_slug(estimator)}-{key}"
+        self._folder, self._key = folder, key
+        self.candidates: dict[int, Ledger] = {}
+        self._number, self._is_chosen = 1, False
+        self._stored = Ledger.empty(0)
+        self._stamp: object = None
+        self._saved = 0
+        self.reused = self.checked = 0
+        self.was_contradicted = False
+
+    def read(self, numbers: list[int]) -> None:
+        self.candidates = {number: stored_file.read(self._path(number)) for number in sorted(numbers, reverse=True)}
+        self._number = max(numbers, default=0) + 1
+
+    def to_check(self) -> Array:
+        """The fits that must run before a file can be chosen. Once there are none, it has been."""
+        size = len(self.ledger.done)
+        wanted = np.zeros(size, dtype=bool)
+        if self._is_chosen:
+            return wanted
+        for number, stored in self.candidates.items():
+            if not self.ledger.contradicts(stored):
+                wanted[_telling(stored, size)] = True
+                if (wanted & ~self.ledger.done).any():
+                    return wanted
+                self._number, self.reused = number, int(stored.succeeded[:size].sum())
+                self.checked = int(wanted.sum())
+                self.ledger.take_from(stored, stored.succeeded)  # failures are tried again
+                break
+        else:
+            self.was_contradicted = bool(self.candidates)
+        self.candidates, self._is_chosen, self._saved = {}, True, self.reused
+        return np.zeros(size, dtype=bool)
+
+    def save(self) -> int:
+        """Add to what the file holds, which another run may have added to. Returns the number of rows written."""
+        done = int(np.count_nonzero(self.ledger.done))
+        while self._is_chosen and done > self._saved:
+            path = self._path(self._number)
+            with stored_file.locked(path):
+                if _stamp(path) != self._stamp:
+                    self._stored = stored_file.read(path) if path.exists() else Ledger.empty(0)
+                    if self.ledger.contradicts(self._stored):
+                        self._number, self._stamp = self._number + 1, "unread"
+                        continue
+                self._stored = _merged(self.ledger, self._stored)
+                stored_file.write(path, self._stored, self.job, self.estimator, self._key + _suffix(self._number))
+                self._saved, self._stamp = done, _stamp(path)
+                return int(np.count_nonzero(self._stored.done))
+        return 0
+
+    def _path(self, number: int) -> Path:
+        return self._folder / f"{self.stem}{_suffix(number)}.parquet"
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._files: list[_File] = []
+        self._series: dict[Backlog, list[_Series]] = {}
         self._due = 0.0
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise WorldError(f"cannot keep results in the folder {folder}: {error.strerror}") from error
 
-    def open(self, job: Job, size: int) -> list[Ledger]:
-        """A ledger of at least `size` rows for each estimator of the job, with whatever earlier runs left."""
-        world = _world_key(job)
-        files = []
-        for estimator in job.estimators:
-            key = Fingerprint(__version__, world, job.seed, _estimator_key(estimator, job)).hex[:16]
-            path = self._folder / f"{_slug(job.setting.name)}-{_slug(estimator.name)}-{key}.parquet"
-            ledger = _read(path, size) if path.exists() else Ledger.empty(size)
-            files.append(_File(path, key, job, estimator, ledger, int(ledger.done.sum())))
-        self._files += files
-        return [file.ledger for file in files]
+    @contextlib.contextmanager
+    def opened(self, backlogs: list[Backlog], dispatcher: Dispatcher) -> Iterator[int]:
+        """Fill the ledgers with what can be reused, yield how many fits that is, and save on the way out."""
+        self._read(backlogs, dispatcher.fingerprints())
+        every = [series for own in self._series.values() for series in own]
+        # A crash in this very process can't record itself, but it leaves this behind.
+        running = self._folder / f".{every[0].stem}.running"
+        errors = (text for series in every for stored in series.candidates.values() for text in stored.errors.values())
+        if running.exists() or any(text.startswith(CRASHED) for text in errors):
+            dispatcher.keep_out_of_this_process()
+        try:
+            if any(backlog.job.holds_users_objects for backlog in backlogs):
+                with contextlib.suppress(OSError):  # a folder that is only read from
+                    running.touch()
+            while self._want_checks():
+                dispatcher.run()
+            self._report(every)
+            yield sum(series.reused for series in every)
+        finally:
+            with contextlib.suppress(OSError):
+                running.unlink()
+            self._save()
 
     def save_if_due(self) -> None:
         if time.monotonic() >= self._due:
-            self.save()
+            self._save()
 
-    def save(self) -> None:
-        written = 0
-        for file in self._files:
-            if (done := int(np.count_nonzero(file.ledger.done))) > file.saved:
-                _write(file)
-                file.saved, written = done, written + done
+    def _save(self) -> None:
+        try:
+            written = sum(series.save() for own in self._series.values() for series in own)
+        except OSError as error:
+            raise self._unusable(error) from error
         self._due = time.monotonic() + max(_SAVE_EVERY, written / _ROWS_PER_SECOND)
+
+    def _read(self, backlogs: list[Backlog], estimators: list[str]) -> None:
+        numbers: dict[str, list[int]] = {}
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            for path in self._folder.iterdir():
+                if name := _FILE_NAME.fullmatch(path.name):
+                    numbers.setdefault(name[1], []).append(int(name[2] or 1))
+        except OSError as error:
+            raise self._unusable(error) from error
+        for backlog in backlogs:
+            job, world = backlog.job, _world_key(backlog.job)
+            self._series[backlog] = [
+                _Series(self._folder, job, name, fingerprint(world, code), ledger)
+                for name, code, ledger in zip(job.names.estimators, estimators, backlog.ledgers, strict=True)
+            ]
+            for series in self._series[backlog]:
+                series.read(numbers.get(series.stem, []))
+
+    def _want_checks(self) -> bool:
+        for backlog, own in self._series.items():
+            backlog.want(np.array([series.to_check() for series in own]))
+        return any(len(backlog.waiting) for backlog in self._series)
+
+    def _report(self, every: list[_Series]) -> None:
+        if reused := sum(series.reused for series in every):
+            checked = sum(series.checked for series in every)
+            say(f"Reused {reused:,} stored fits from {self._folder}, after running {checked:,} of them again.")
+        for name in dict.fromkeys(series.estimator for series in every if series.was_contradicted):
+            say(
+                f"{name} no longer gives its stored fits, so it starts afresh. Something that it uses has changed, "
+                "or it draws from an unseeded generator."
+            )
+
+    def _unusable(self, error: OSError) -> WorldError:
+        return WorldError(f"cannot keep results in the folder {self._folder}: {error.strerror}")
+
+
+def _telling(stored: Ledger, size: int) -> Array:
+    """Fits from all over the run, and the extreme ones, which an estimator's rare branches are likeliest to touch."""
+    indexes = np.flatnonzero(stored.succeeded[:size])
+    if not len(indexes):
+        return indexes
+    count = min(max(_FEWEST_CHECKED, math.ceil(_SHARE_CHECKED * len(indexes))), _MOST_CHECKED)
+    spread = np.linspace(0, len(indexes) - 1, count).round().astype(int)
+    point_and_se = stored.estimates[indexes][:, [0, -1]]
+    return np.asarray(indexes[np.concatenate([spread, point_and_se.argmin(axis=0), point_and_se.argmax(axis=0)])])
+
+
+def _merged(ours: Ledger, stored: Ledger) -> Ledger:
+    merged = Ledger.empty(max(len(ours.done), len(stored.done)))
+    for source, among in ((ours, ours.succeeded), (stored, stored.succeeded), (ours, ours.done), (stored, stored.done)):
+        merged.take_from(source, among)
+    return merged
 
 
 def _world_key(job: Job) -> str:
     setting = job.setting
-    # A sample catches what no spec shows, such as a change in NumPy's streams or in a file that a world reads.
+    # A sample catches what no spec shows, such as a change in the random streams or in a file that a world reads.
     sample = setting.first_sample(replication_seed(job.seed, 0))
-    return Fingerprint(setting.world, setting.n, dict(sample)).hex
+    return fingerprint(__version__, setting.world, setting.n, job.seed, dict(job.design.roles), dict(sample))
 
 
-def _estimator_key(estimator: Estimator, job: Job) -> object:
-    if not isinstance(estimator, BuiltIn):
-        return estimator.function
-    sources = [path.read_bytes() for path in sorted((Path(__file__).parent / "estimators").glob("*.py"))]
-    return estimator.formula, sources, dict(job.roles)
+def _stamp(path: Path) -> object:
+    """What any save changes."""
+    with contextlib.suppress(FileNotFoundError):
+        status = path.stat()
+        return status.st_ino, status.st_mtime_ns, status.st_size
+    return None
+
+
+def _suffix(number: int) -> str:
+    return f"-{number}" if number > 1 else ""
 
 
 def _slug(name: str) -> str:
     # Parquet readers skip a file whose name begins with an underscore.
     return re.sub(r"\W+", "_", name)[-24:].strip("_") or "unnamed"
-
-
-def _write(file: _File) -> None:
-    setting, ledger = file.job.setting, file.ledger
-    indexes = np.flatnonzero(ledger.done)
-    labels = {
-        "world": pa.scalar(setting.name),
-        "params": pa.scalar(json.dumps(dict(setting.params), ensure_ascii=False)),
-        "n": pa.scalar(setting.n, pa.int64()),
-        "estimator": pa.scalar(file.estimator.name),
-        "fingerprint": pa.scalar(file.key),
-    }
-    columns = {
-        **{name: pa.repeat(label, len(indexes)) for name, label in labels.items()},
-        "replication": indexes,
-        "seed": replication_seed(file.job.seed, indexes),
-        **dict(zip(Estimate._fields, ledger.estimates[indexes].T, strict=True)),
-        "error": pa.array(map(ledger.errors.get, indexes.tolist()), pa.string()),
-    }
-    with replacing(file.path) as draft:
-        pq.write_table(pa.table(columns, metadata={_FORMAT_KEY: str(FORMAT)}), draft)
-
-
-def _read(path: Path, size: int) -> Ledger:
-    try:
-        with pq.ParquetFile(path) as stored:
-            version = int((stored.schema_arrow.metadata or {})[_FORMAT_KEY])
-            if version != FORMAT:
-                raise WorldError(f"{path} has format {version}, and this Lyra reads format {FORMAT}: upgrade Lyra")
-            table = stored.read(["replication", *Estimate._fields, "error"], use_threads=False)
-        indexes = table["replication"].to_numpy()
-        estimates = np.column_stack([table[name].to_numpy() for name in Estimate._fields])
-    except (OSError, KeyError, pa.ArrowException) as error:
-        raise WorldError(f"{path} is damaged ({error}). Delete it, and its replications will run again.") from error
-    failed = table.filter(table["error"].is_valid())
-    errors = dict(zip(failed["replication"].to_pylist(), failed["error"].to_pylist(), strict=True))
-    ledger = Ledger.empty(max(size, indexes.max(initial=0) + 1))
-    ledger.record(indexes, estimates, errors)
-    return ledger

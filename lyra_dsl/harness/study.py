@@ -3,17 +3,22 @@
 import contextlib
 import math
 import os
-import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.harness.dispatch import Backlog, Dispatcher
+from lyra_dsl.harness.arguments import checked_kind, explaining_wrong_calls, whole_number
+from lyra_dsl.harness.backlog import Backlog
+from lyra_dsl.harness.dispatch import Dispatcher
+from lyra_dsl.harness.isolation import guarded, isolated
 from lyra_dsl.harness.ledger import Ledger
 from lyra_dsl.harness.measures import Truth, measure, spread
-from lyra_dsl.harness.plan import estimators_of, job_of, settings_of, whole_number
-from lyra_dsl.harness.replication import Job, isolated
+from lyra_dsl.harness.notices import progress_bar
+from lyra_dsl.harness.plan import estimators_of, job_of, settings_of
 from lyra_dsl.harness.results import Result, Study
 from lyra_dsl.harness.seeds import SEEDS
 from lyra_dsl.harness.setting import Setting
@@ -22,6 +27,7 @@ from lyra_dsl.harness.verdict import truth_precision
 MOST_FITS = 100_000_000
 
 
+@explaining_wrong_calls
 def certify(worlds: object, estimators: object, R: int = 1000, **options: Any) -> Any:
     """Grade estimators against worlds' truths: a DataFrame with the measures and the verdict of each pair.
 
@@ -30,6 +36,7 @@ def certify(worlds: object, estimators: object, R: int = 1000, **options: Any) -
     return run_study(worlds, estimators, R, **options).frame()
 
 
+@explaining_wrong_calls
 def run_study(
     worlds: object,
     estimators: object,
@@ -67,68 +74,65 @@ def run_study(
     R, seed = whole_number("R", R, 2, MOST_FITS), whole_number("seed", seed, 0, SEEDS - 1)
     if workers is not None:
         workers = whole_number("workers", workers, 1, 1024)
-    if not math.isfinite(null):
-        raise WorldError(f"null must be a finite number, not {null}")
-    fitted, settings = estimators_of(estimators), settings_of(worlds, n, params or {}, grid or {})
-    if R * len(fitted) * len(settings) > MOST_FITS:
-        raise WorldError(f"that is {R * len(fitted) * len(settings):,} fits, and a study holds at most {MOST_FITS:,}")
-    targets = [target or estimator.target for estimator in fitted]
-    with isolated():
-        jobs = [job_of(setting, fitted, seed) for setting in settings]
+    if isinstance(null, bool) or not isinstance(null, Real) or not math.isfinite(null):
+        raise WorldError(f"null must be a finite number, not {null!r}")
+    checked_kind("params", params, Mapping, 'a mapping such as {"beta": 0.3}')
+    checked_kind("grid", grid, Mapping, 'a mapping such as {"n": [200, 800]}')
+    checked_kind("target", target, str, "the name of one truth, or an expression")
+    checked_kind("scheduler", scheduler, str, "an address, such as a client's `.scheduler.address`")
+    checked_kind("out", out, str | os.PathLike, "the path of a folder")
+    checked_kind("progress", progress, Integral | np.bool_, "True or False")
+    folder = None if out is None else Path(out).expanduser().absolute()
+    settings = settings_of(worlds, n, params or {}, grid or {})
+    with isolated(), guarded():
+        fitted = estimators_of(estimators, settings)
+        if (fits := R * len(fitted) * len(settings)) > MOST_FITS:
+            raise WorldError(f"that is {fits:,} fits, and a study holds at most {MOST_FITS:,}")
+        targets = [target or estimator.target for estimator in fitted]
+        backlogs = [Backlog(job_of(setting, fitted, seed), R) for setting in settings]
         truths = [{name: setting.truth(name) for name in dict.fromkeys(targets)} for setting in settings]
-        ledgers = _replicate(jobs, R, workers, scheduler, out, progress)
-    results = [_grade(*each, targets, null) for each in zip(jobs, ledgers, truths, strict=True)]
-    return Study(tuple(result for group in results for result in group), tuple(grid or ()))
+    with isolated():
+        reused = _replicate(backlogs, R, workers, scheduler, folder, progress)
+    results = [_grade(*each, targets, float(null)) for each in zip(backlogs, truths, strict=True)]
+    return Study(tuple(result for group in results for result in group), tuple(grid or ()), reused)
 
 
 def _replicate(
-    jobs: list[Job],
+    backlogs: list[Backlog],
     size: int,
     workers: int | None,
     scheduler: str | None,
-    out: str | os.PathLike[str] | None,
+    folder: Path | None,
     progress: bool | None,
-) -> list[list[Ledger]]:
+) -> int:
+    """Fill the backlogs' ledgers. Returns the number of fits that came from the folder."""
     store = None
-    if out is not None:
+    if folder is not None:
         from lyra_dsl.harness.store import Store
 
-        store = Store(Path(out).expanduser())
-    ledgers = [store.open(job, size) if store else [Ledger.empty(size) for _ in job.estimators] for job in jobs]
-    backlogs = [Backlog(job, own, size) for job, own in zip(jobs, ledgers, strict=True)]
-    total = size * len(jobs)
-    with _bar(total, total - sum(len(backlog.waiting) for backlog in backlogs), progress) as show:
+        store = Store(folder)
+    shown = dict.fromkeys(backlogs, 0)
 
-        def advance(count: int) -> None:
-            show(count)
-            if store:
-                store.save_if_due()
+    def advance(backlog: Backlog) -> None:
+        if show:
+            done = min(int(np.count_nonzero(ledger.done)) for ledger in backlog.ledgers)
+            show(done - shown[backlog])
+            shown[backlog] = done
+        if store:
+            store.save_if_due()
 
-        dispatcher = Dispatcher(backlogs, advance)
-        try:
-            if scheduler is None:
-                dispatcher.run_locally(workers)
-            else:
-                dispatcher.run_on_dask(scheduler)
-        finally:
-            if store:
-                store.save()
-    return [[ledger.head(size) for ledger in own] for own in ledgers]
-
-
-@contextlib.contextmanager
-def _bar(total: int, done: int, wanted: bool | None) -> Iterator[Callable[[int], None]]:
-    if not (sys.stderr.isatty() if wanted is None else wanted):
-        yield lambda count: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-    columns = ("Replications", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    # Refreshed by hand, since a thread that draws could hold a lock while we fork.
-    with Progress(*columns, console=Console(stderr=True), auto_refresh=False, transient=True) as bar:
-        task = bar.add_task("", total=total, completed=done)
-        yield lambda count: bar.update(task, advance=count, refresh=True)
+    with (
+        progress_bar(size * len(backlogs), progress) as show,
+        contextlib.closing(Dispatcher(backlogs, workers, scheduler, advance)) as dispatcher,
+    ):
+        dispatcher.start()
+        with store.opened(backlogs, dispatcher) if store else contextlib.nullcontext(0) as reused:
+            for backlog in backlogs:
+                backlog.want(True)
+                if reused:
+                    advance(backlog)
+            dispatcher.run()
+    return reused
 
 
 def _tightened(truth: Truth, setting: Setting, target: str, ledgers: list[Ledger]) -> Truth:
@@ -141,7 +145,8 @@ def _tightened(truth: Truth, setting: Setting, target: str, ledgers: list[Ledger
     return setting.truth(target, precision) if truth.error > precision else truth
 
 
-def _grade(job: Job, ledgers: list[Ledger], truths: dict[str, Truth], targets: list[str], null: float) -> list[Result]:
+def _grade(backlog: Backlog, truths: dict[str, Truth], targets: list[str], null: float) -> list[Result]:
+    job, ledgers = backlog.job, backlog.ledgers
     for target, truth in truths.items():
         aiming = [ledger for ledger, aim in zip(ledgers, targets, strict=True) if aim == target]
         truths[target] = _tightened(truth, job.setting, target, aiming)

@@ -10,8 +10,13 @@ Verdict = Literal["failed", "biased", "undercovers", "conservative", "certified"
 
 MOST_FAILURES = 0.01
 MOST_BIAS = 0.2  # in standard deviations of the estimator
-LEAST_COVERAGE, MOST_COVERAGE = 0.91, 0.985
-_TRUTH_ERROR = 0.03  # likewise
+LEAST_COVERAGE, MOST_COVERAGE = 0.925, 0.985  # at most 1.5 times the misses that it claims (Bradley, 1978)
+_TRUTH_ERROR = 0.03  # in standard deviations too
+LIMITS = {"bias_in_sd": MOST_BIAS, "coverage": [LEAST_COVERAGE, MOST_COVERAGE], "failed_share": MOST_FAILURES}
+TOLERANCES = (
+    f"Certified means evidence of a bias within {MOST_BIAS} SD and a coverage of {LEAST_COVERAGE:.1%} to "
+    f"{MOST_COVERAGE:.1%}, with at most {MOST_FAILURES:.0%} failures."
+)
 
 # Round numbers of replications to suggest, up to a hundred million.
 _ROUND_SIZES: list[int] = [digits * 10**power for power in range(7) for digits in range(10, 100)]

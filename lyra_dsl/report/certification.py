@@ -11,7 +11,7 @@ from lyra_dsl.report import certification_plots as plots
 from lyra_dsl.report.page import Html, figure, join, page, table, tag
 
 MOST_PLOTTED = 48  # settings; each takes a moment to draw and some 50 kB for each estimator
-_FAILURES_SHOWN = 5
+_MESSAGES_SHOWN = 5
 
 _STYLE = """
 .verdict { display: inline-block; padding: 0 .55rem; border-radius: .7rem; font-weight: 600; font-size: .9rem }
@@ -24,7 +24,7 @@ small { display: block }
 """
 
 _RULE = {
-    "failed": f"over {verdict.MOST_FAILURES:.0%} of replications raise or return NaN",
+    "failed": f"over {verdict.MOST_FAILURES:.0%} of replications raise, crash or return NaN",
     "biased": f"|bias| − 3·se > {verdict.MOST_BIAS}·SD",
     "undercovers": f"W lies below {verdict.LEAST_COVERAGE}",
     "conservative": f"W lies above {verdict.MOST_COVERAGE}",
@@ -43,7 +43,7 @@ def certification_page(study: Study, power: float = USUAL_POWER) -> str:
     passed = sum(result.measures["verdict"] == "certified" for result in study.results)
     summary = (
         f"{passed} of {len(study.results)} certified, on {len(study.results[0].ledger.done):,} replications each. "
-        "Each ± is one Monte Carlo standard error."
+        f"{verdict.TOLERANCES} Each ± is one Monte Carlo standard error."
     )
     details = [_details(at, results) for at, results in enumerate(groups)]
     body = [tag("p", summary, class_="muted"), _grid(groups), _power(study, power), *details, _rule()]
@@ -94,6 +94,7 @@ def _details(at: int, results: list[Result]) -> Html:
         tag("p", truths_text(results), class_="muted"),
         tag("div", table(["estimator", "verdict", *headings], rows), class_="measures"),
         *map(_failures, results),
+        *map(_warnings, results),
     ]
     fitted = [result for result in results if len(result.ledger.successes)]
     if fitted and at < MOST_PLOTTED:
@@ -118,9 +119,16 @@ def _failures(result: Result) -> Html:
     failures = result.failures()
     if not failures:
         return Html("")
-    shown = [tag("li", f"seed {seed}: ", tag("code", message)) for seed, message in failures[:_FAILURES_SHOWN]]
+    shown = [tag("li", f"seed {seed}: ", tag("code", message)) for seed, message in failures[:_MESSAGES_SHOWN]]
     text = f"{result.estimator} failed on {len(failures):,} of the samples. Sampling with the seed replays one:"
     return join([tag("p", text), tag("ul", *shown)])
+
+
+def _warnings(result: Result) -> Html:
+    commonest = result.warnings()[:_MESSAGES_SHOWN]
+    shown = [tag("li", f"{count:,} like seed {seed}: ", tag("code", message)) for count, seed, message in commonest]
+    text = f"{result.estimator} warned on {len(result.ledger.warnings):,} of the samples:"
+    return join([tag("p", text), tag("ul", *shown)] if shown else [])
 
 
 def _rule() -> Html:

@@ -32,6 +32,11 @@ def chatty(df):
 
 def fragile(df):
     return df.y.mean(), 0, 20 / int(df.treat[0])
+
+def grumbling(df):
+    import warnings
+    warnings.warn(f"<b>slow</b> after {df.y[0]} steps")
+    return df.y.mean(), 0, 20
 """
 
 
@@ -68,6 +73,14 @@ def test_the_table_shows_a_failure_with_a_seed_that_replays_it(certify):
     assert re.search(r"verdict +inconclusive +failed", shown)
 
 
+def test_warnings_and_tolerances_are_on_the_screen_and_the_page(certify, tmp_path):
+    shown = certify("l0 -e mine.py:grumbling -R 7 --report page.html").stdout
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert re.search(r"warnings +7\n", shown) and "7 like seed 0  UserWarning: <b>slow</b> after" in shown
+    assert "UserWarning: &lt;b&gt;slow" in page
+    assert "a coverage of 92.5% to 98.5%" in shown and "a coverage of 92.5% to 98.5%" in page
+
+
 def test_a_grid_with_a_report_beside_its_replications(certify, tmp_path):
     shown = certify("l0 -e ols -R 20 --grid ate=0,1/2 --grid n=1e2,1_000 --out run --report run/page.html").stdout
     assert re.findall(r"l0 (ate=\S+ n=\d+)", shown) == [f"ate={a}, n={n}" for a in (0, 0.5) for n in (100, 1000)]
@@ -84,6 +97,8 @@ def test_a_grid_with_a_report_beside_its_replications(certify, tmp_path):
         ("l0 -e broken.py:f", "broken.py:2"),
         ("l0 -e mine.py:chaty", "did you mean `chatty`"),
         ("l0 -e mine.py", "file.py:name"),
+        ("l0 -e ols --target ate --target att", "--target"),
+        ("l0 binary -e ols --grid ate=1,2", "binary: there is no param `ate`"),
         ("l0 -e ols --grid ate", "name=value"),
         ("l0 -e ols --grid ate=1,,2", "empty value"),
         ("l0 -e ols --grid n=40:200:20", "list the values"),

@@ -1,10 +1,10 @@
 """Results are the same wherever they ran."""
 
+import math
 import os
-import signal
-import socket
+import sys
 import threading
-import time
+import types
 from random import gauss
 
 import numpy as np
@@ -15,15 +15,15 @@ from scipy.stats import norm
 from support.coin_worlds import Trial, z_interval
 from threadpoolctl import threadpool_info
 
-from lyra_dsl import WorldError
+from lyra_dsl import load
 from lyra_dsl.harness import dispatch, pools, run_study
 
 
 @pytest.fixture
 def started(monkeypatch):
-    """Whether each local pool that gets started is a fork."""
-    forks, real = [], pools.local_pool
-    monkeypatch.setattr(pools, "local_pool", lambda workers, fork: forks.append(fork) or real(workers, fork))
+    """Whether each worker that gets started is a fork."""
+    forks, real = [], pools.Worker
+    monkeypatch.setattr(pools, "Worker", lambda fork: forks.append(fork) or real(fork))
     return forks
 
 
@@ -47,7 +47,7 @@ def test_built_ins_on_workers_give_the_serial_bits(started, eager):
     job = ("l1", ["diff_in_means", "dml"], 12)
     options = {"grid": {"n": [200, 300]}}
     pd.testing.assert_frame_equal(fits(*job, workers=2, **options), fits(*job, workers=1, **options), check_exact=True)
-    assert len(started) == 1
+    assert len(started) == 2
 
 
 def test_users_code_on_fresh_workers_gives_the_serial_bits_on_one_thread(started, eager):
@@ -57,7 +57,7 @@ def test_users_code_on_fresh_workers_gives_the_serial_bits_on_one_thread(started
 
     spread, serial = (fits(Trial(), bootstrap, 12, workers=workers) for workers in (2, 1))
     assert list(spread.point) == list(serial.point)
-    assert started == [False] and spread.low.nunique() > 1
+    assert started == [False, False] and spread.low.nunique() > 1
     assert set(spread.high) == set(serial.high) == {1}
 
 
@@ -72,47 +72,52 @@ def test_what_cannot_be_pickled_runs_here(started, eager):
     assert started == []
 
 
-def test_a_crashed_worker_is_reported(eager):
+FORMULAS = """\
+import functools, os, time
+import numpy as np
+import pandas as pd
+CUT, WORDS, UNSENDABLE = -9, "y > @CUT", (each for each in "ab")
+@functools.cache
+def half(): return 0.5
+def halved(x): return half() * x
+def fit(df):
+    time.sleep(0.002)
+    return pd.eval("halved(np.square(2))", engine="python") + df.query(WORDS).y.mean(), -os.getpid(), 99
+"""
+
+
+@pytest.mark.parametrize("home", ["__main__", "my_formulas", "a file"])
+def test_what_only_a_formula_names_reaches_the_workers(home, eager, tmp_path, monkeypatch, capsys):
+    (path := tmp_path / "my_formulas.py").write_text(FORMULAS)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    module = types.ModuleType(home)
+    module.__file__ = str(path)
+    exec(FORMULAS, vars(module))
+    monkeypatch.setitem(sys.modules, home, module)
+    found = fits("l0", f"{path}:fit" if home == "a file" else module.fit, 8, n=20, workers=2)
+    samples = [load("l0").sample(20, seed) for seed in range(8)]
+    assert list(found.point) == pytest.approx([2 + df.y.mean() for df in samples])
+    assert set(found.low) != {-os.getpid()} and not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("fit", [lambda df: (math.shift, 0, 9), lambda df: (getattr(math, "shift", 0), 0, 9)])
+def test_an_estimator_that_a_worker_would_get_wrong_runs_here(fit, eager, monkeypatch, capsys):
+    monkeypatch.setattr(math, "shift", 3, raising=False)
+    assert list(fits(Trial(), fit, 8, workers=2).point) == [3] * 8
+    assert "stays in this process" in capsys.readouterr().err
+
+
+def test_an_unseeded_estimator_still_runs_on_workers(eager):
+    found = fits(Trial(), lambda df: (np.random.default_rng().random(), -os.getpid(), 9), 8, workers=2)
+    assert found.low.nunique() > 1
+
+
+def test_a_crash_on_a_worker_fails_that_replication_alone(eager):
     here = os.getpid()
-    with pytest.raises(WorldError, match="worker process died"):
-        fits(Trial(), lambda df: z_interval(df) if os.getpid() == here else os._exit(1), 10, workers=2)
 
+    def crashing(df):
+        return os._exit(0) if os.getpid() != here and df.y[0] == fatal else z_interval(df)
 
-def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_result(tmp_path):
-    from distributed import LocalCluster
-
-    def signing(df):
-        (tmp_path / str(os.getpid())).touch()
-        time.sleep(0.01)
-        return np.add(z_interval(df), np.random.normal())
-
-    def fatal_once(df):
-        """Kills the first worker to get here after both have worked."""
-        if os.getpid() != here and len(list(tmp_path.glob("[0-9]*"))) == 2:
-            try:
-                (tmp_path / "killed").touch(exist_ok=False)
-                os.kill(os.getpid(), signal.SIGKILL)
-            except FileExistsError:
-                pass
-        return z_interval(df)
-
-    here, job = os.getpid(), ("binary", ["diff_in_means", signing, fatal_once], 100)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster:
-        on_dask = fits(*job, n=100, scheduler=cluster.scheduler_address)
-    assert (tmp_path / "killed").exists()
-    pd.testing.assert_frame_equal(on_dask, fits(*job, n=100, workers=1), check_exact=True)
-
-
-@pytest.mark.parametrize("address", ["127.0.0.1", "tpc://127.0.0.1", ""])
-def test_a_malformed_address_is_reported(address):
-    with pytest.raises(WorldError, match="cannot reach a Dask scheduler"):
-        fits(Trial(), "ols", 5, scheduler=address)
-
-
-def test_an_absent_scheduler_is_reported(monkeypatch):
-    monkeypatch.setattr(pools, "_CONNECT_SECONDS", 0.2)
-    with socket.socket() as unanswered:
-        unanswered.bind(("127.0.0.1", 0))
-        with pytest.raises(WorldError, match="cannot reach a Dask scheduler"):
-            fits(Trial(), "ols", 5, scheduler=f"tcp://127.0.0.1:{unanswered.getsockname()[1]}")
+    fatal = Trial().sample(20, 5).y[0]
+    found = fits(Trial(), [crashing, "ols"], 8, n=20, workers=2).dropna(subset="error")
+    assert found[["estimator", "seed"]].to_numpy().tolist() == [["crashing", 5]]

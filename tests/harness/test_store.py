@@ -1,11 +1,17 @@
 """Keeping replications, and going on from them."""
 
+import contextlib
 import json
+import os
+import shutil
 import subprocess
 import sys
 import time
+import warnings
 from functools import partial
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -13,8 +19,8 @@ from support.coin_worlds import Trial, z_interval
 
 import lyra_dsl
 from lyra_dsl import WorldError, certify
-from lyra_dsl.harness import run_study
-from lyra_dsl.harness.fingerprint import Fingerprint
+from lyra_dsl.harness import run_study, store, stored_file
+from lyra_dsl.harness.dispatch import Dispatcher
 
 
 def logging_to(log, stop_at=None):
@@ -48,9 +54,11 @@ def test_an_interrupted_study_goes_on_and_a_longer_one_adds_to_it(tmp_path):
     kept = len(pd.read_parquet(tmp_path / "out"))
     assert 0 < kept < 90
     resumed = run(100)
-    assert log.stat().st_size == 90 + 100 - kept
+    repeated = 14 + resumed.failures[0]  # at most: those that are checked, and the failures
+    assert 0 < log.stat().st_size - (90 + 100 - kept) <= repeated
     run(40), run(130)
-    assert log.stat().st_size == 90 + 130 - kept
+    assert log.stat().st_size - (90 + 130 - kept) <= 3 * repeated
+    assert len(pd.read_parquet(tmp_path / "out")) == 130
     assert resumed.failures[0] > 0
     pd.testing.assert_frame_equal(resumed, certify(Trial(), logging_to(tmp_path / "other"), 100, n=20))
 
@@ -60,7 +68,6 @@ def test_a_killed_command_goes_on_where_it_stopped(tmp_path):
         "import os, time\n"
         "def mean(df):\n"
         "    time.sleep(float(os.environ.get('PAUSE', 0)))\n"
-        "    print('.', end='', file=open(os.path.dirname(__file__) + '/log', 'a'))\n"
         "    return df.y.mean(), 0, 20\n"
     )
     out, estimator = tmp_path / "out", f"{tmp_path}/slow.py:mean"
@@ -70,10 +77,9 @@ def test_a_killed_command_goes_on_where_it_stopped(tmp_path):
             time.sleep(0.05)
         process.kill()
     kept = len(pd.read_parquet(out))
-    (tmp_path / "log").unlink()
-    resumed = certify("l0", estimator, 300, n=20, out=out)
-    assert (tmp_path / "log").stat().st_size == 300 - kept < 300
-    pd.testing.assert_frame_equal(resumed, certify("l0", estimator, 300, n=20))
+    resumed = run_study("l0", estimator, 300, n=20, out=out)
+    assert resumed.reused == kept > 0
+    pd.testing.assert_frame_equal(resumed.frame(), certify("l0", estimator, 300, n=20))
 
 
 WORLD = "name: w\nassignment:\n  treat: Bernoulli(0.5)\noutcomes:\n  y: 1*treat + Normal(0, 1)\ntruth: {ate: 1}"
@@ -120,15 +126,96 @@ def test_an_edit_to_a_helper_module_changes_the_estimator(tmp_path, monkeypatch,
     assert len(list((tmp_path / "out").iterdir())) == 2
 
 
-def test_a_fingerprint_follows_a_learners_settings_and_survives_cycles():
-    from sklearn.linear_model import Ridge
+def test_an_edit_that_touches_one_fit_alone_is_noticed(tmp_path):
+    def trimming(limits):
+        return lambda df: (9, 8, 10) if df.y[0] == limits["at"] else z_interval(df)
 
-    def using(alpha):
-        state = {"learner": Ridge(alpha), "names": {"a", "b"}, "frame": pd.DataFrame({"a": ["x"], "b": [1.5]})}
-        state["itself"] = state
-        return Fingerprint(lambda df: state).hex
+    run = partial(certify, Trial(), R=60, n=20, out=tmp_path)
+    run(trimming({"at": 0.0}))
+    edited = trimming({"at": Trial().sample(20, 1).y[0]})
+    pd.testing.assert_frame_equal(run(edited), run(edited, out=None))
 
-    assert using(1) == using(1) != using(2)
+
+def test_a_change_that_no_hash_can_see_starts_afresh_and_keeps_the_old_fits(tmp_path, monkeypatch, capsys):
+    def run(shift):
+        monkeypatch.setenv("SHIFT", str(shift))
+        return run_study(Trial(), ["ols", lambda df: z_interval(df, int(os.environ["SHIFT"]))], 50, n=20, out=tmp_path)
+
+    first, changed, back = run(0), run(5), run(0)
+    assert [study.records()[1]["verdict"] for study in (first, changed)] == ["inconclusive", "biased"]
+    assert back.records() == first.records()
+    assert [study.reused for study in (first, changed, back)] == [0, 50, 100]
+    assert list(pd.read_parquet(tmp_path).groupby("fingerprint").size()) == [50] * 3
+    said = capsys.readouterr().err
+    assert said.count("<lambda> no longer gives its stored fits") == 1 and "Reused 100 stored fits" in said
+
+
+@pytest.mark.filterwarnings("default")
+def test_stored_failures_are_tried_again_and_stored_warnings_kept(tmp_path, monkeypatch):
+    def flaky(df):
+        warnings.warn("careful", stacklevel=1)
+        return z_interval(df) if df.y[0] < 1 or os.environ["SERVER"] == "up" else None
+
+    for state in ("down", "up"):
+        monkeypatch.setenv("SERVER", state)
+        study = run_study(Trial(), flaky, 40, n=20, out=tmp_path)
+    assert study.reused == sum(Trial().sample(20, seed).y[0] < 1 for seed in range(40))
+    stored = pd.read_parquet(tmp_path)
+    assert (len(stored), stored.error.count(), stored.warning.count(), study.records()[0]["warnings"]) == (
+        40,
+        0,
+        40,
+        40,
+    )
+
+
+@pytest.mark.parametrize(("other_shift", "sizes"), [("0", [50]), ("1", [10, 50])])
+def test_a_run_keeps_what_another_saves_meanwhile_and_never_mixes_with_it(tmp_path, monkeypatch, other_shift, sizes):
+    def shifted(df):
+        if other := os.environ.pop("OTHER_RUN", None):
+            with monkeypatch.context() as patch:
+                patch.setenv("SHIFT", other)
+                certify(Trial(), shifted, 50, n=20, workers=1, out=os.environ["OUT"])
+        return z_interval(df, int(os.environ["SHIFT"]))
+
+    for name, value in {"SHIFT": "0", "OTHER_RUN": other_shift, "OUT": str(tmp_path)}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(Dispatcher, "keep_out_of_this_process", lambda self: None)
+    monkeypatch.setattr(store, "fingerprint", lambda *_: "0" * 16)  # the estimator holds `monkeypatch`
+    certify(Trial(), shifted, 10, n=20, workers=1, out=tmp_path)
+    assert sorted(pd.read_parquet(tmp_path).groupby("fingerprint").size()) == sizes
+
+
+def test_a_lock_that_a_killed_run_left_is_taken_over(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored_file, "_LOCK_SECONDS", 0.05)
+    certify(Trial(), "ols", 5, out=tmp_path)
+    (path,) = tmp_path.iterdir()
+    (tmp_path / f".{path.name}.lock").mkdir()
+    certify(Trial(), "ols", 9, out=tmp_path)
+    assert list(tmp_path.iterdir()) == [path] and len(pd.read_parquet(path)) == 9
+
+
+def test_no_flipped_bit_changes_a_stored_number_unnoticed(tmp_path):
+    certify(Trial(), "ols", 20, out=tmp_path)
+    (path,) = tmp_path.iterdir()
+    whole, estimates = path.read_bytes(), stored_file.read(path).estimates
+    for at in range(0, len(whole), 17):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
+        with contextlib.suppress(WorldError):
+            assert np.array_equal(stored_file.read(path).estimates, estimates)
+
+
+def test_results_of_the_first_release_stay_whole_and_are_not_mixed_in(tmp_path):
+    """That release wrote the file, for `lyra certify l0 -e ols -R 8 -n 20`, and printed the mean and SD below."""
+    (released,) = (Path(__file__).parent / "released").iterdir()
+    kept = Path(shutil.copy(released, tmp_path))
+    run = partial(certify, "l0", "ols", 12, n=20)
+    pd.testing.assert_frame_equal(run(out=tmp_path), run())
+    assert kept.read_bytes() == released.read_bytes()
+    stored = pd.read_parquet(tmp_path)
+    old = stored.point[stored.fingerprint == released.stem[-16:]]
+    assert (len(stored), len(old)) == (20, 8)
+    assert (old.mean(), old.std()) == pytest.approx((3.5459380082296774, 1.8573988424529866))
 
 
 def test_a_file_of_another_format_or_a_damaged_one_is_refused_and_left_alone(tmp_path):

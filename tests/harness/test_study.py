@@ -1,7 +1,9 @@
 """`certify` from Python."""
 
+import os
 import subprocess
 import sys
+import warnings
 from functools import partial
 from types import SimpleNamespace
 
@@ -98,6 +100,7 @@ def test_an_estimator_sees_the_observed_columns_alone_and_cannot_spoil_them_for_
     [
         (lambda: 1 / 0, "ZeroDivisionError: division by zero (test_study.py:"),
         (lambda: sys.exit(3), "SystemExit"),
+        (lambda: os._exit(0), "it called os._exit(0)"),
         (lambda: (np.nan, 0, 1), "NaN"),
         (lambda: (0, np.nan, 1), "NaN"),
         (lambda: (np.inf, 0, 1), "infinite"),
@@ -116,6 +119,33 @@ def test_failures_are_counted_and_their_seeds_replay_them(misbehave, message):
     assert bad == [seed for seed, _ in study.results[0].failures()] == list(fits.seed[fits.error.notna()])
     assert (row["verdict"], row["failures"], row["failure_seed"]) == ("failed", len(bad), bad[0])
     assert message in row["failure"]
+
+
+@pytest.mark.filterwarnings("default", "ignore:silenced")
+def test_every_fit_that_warns_is_counted_and_the_commonest_message_shown():
+    def grumbling(df):
+        warnings.warn("silenced", stacklevel=1)
+        if df.y[0] > 2:
+            warnings.warn("always the same", stacklevel=1)
+        if df.y[0] > 0:
+            warnings.warn(f"stopped at {df.y[0]}", RuntimeWarning, stacklevel=1)
+        return z_interval(df)
+
+    study = run_study(Trial(), [grumbling, "ols"], 60, n=20)
+    firsts = np.array([Trial().sample(20, seed).y[0] for seed in range(60)])
+    (row, quiet), seed = study.records(), np.argmax(firsts > 0)
+    assert (row["warnings"], row["failures"], quiet["warnings"]) == (sum(firsts > 0), 0, 0)
+    assert (row["warning_seed"], row["warning"]) == (seed, f"RuntimeWarning: stopped at {firsts[seed]}")
+    assert [count for count, _, _ in study.results[0].warnings()] == [sum(firsts > 0), sum(firsts > 2)]
+    assert list(study.replications().warning.notna()[:60]) == list(firsts > 0)
+
+
+def test_a_study_shows_as_a_short_table():
+    study = run_study(Trial(name="<b>"), ["ols", "diff_in_means"], 5, grid={"n": range(20, 70)})
+    assert len(repr(study)) < 2000 and "The first 12 of 100 results" in repr(study)
+    assert repr(study).split()[:5] == ["world", "estimator", "truth", "bias", "coverage"]
+    assert study._repr_html_().count("&lt;b&gt; (n=") == 12
+    assert repr(study.results[0]) == f"<Result ols on <b> (n=20): {study.frame().verdict[0]}>"
 
 
 def test_a_world_that_fails_on_some_seeds_fails_those_replications():
@@ -188,7 +218,19 @@ def never(df):
         ("l0", "ols", {"workers": 0}, "workers must be"),
         ("l0", "ols", {"grid": {"n": [10, 2.5]}}, "n must be"),
         ("l0", "ols", {"grid": {"ate": []}}, "no values"),
-        ("l0", "ols", {"grid": {"eta": [1]}}, "eta"),
+        ("l0", "ols", {"grid": {"eta": [1]}}, "l0: there is no param `eta`"),
+        (lyra_dsl.load("binary"), "ols", {"params": {"ate": 1}}, "binary: there is no param `ate`"),
+        ("l0", "ols", {"worker": 2}, "did you mean `workers`"),
+        ("l0", "ols", {"ate": 2}, "A param goes in `params="),
+        ("l0", "ols", {"estimators": "ols"}, "multiple values"),
+        ("l0", "ols", {"params": "ate=2"}, "params must be a mapping"),
+        ("l0", "ols", {"params": {1: 2}}, "name must be text"),
+        ("l0", "ols", {"params": {"n": 20}, "n": 30}, "n is given twice"),
+        ("l0", "ols", {"grid": [10, 20]}, "grid must be a mapping"),
+        ("l0", "ols", {"target": ["ate", "att"]}, "one truth"),
+        ("l0", "ols", {"null": "0"}, "null must be"),
+        ("l0", "ols", {"out": True}, "out must be"),
+        ("l0", "ols", {"scheduler": 8786}, "scheduler must be"),
         ("l0", "ols", {"grid": {"n": [10]}, "n": 5}, "give it once"),
         ("l0", "ols", {"grid": {"ate": range(200), "mu": range(200)}}, "more than 10,000"),
     ],

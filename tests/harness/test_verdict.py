@@ -23,9 +23,11 @@ GOOD = Evidence(replications=1000, failed_share=0, bias=0, sd=1, truth_error=0, 
         ({"bias": 0.136}, "certified"),  # and here 0.2 - 2/sqrt(1000) = 0.1368
         ({"bias": 0.138}, "inconclusive"),
         ({"bias": 0.136, "truth_error": 0.03}, "inconclusive"),
-        ({"coverage": 0.89}, "undercovers"),
-        ({"coverage": 0.90}, "inconclusive"),
-        ({"coverage": 0.92}, "inconclusive"),
+        ({"coverage": 0.908}, "undercovers"),  # the edges are 0.925 ± 1.96 sqrt(0.925 * 0.075 / 1000) = ± 0.0163
+        ({"coverage": 0.909}, "inconclusive"),
+        ({"coverage": 0.941}, "inconclusive"),
+        ({"coverage": 0.942}, "certified"),
+        ({"coverage": 0.923, "replications": 10**5}, "undercovers"),
         ({"coverage": 0.98}, "inconclusive"),
         ({"coverage": 0.995}, "conservative"),
         ({"replications": 50}, "inconclusive"),
@@ -57,7 +59,7 @@ def test_no_r_settles_it_where_the_truth_could_not_be_tightened():
 @pytest.mark.parametrize(
     ("bias", "coverage", "right", "least"),
     [
-        (0, 0.95, "certified", 0.97),
+        (0, 0.96, "certified", 0.97),
         (0.5, 0.92, "biased", 0.99),
         (0, 0.85, "undercovers", 0.99),
         (0, 0.999, "conservative", 0.99),
@@ -67,7 +69,7 @@ def test_the_rule_is_nearly_always_right_in_clear_cases(bias, coverage, right, l
     assert verdict_rates(bias, coverage, studies=300)[right] >= least
 
 
-@pytest.mark.parametrize(("bias", "coverage"), [(0.2, 0.95), (0, 0.91), (0, 0.985)])
+@pytest.mark.parametrize(("bias", "coverage"), [(0.2, 0.95), (0, 0.925), (0, 0.985)])
 def test_at_a_limit_the_rule_seldom_takes_a_side(bias, coverage):
     assert verdict_rates(bias, coverage, studies=300)["inconclusive"] >= 0.92
 

@@ -4,12 +4,12 @@ import importlib
 from typing import Any
 
 from lyra_dsl.diagnostics import WorldError, did_you_mean
-from lyra_dsl.harness.estimators.custom import Custom, import_estimator
+from lyra_dsl.harness.estimators.custom import Custom, Named
 from lyra_dsl.harness.estimators.record import BuiltIn
 
-__all__ = ["BUILT_IN", "BuiltIn", "Estimator", "resolve"]
+__all__ = ["BUILT_IN", "BuiltIn", "Custom", "Estimator", "Named", "resolve"]
 
-Estimator = BuiltIn | Custom
+Estimator = BuiltIn | Custom | Named
 
 _BASIC = ("outcome", "treatment")
 
@@ -36,6 +36,6 @@ def resolve(estimator: object) -> Estimator:
         module, record = BUILT_IN[estimator]
         return BuiltIn(estimator, getattr(importlib.import_module(f"{__name__}.{module}"), estimator), **record)
     if ":" in estimator:
-        return import_estimator(estimator)
+        return Named.at(estimator)
     choices = f"the built-in ones are {', '.join(BUILT_IN)}. Name your own as file.py:name or module:name"
     raise WorldError(f"there is no estimator `{estimator}`", hint=did_you_mean(estimator, BUILT_IN) or choices)

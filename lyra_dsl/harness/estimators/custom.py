@@ -1,15 +1,17 @@
 """Users' own estimators: finding them, and reading what they return."""
 
+import contextlib
 import importlib
 import inspect
 import math
+import os
 import reprlib
 import sys
 import traceback
 import types
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -24,11 +26,12 @@ _SHAPES = "(point, low, high), or an object with .point and .ci"
 
 @dataclass(frozen=True)
 class Custom:
-    """A function of the sample's frame."""
+    """A function of the sample's frame. `folder` is the working directory that importing it moved to, if it did."""
 
     name: str
     function: Callable[[Any], Any]
     target: str = "ate"
+    folder: Path | None = None
 
     @classmethod
     def of(cls, thing: Any, name: str | None = None) -> "Custom":
@@ -47,6 +50,8 @@ class Custom:
         return cls(name, function)
 
     def fit(self, frame: Any) -> Estimate:
+        if self.folder and self.folder.is_dir():
+            os.chdir(self.folder)
         result = self.function(frame)
         try:
             values = (result.point, *result.ci) if hasattr(result, "ci") else _in_order(result)
@@ -58,21 +63,59 @@ class Custom:
         return Estimate(point, low, high, (high - low) / (2 * Z_95) if math.isnan(se) else se)
 
 
-def import_estimator(reference: str) -> Custom:
-    """The estimator at `file.py:name` or `module:name`."""
-    place, _, name = reference.rpartition(":")
-    is_file = place.endswith(".py")
-    if is_file and not Path(place).expanduser().is_file():
-        raise WorldError(f"there is no file {place}")
-    try:
-        module = _run_file(Path(place).expanduser().resolve()) if is_file else _import_module(place)
-    except (Exception, SystemExit) as error:
-        raise WorldError(f"cannot import {place}: {describe(error)}") from error
-    try:
-        thing = attrgetter(name)(module)
-    except AttributeError:
-        raise WorldError(f"{place} has no `{name}`", hint=did_you_mean(name, vars(module))) from None
-    return Custom.of(thing, reference)
+@dataclass(frozen=True)
+class Named:
+    """The estimator at `file.py:name` or `module:name`, not yet imported.
+
+    A file's source is read once, so that an edit during the study can't reach a worker that starts late.
+    """
+
+    name: str
+    reference: str
+    path: Path  # of the file, or of a folder in which to look for the module
+    source: bytes | None
+    target: str = "ate"
+
+    @classmethod
+    def at(cls, reference: str) -> "Named":
+        place = reference.rpartition(":")[0]
+        if not place.endswith(".py"):
+            return cls(reference, reference, Path.cwd(), None)
+        path = Path(place).expanduser().resolve()
+        if not path.is_file():
+            raise WorldError(f"there is no file {place}")
+        return cls(reference, reference, path, path.read_bytes())
+
+    @property
+    def is_imported(self) -> bool:
+        return self.reference.rpartition(":")[0] in sys.modules
+
+    def load(self) -> Custom:
+        place, _, name = self.reference.rpartition(":")
+        home = Path.cwd()
+        try:
+            with contextlib.chdir(home):
+                module = self._import(place)
+                folder = Path.cwd()
+        except (Exception, SystemExit) as error:
+            raise WorldError(f"cannot import {place}: {describe(error)}") from error
+        try:
+            thing = attrgetter(name)(module)
+        except AttributeError:
+            raise WorldError(f"{place} has no `{name}`", hint=did_you_mean(name, vars(module))) from None
+        return replace(Custom.of(thing, self.reference), name=self.name, folder=None if folder == home else folder)
+
+    def _import(self, place: str) -> types.ModuleType:
+        if self.source is None:
+            search(self.path)
+            return importlib.import_module(place)
+        search(self.path.parent)
+        # The source itself is run: cached bytecode misses an edit of the same length within the same second.
+        module = types.ModuleType(f"lyra_estimator_{zlib.crc32(self.source + self.name.encode()):08x}")
+        module.__file__ = str(self.path)
+        sys.modules[module.__name__] = module
+        exec(compile(self.source, self.path, "exec"), vars(module))
+        return module
 
 
 def describe(error: BaseException) -> str:
@@ -100,22 +143,7 @@ def _takes_one_argument(function: Callable[..., Any]) -> bool:
     return True
 
 
-def _run_file(path: Path) -> types.ModuleType:
-    """Run the source itself: cached bytecode misses an edit of the same length within the same second."""
-    _search(path.parent)
-    module = types.ModuleType(f"lyra_estimator_{zlib.crc32(path.read_bytes()):08x}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return module
-
-
-def _import_module(name: str) -> types.ModuleType:
-    _search(Path.cwd())
-    return importlib.import_module(name)
-
-
-def _search(folder: Path) -> None:
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+def search(*folders: str | Path) -> None:
+    """Let `import` look in these folders too."""
+    sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
     importlib.invalidate_caches()

@@ -1,5 +1,6 @@
 """The record that declares a built-in estimator, and the view of a sample that it gets."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -34,6 +35,13 @@ class Estimate(NamedTuple):
         return cls(float(point), float(point - reach), float(point + reach), se)
 
 
+class Design(NamedTuple):
+    """Which column plays which role, and the columns whose numbers only name three or more categories."""
+
+    roles: Roles
+    categorical: frozenset[str] = frozenset()
+
+
 @dataclass(frozen=True)
 class BuiltIn:
     """An estimator that finds its columns by role. `formula` takes one array for each role, by keyword."""
@@ -45,8 +53,9 @@ class BuiltIn:
     binary: tuple[str, ...] = ("treatment",)
     target: str = "ate"
 
-    def check(self, world: str, roles: Roles, sample: Columns) -> None:
+    def check(self, world: str, design: Design, sample: Columns) -> None:
         """Refuse a world whose roles or columns don't suit this estimator."""
+        roles = design.roles
         if absent := [role for role in self.needs if not roles.get(role)]:
             example = ", ".join(f"{role}: COLUMN" for role in absent)
             raise WorldError(
@@ -55,17 +64,23 @@ class BuiltIn:
             )
         for role, names in self._columns(roles).items():
             for name in names:
-                if fault := self._fault(role, sample.get(name)):
-                    raise WorldError(f"{self.name} cannot use {name!r} as the {role} of {world}: {fault}")
+                column = sample.get(name)
+                if fault := self._fault(role, column, name in design.categorical):
+                    hint = _contrast_hint(name, column) if role == "treatment" and column is not None else None
+                    raise WorldError(f"{self.name} cannot use {name!r} as the {role} of {world}: {fault}", hint=hint)
 
-    def fit(self, sample: Columns, roles: Roles) -> Estimate:
+    def fit(self, sample: Columns, design: Design) -> Estimate:
         """Estimate from the rows that have a value in every column used."""
-        used = {role: [sample[name] for name in names] for role, names in self._columns(roles).items()}
+        named = self._columns(design.roles)
+        used = {role: [sample[name] for name in names] for role, names in named.items()}
         gaps = [gap for columns in used.values() for column in columns if (gap := _gaps(column)) is not None]
         if gaps:
             complete = ~np.logical_or.reduce(gaps)
             used = {role: [column[complete] for column in columns] for role, columns in used.items()}
-        arrays = {role: _as_role(role, columns) for role, columns in used.items()}
+        arrays = {role: _as_role(role, columns, named[role], design) for role, columns in used.items()}
+        for role in self.binary:  # a rare third value may be absent from the sample that was checked
+            if arrays[role] @ arrays[role] != arrays[role].sum():
+                raise ValueError(f"the {role} holds a value that is neither 0 nor 1")
         with np.errstate(all="ignore"):  # a NaN is counted as a failure, so a warning would add nothing
             return self.formula(**arrays)
 
@@ -73,16 +88,27 @@ class BuiltIn:
         named = {role: roles[role] for role in self.needs + self.may_use if roles.get(role)}
         return {role: [names] if isinstance(names, str) else names for role, names in named.items()}
 
-    def _fault(self, role: str, column: Array | None) -> str | None:
+    def _fault(self, role: str, column: Array | None, is_categorical: bool) -> str | None:
         if column is None:
             return "the sample has no such column"
         if role in ("covariates", *_GROUPING_ROLES):
             return None
         if not _is_numeric(column):
-            return "it holds text, not numbers"
+            return "it holds labels, not numbers"
+        if role == "treatment" and is_categorical:
+            return "it has more than two arms, and their numbers are no dose"
         if role in self.binary and (others := column[(column != 0) & (column != 1) & (column == column)]).size:
             return f"it must be 0 or 1, and holds {others[0]:g}"
         return None
+
+
+def _contrast_hint(name: str, column: Array) -> str:
+    seen = list(dict.fromkeys(value for value in column[:1000].tolist() if value is not None and value == value))
+    control, treated = (
+        json.dumps(value, ensure_ascii=False, default=str) for value in [*sorted(seen, key=str), 0, 1][:2]
+    )
+    equation = f"treated: {name} == {treated} if {name} == {treated} or {name} == {control} else missing"
+    return f"to compare two arms, add a column such as `{equation}`, and `roles: {{treatment: treated}}`"
 
 
 def _is_numeric(column: Array) -> bool:
@@ -100,9 +126,12 @@ def _gaps(column: Array) -> Array | None:
     return gaps if gaps.any() else None
 
 
-def _as_role(role: str, columns: list[Array]) -> Array:
+def _as_role(role: str, columns: list[Array], names: Sequence[str], design: Design) -> Array:
     if role == "covariates":
-        numbers = [column if _is_numeric(column) else _dummies(column) for column in columns]
+        numbers = [
+            column if _is_numeric(column) and name not in design.categorical else _dummies(column)
+            for name, column in zip(names, columns, strict=True)
+        ]
         return np.column_stack(numbers).astype(float)
     return _codes(columns[0]) if role in _GROUPING_ROLES else columns[0].astype(float, copy=False)
 

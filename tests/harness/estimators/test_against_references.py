@@ -9,14 +9,15 @@ from statsmodels.stats.weightstats import CompareMeans
 
 from lyra_dsl import WorldError
 from lyra_dsl.harness.estimators import learned, resolve
+from lyra_dsl.harness.estimators.record import Design
 from lyra_dsl.harness.setting import columns_of
 
 
 def fit(name, df, **roles):
-    roles = {"outcome": "y", "treatment": "treat", **roles}
+    design = Design({"outcome": "y", "treatment": "treat", **roles})
     estimator = resolve(name)
-    estimator.check("test", roles, columns_of(df))
-    return estimator.fit(columns_of(df), roles)
+    estimator.check("test", design, columns_of(df))
+    return estimator.fit(columns_of(df), design)
 
 
 def coefficient(model, name="treat"):
@@ -103,7 +104,7 @@ def test_rows_with_a_missing_value_are_left_out(df):
         ("aipw", {"covariates": []}, "needs the role covariates"),
         ("proportion", {}, "'y' as the outcome of test: it must be 0 or 1"),
         ("diff_in_means", {"treatment": "visits"}, "must be 0 or 1"),
-        ("ols", {"outcome": "kind"}, "holds text"),
+        ("ols", {"outcome": "kind"}, "holds labels"),
         ("ols", {"outcome": "nothing"}, "no such column"),
     ],
 )

@@ -1,0 +1,79 @@
+"""No built-in estimator takes the numbers of categories for amounts."""
+
+import re
+
+import pytest
+import statsmodels.formula.api as smf
+
+from lyra_dsl import WorldError, certify, loads
+from lyra_dsl.harness import run_study
+from lyra_dsl.harness.estimators import BUILT_IN
+
+WORLD = """\
+n: 300
+params: {{effect: [0, 1, 0, 5, 2]}}
+covariates:
+  x: Normal(0, 1)
+  region: Categorical([0.4, 0.3, 0.3])
+assignment:
+  arm: {arm}
+outcomes:
+  y: {effect} + x + 4*(region == 1) + Normal(0, 1)
+{more}
+truth: {{ate: 1, att: 1}}
+roles: {{treatment: {treatment}, cluster: region, pre: x, unit: region, time: region, numerator: y, denominator: x}}
+"""
+FOUR = "Categorical([0.25, 0.25, 0.25, 0.25])"
+
+
+def world(arm, effect="effect[arm]", more="", treatment="arm"):
+    return loads(WORLD.format(arm=arm, effect=effect, more=more, treatment=treatment))
+
+
+@pytest.mark.parametrize("estimator", [name for name in BUILT_IN if name != "proportion"])
+def test_every_estimator_refuses_four_arms(estimator):
+    with pytest.raises(WorldError, match="more than two arms"):
+        certify(world(FOUR), estimator, 2)
+
+
+@pytest.mark.parametrize(
+    ("arm", "effect"),
+    [
+        (FOUR, "arm"),
+        ("Complete([0.5, 0.3, 0.2])", "(arm == 1)"),
+        (f"1 + {FOUR}", "(arm == 2)"),
+        (f"{FOUR} if x > 0 else 0", "(arm == 1)"),
+        ("Categorical([0.5, 0.499999, 0.000001])", "arm"),
+        ("DiscreteUniform(0, 3)", "effect[arm]"),
+        ("DiscreteUniform(1, 4)", "effect[arm - 1]"),
+        ("Binomial(2, 0.5)", "(arm == 1) + 7*(arm == 2)"),
+    ],
+)
+def test_other_ways_to_write_many_arms_are_refused(arm, effect):
+    with pytest.raises(WorldError, match="more than two arms"):
+        certify(world(arm, effect), "ols", 2)
+
+
+@pytest.mark.parametrize("arm", ["Poisson(2)", "Categorical([0.5, 0.5])", f"effect[{FOUR}]", "Uniform(0, 3)"])
+def test_doses_and_two_arms_are_fitted_with_a_dummy_for_each_category_of_a_covariate(arm):
+    dosed = world(arm, "arm")
+    expected = smf.ols("y ~ arm + x + C(region)", dosed.sample(seed=0)).fit().params["arm"]
+    assert run_study(dosed, "ols", 2).replications().point[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("arm", "effect"),
+    [(FOUR, "effect[arm]"), ('Categorical([0.4, 0.3, 0.3], labels=["a", "b", "c"])', '(arm == "b") + 5*(arm == "c")')],
+)
+def test_the_hint_gives_a_contrast_that_works(arm, effect):
+    with pytest.raises(WorldError) as refusal:
+        certify(world(arm, effect), "ols", 2)
+    equation = re.search("`(treated: .*?)`", str(refusal.value))[1]
+    found = certify(world(arm, effect, f"  {equation}", "treated"), "ols", 50).iloc[0]
+    assert abs(found.bias) < 3 * found.bias_se < 0.1
+
+
+def test_a_rare_third_value_fails_its_replications():
+    rare = world("Bernoulli(0.5) + 2*Bernoulli(0.0005)", "arm")
+    failed = [seed for seed, _ in run_study(rare, "diff_in_means", 30).results[0].failures()]
+    assert failed == [seed for seed in range(30) if rare.sample(seed=seed).arm.max() > 1] != []

@@ -1,0 +1,145 @@
+"""Estimators that crash, hang, print, wander off or swallow Ctrl-C."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+from support.coin_worlds import Trial, z_interval
+from support.commands import PROGRAM
+
+from lyra_dsl import certify, load
+from lyra_dsl.harness import notices
+
+UNRULY = """\
+import ctypes, os, pathlib, subprocess, time
+HOME, LOG = pathlib.Path.cwd(), open("log", "a")
+os.system("echo importing")
+os.chdir("elsewhere")
+
+def leaving(df):
+    os._exit(0)
+
+def crashing(df):
+    if df.y[0] == {fatal!r}:
+        ctypes.string_at(0)
+    return df.y.mean(), 0, 20
+
+def noisy(df):
+    ctypes.CDLL(None).printf(b"from C")
+    subprocess.run(["echo", "from a subprocess"])
+    LOG.write(".")
+    point = int(open("point").read())
+    os.chdir("/")
+    return point, 0, 20
+
+def hanging(df):
+    while df.y[0] == {fatal!r}:
+        try:
+            (HOME / "worker").touch()
+            time.sleep(60)
+        except:
+            pass
+    return df.y.mean(), 0, 20
+"""
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """`lyra certify`, with estimators that misbehave on seed 3."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "point").write_text("7")
+    (tmp_path / "unruly.py").write_text(UNRULY.format(fatal=float(load("l0").sample(20, 3).y[0])))
+    return lambda line: [*PROGRAM, "certify", "l0", "-n", "20", "-R", "12", "-j", "1", *line.split()]
+
+
+def run(words):
+    return subprocess.run(words, capture_output=True, text=True, timeout=120)
+
+
+def test_crashes_are_failures_with_seeds_and_a_resumed_run_survives_them(command):
+    (first, again) = (
+        run(command(f"-e unruly.py:crashing {more} --out runs --json")) for more in ("-e unruly.py:leaving", "")
+    )
+    crashing, leaving = json.loads(first.stdout)["results"]
+    assert (first.returncode, again.returncode) == (1, 1)
+    assert (crashing["failures"], crashing["failure_seed"]) == (1, 3) and "SIGSEGV" in crashing["failure"]
+    assert (leaving["failures"], leaving["failure_seed"]) == (12, 0) and "status 0" in leaving["failure"]
+    assert json.loads(again.stdout)["results"] == [crashing] and "Reused 11" in again.stderr
+
+
+def test_no_output_or_change_of_folder_reaches_the_results(command, tmp_path):
+    done = run(command("-e unruly.py:noisy --json --out runs --report page.html"))
+    assert json.loads(done.stdout)["results"][0]["mean"] == 7
+    assert done.stderr.count("from C") == done.stderr.count("from a subprocess") == 12
+    assert len(pd.read_parquet(tmp_path / "runs")) == 12 and (tmp_path / "page.html").exists()
+    assert (tmp_path / "log").read_text() == "." * 12
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_command_names_the_seed_and_leaves_no_worker(command, tmp_path, stop):
+    with subprocess.Popen(command("-e unruly.py:hanging --out runs"), stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not (tmp_path / "worker").exists():
+            time.sleep(0.05)
+        process.send_signal(stop)
+        _, said = process.communicate(timeout=30)  # a worker that lived on would hold the pipe open
+    assert pd.read_parquet(tmp_path / "runs").error.count() == 0
+    assert stop == signal.SIGKILL or "unruly.py:hanging on seed 3 of l0" in said
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_fit_that_takes_long_is_named(is_named, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(notices, "_PATIENCE", 0.1)
+    source = (
+        f"import time\ndef slow(df): time.sleep(1.3 * (df.y[0] == {load('l0').sample(20, 1).y[0]})); return 0, 0, 0"
+    )
+    (tmp_path / "slow.py").write_text(source)
+    exec(source, namespace := {})
+    certify("l0", {"slow": f"{tmp_path}/slow.py:slow" if is_named else namespace["slow"]}, 2, n=20, workers=1)
+    assert "slow on seed 1 of l0 (n=20)" in capsys.readouterr().err
+
+
+def test_ctrl_c_that_a_function_swallows_still_stops_the_study(tmp_path):
+    def swallowing(df):
+        try:
+            if df.y[0] == Trial().sample(20, 3).y[0]:
+                signal.raise_signal(signal.SIGINT)
+            return z_interval(df)
+        except BaseException:
+            return None
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    with pytest.raises(KeyboardInterrupt):
+        certify(Trial(), swallowing, 9, n=20, workers=1, out=tmp_path)
+    signal.signal(signal.SIGINT, usual)
+    assert pd.read_parquet(tmp_path).error.count() == 0
+
+
+def test_a_function_that_changes_folder_misplaces_nothing(command, tmp_path):
+    found = certify(Trial(), lambda df: os.chdir("elsewhere") or z_interval(df), 5, out="runs")
+    assert found.failures[0] == 0 and tmp_path.samefile(".")
+    assert len(pd.read_parquet(tmp_path / "runs")) == 5
+
+
+SCRIPT = """\
+import ctypes, lyra_dsl, threadpoolctl
+def threads():
+    import sklearn.ensemble
+    return max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
+def fit(df):
+    return ctypes.string_at(0) if df.y[0] == {fatal!r} else (threads(), 0, 9)
+print(lyra_dsl.certify("l0", fit, 2, n=20)["mean"][0], flush=True)
+print(lyra_dsl.certify("l0", fit, 5, n=20, out="runs").failure_seed[0])
+"""
+
+
+def test_a_function_that_crashes_its_script_is_named_and_the_next_run_survives(command):
+    script = [sys.executable, "-c", SCRIPT.format(fatal=float(load("l0").sample(20, 3).y[0]))]
+    first, again = run(script), run(script)
+    assert first.returncode == -signal.SIGSEGV and "fit on seed 3" in first.stderr
+    assert again.stdout.split() == ["1.0", "3"]  # and a library that it imports late has one thread
