@@ -104,6 +104,7 @@ def test_a_fresh_seed_is_told():
         "-o a.xlsx",
         "--provenance",
         "-n 0",
+        "-n 2.000",
         "-n x",
         "--seed -1",
         "--do treat",
