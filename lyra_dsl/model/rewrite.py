@@ -9,9 +9,14 @@ from lyra_dsl.model.walk import postorder
 Change = Callable[[Node, list[Node], list[Node]], tuple[list[Node], list[Node]]]
 """From a node and the copies of its `args` and `over`, those that its own copy is to have."""
 
+Finish = Callable[[Node, Node], Node]
+"""From a node and its copy, what is to stand in its place."""
 
-def rewritten(roots: Sequence[Node], replacements: Mapping[Node, Node], change: Change | None = None) -> list[Node]:
-    if not replacements and not change:
+
+def rewritten(
+    roots: Sequence[Node], replacements: Mapping[Node, Node], change: Change | None = None, finish: Finish | None = None
+) -> list[Node]:
+    if not replacements and not change and not finish:
         return list(roots)
     new, pending, aliases = dict(replacements), list(roots), []
     while pending:
@@ -26,6 +31,7 @@ def rewritten(roots: Sequence[Node], replacements: Mapping[Node, Node], change: 
                 pending.append(node.target)
             else:
                 new[node] = make(node.op, *args, data=node.data, over=over) if args or over else node
+                new[node] = finish(node, new[node]) if finish else new[node]
     for alias in aliases:
         new[alias].target = new[alias.target]
     return [new[root] for root in roots]

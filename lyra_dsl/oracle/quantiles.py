@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Node, build, make
+from lyra_dsl.model import ONE, Node, build, make
 from lyra_dsl.oracle.estimate import Curve, Estimate
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.inversion import DistributionFunction, invert
@@ -49,20 +50,23 @@ def by_inversion(
 def by_sampling(question: Question, share: float, constants: Constants, precision: float | None) -> Estimate:
     """The pooled rows' quantile. Its error is that of the pooled share below it, read off the same rows."""
     condition = discrete_condition(question, "it needs simulation")
-    runs = Runs([(question.value, question.rows), (condition, question.rows)], constants, each_row)
+    value_there = question.value if condition is ONE else make("where", condition, question.value, 0)
+    runs = Runs([(value_there, question.rows), (condition, question.rows)], constants, each_row, weighted=[1])
     most = int(min(_WORK_BUDGET / runs.work, _MOST_ROWS / runs.rows))
-    samples: list[Array] = []
+    samples: list[Array] = []  # each has its values, and then their weights
     count = _GROUPS if most >= _GROUPS else 10
     while True:
-        samples += [values[kept != 0] for ((values, kept),) in runs.run(range(len(samples), count))]
-        pooled = np.concatenate(samples)
+        samples += [np.array(pair)[:, pair[1] != 0] for (pair,) in runs.run(range(len(samples), count))]
+        pooled, weights = np.concatenate(samples, axis=1)
         value = error = np.inf
         if min(share, 1 - share) * len(pooled) >= 30:
-            value = np.quantile(pooled, share, method="inverted_cdf")
-            excess = np.array([np.count_nonzero(part <= value) - share * len(part) for part in samples])
-            margin = 2 * standard_error(excess[:, None, None], np.array(count / len(pooled)))[0]
-            low, high = np.quantile(pooled, np.clip([share - margin, share + margin], 0, 1), method="inverted_cdf")
-            error = max(high - value, value - low) / 2
+            at = partial(np.quantile, pooled, method="inverted_cdf", weights=weights if runs.is_weighted else None)
+            value = at(share)
+            # Where the value has a probability of its own, the share below it may be the less certain.
+            excess = np.array([[((own <= value) - share) @ by, ((own < value) - share) @ by] for own, by in samples])
+            margin = 2 * standard_error(excess[:, None], np.array(count / weights.sum())).max()
+            low, high, lowest, highest = at(np.clip(share + margin * np.array([-1, 1, -2.5, 2.5]), 0, 1))
+            error = max((high - value) / 2, (value - low) / 2, (highest - value) / 5, (value - lowest) / 5)
         if (np.isfinite(error) and error <= (precision or 1e-3 * abs(value))) or count >= most:
             break
         count = min(4 * count, most)

@@ -14,6 +14,7 @@ from lyra_dsl.library.kernels import Array
 # A probability of exactly the share reaches it, whatever the rounding.
 _TIE = 1e-14
 _PROBES = 9
+_WIDEST_START = 1e15  # a wider range says nothing of where the values lie
 _DIGITS = 2e-14  # to which a smooth function is inverted
 
 DistributionFunction = Callable[[Array], tuple[Array, Array]]
@@ -62,7 +63,7 @@ def _narrowed(
     function: DistributionFunction, target: float, start: tuple[float, float], digits: float = _DIGITS
 ) -> _Bracket | None:
     """None where no number reaches the target, or all do."""
-    low, high = start if np.isfinite(start).all() else (-1.0, 1.0)
+    low, high = start if start[1] - start[0] < _WIDEST_START else (-1.0, 1.0)
     reach = (high - low if digits < _DIGITS else max(high - low, 1e-3 * abs(high))) or 1.0
     while not (ends := function(np.array([low, high]))[0])[0] < target <= ends[1]:
         low, high = low - (reach if ends[0] >= target else 0), high + (reach if ends[1] < target else 0)
@@ -115,7 +116,7 @@ def _on_a_level(
     width, approach = past.high - near.low, np.inf if far is None else near.high - far.low
     if approach < 1e-3 * width:
         return Inverse(_plainest(near.low, near.high + approach / 100), approach)
-    return Inverse((near.low + past.high) / 2, width / 2, is_flat=width > 1e-6 * (abs(near.low) + np.ptp(typical)))
+    return Inverse((near.low + past.high) / 2, width / 2, is_flat=width > 1e-6 * (abs(near.low) + approach))
 
 
 def _plainest(low: float, high: float) -> float:

@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Node, make
+from lyra_dsl.model import Node, make, op_bits
 from lyra_dsl.model.build import ROW
 from lyra_dsl.model.walk import postorder
+from lyra_dsl.oracle.algebra.forms import split_rational
+from lyra_dsl.oracle.algebra.identity import normal_forms
 from lyra_dsl.oracle.algebra.rewrite import canonical
 from lyra_dsl.oracle.algebra.tails import Tails
 from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.oracle.numeric import replicates
 from lyra_dsl.oracle.numeric.constants import Constants
-from lyra_dsl.oracle.numeric.runs import Runs, summed
+from lyra_dsl.oracle.numeric.rare_flags import RareFlags
+from lyra_dsl.oracle.numeric.runs import NOISY, Runs, summed
 
 if TYPE_CHECKING:
     from lyra_dsl.oracle.numeric.shared_runs import SharedRuns
@@ -29,6 +32,8 @@ _MOST_RUNS = 200_000
 WORK_BUDGET = 1.2e9
 _QUEUE_BUDGET = 3 * WORK_BUDGET  # most rows of a market pair a chooser with an option, and those cost less
 _FEWEST_TELLING_RUNS = 8
+_PRACTICAL_SCORE = 8.2
+_ROUNDING = 1e-8  # of a slope, which is a finite difference
 # Such runs mostly fall short of the mean, and show too small a spread when they do.
 _WIDENING_WITHOUT_VARIANCE = 1.5
 
@@ -54,12 +59,19 @@ class ReplayReplicates:
         first_run: int,
         shared: "SharedRuns | None",
     ) -> None:
-        self.leaves, self._progress = leaves, progress
+        self.leaves, self._progress, self._values = leaves, progress, constants.values
         # In a very wide world even the fewest runs would overspend, unless they are short.
         affordable = patience * WORK_BUDGET / (_FEWEST_RUNS * len(postorder(leaves)))
-        self._runs = Runs([leaf.args for leaf in leaves], constants, summed, max(affordable, _FEWEST_ROWS), first_run)
-        self._run: Callable[[range, Progress | None], Array] = self._runs.totals
-        if shared and self._runs.has_queue and not constants.arguments:
+        pairs, most_rows = [leaf.args for leaf in leaves], max(affordable, _FEWEST_ROWS)
+        self._runs = Runs(pairs, constants, summed, most_rows, first_run, weighted=range(len(leaves)))
+        self._flags = RareFlags(self._runs, self._runs.constants().ranges(_PRACTICAL_SCORE))
+        self._run: Callable[[range, Progress | None], Array]
+        self._run = self._runs.reporting([*self._runs.outputs, *self._flags.counts]).totals
+        if (
+            shared
+            and self._runs.has_queue
+            and not (constants.arguments or self._runs.is_weighted or self._flags.counts)
+        ):
             self._run = partial(shared.totals, leaves, self._runs)
         # A market's truths are dear, and are seldom wanted to more than two digits.
         self.relative_aim = 1e-2 if self._runs.has_queue else 1e-3
@@ -74,10 +86,14 @@ class ReplayReplicates:
         has_no_variance = any(0 < tails.of(canonical(leaf.args[0])).moments <= 2 for leaf in leaves)
         self._widening = _WIDENING_WITHOUT_VARIANCE if has_no_variance else 1
         self._totals = np.empty((0, len(leaves), constants.rows))
+        self._counts = np.empty((0, len(self._flags.counts), constants.rows))
         self._extend(_FEWEST_RUNS if self._runs.has_queue else min(max(self._most_runs, _FEWEST_RUNS), _USUAL_RUNS))
 
     def _extend(self, count: int) -> None:
-        self._totals = np.concatenate([self._totals, self._run(range(len(self._totals), count), self._progress)])
+        totals, counts = np.split(
+            self._run(range(len(self._totals), count), self._progress), [len(self.leaves)], axis=1
+        )
+        self._totals, self._counts = np.concatenate([self._totals, totals]), np.concatenate([self._counts, counts])
 
     def estimates(self) -> Array:
         return self._totals
@@ -87,9 +103,40 @@ class ReplayReplicates:
         return (telling < _FEWEST_TELLING_RUNS) & (self._spans > 0)
 
     def error(self, slopes: Array) -> Array:
-        unseen = np.where(self._is_thin() & np.isfinite(self._spans), self._spans, 0) * np.abs(slopes)
+        """The runs' spread, and half the rule of three for each thing that they may not have met."""
         spread = self._widening * replicates.standard_error(self._totals, slopes)
-        return spread + 1.5 * unseen.sum(axis=0) / len(self._totals)
+        extreme_row = np.where(self._is_thin() & np.isfinite(self._spans), self._spans, 0) * np.abs(slopes)
+        flips = [
+            np.abs((it * slopes).sum(axis=1)).mean(axis=0) for it in self._flags.effects(self._counts, self._totals)
+        ]
+        unseen = extreme_row.sum(axis=0) + sum(flips) + self._unlike_part(slopes, spread)
+        return spread + 1.5 * unseen / len(self._totals)
+
+    def _unlike_part(self, slopes: Array, spread: Array) -> Array:
+        """Runs that all agree show only that a world or unit which differs is rare. It may differ by its own size."""
+        sizes = np.abs(self._totals.mean(axis=0) * slopes)
+        all_agree = spread * np.sqrt(len(self._totals)) <= _ROUNDING * sizes.sum(axis=0)
+        if not all_agree.any():
+            return np.zeros(len(spread))
+        rows = np.array([[self._runs.typical_rows(of)] for of in self._runs.roots[1::2]])
+        part = (
+            np.maximum(sizes, rows * np.minimum(self._spans, 1) * np.abs(slopes)).max(axis=0) / self._runs.parts.count
+        )
+        return np.where(all_agree & ~self._is_constant(slopes), part, 0)
+
+    def _is_constant(self, slopes: Array) -> Array:
+        """By row, whether the sums that hold noise can be proved to cancel."""
+        totals: dict[tuple[Node, Node], list[Array]] = {}
+        for value, rows, slope in zip(self._forms[::2], self._forms[1::2], slopes, strict=True):
+            times, rest = split_rational(value)
+            if (value.ops | rows.ops) & (NOISY | op_bits("argument")) and times:
+                totals.setdefault((rest, rows), []).append(float(times) * slope)
+        cancel = [np.abs(np.sum(terms, 0)) <= _ROUNDING * np.abs(terms).sum(axis=0) for terms in totals.values()]
+        return np.all([np.ones(slopes.shape[1], bool), *cancel], axis=0)
+
+    @cached_property
+    def _forms(self) -> list[Node]:
+        return normal_forms([node for leaf in self.leaves for node in leaf.args], self._values)
 
     def improve(self, shortfall: float) -> bool:
         done = len(self._totals)

@@ -2,23 +2,28 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from copy import copy
+from functools import cached_property
 
 import numpy as np
 
 from lyra_dsl.library import Ranges
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Kind, Node, build
+from lyra_dsl.model import ONE, Kind, Node, Values, build, op_bits
 from lyra_dsl.model.build import N
 from lyra_dsl.model.rewrite import rewritten
 from lyra_dsl.model.walk import dependencies, numbered_levels, postorder, unwrap
 from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.importance import Parts, oversampled
 from lyra_dsl.runtime.threads import run_tasks, single_threaded
 from lyra_dsl.sampler import first_level_is_independent, totals
 
 _COPY = build.level(build.LevelInfo("#copy", -1), build.param("#copies", Kind.INTEGER))
+NOISY = op_bits("draw", "stratified", "queue")
 ROWS_IN_A_RUN = 30_000
+_STRATA = 16  # worlds in a run, where each has noise that all its rows share
 _ROWS_IN_A_PERIOD = 1_000
 _MOST_VALUES = 2e7
 _UNKNOWN_SIZE = 3
@@ -29,7 +34,11 @@ FIRST_SEED = 0x5EED << 40
 
 
 class Runs:
-    """Samples values over rows. `read` makes the node to report from each (value, rows) pair."""
+    """Samples values over rows. `read` makes the node to report from each (value, rows) pair.
+
+    A run holds many independent worlds or units, unless it is `literal`. The values at the places `weighted` are
+    multiplied by the weights of importance sampling, which is only done where there are some.
+    """
 
     def __init__(
         self,
@@ -38,6 +47,9 @@ class Runs:
         read: Callable[[Node, Node], Node],
         most_rows: float = math.inf,
         first_run: int = 0,
+        *,
+        literal: bool = False,
+        weighted: Collection[int] = (),
     ) -> None:
         self._first_seed = FIRST_SEED + first_run
         as_params = {node: build.param(f"#{node.data.name}") for node in constants.arguments}
@@ -48,28 +60,68 @@ class Runs:
         ]
         nodes = postorder(roots, dependencies)
         self.has_queue = any(node.op == "queue" for node in nodes)
-        sizes = _typical_sizes(nodes, Ranges(self._settings[0], score=0))
-        rows = {node: math.prod([sizes[level] for level in node.levels]) for node in nodes}
-        loops = _periods_looped(nodes, sizes, self.has_queue)
+        self._sizes = _typical_sizes(nodes, Ranges(self._settings[0], score=0))
+        rows = {node: self.typical_rows(node) for node in nodes}
+        loops = _periods_looped(nodes, self._sizes, self.has_queue)
         # A loop calls NumPy anew in each period, so each needs enough rows.
         enough = max(ROWS_IN_A_RUN, min(loops * _ROWS_IN_A_PERIOD, _MOST_VALUES / len(nodes)))
-        scale = min(most_rows, enough) / max(*rows.values(), 1)
+        largest = max(*rows.values(), 1)
+        if weighted and any(node.op == "draw" and not node.levels for node in nodes):
+            enough = max(enough, min(_STRATA * largest, _MOST_VALUES / len(nodes)))
         units = None if self.has_queue else first_level_is_independent(roots)
         self.depends_on_n = N in rows and units is None
-        self.description = ""
-        if units is not None and all(units in root.levels for root in roots[1::2]):
-            self._set("n", count := math.ceil(scale * sizes[units]))
-            self.description = f" of {count:,} units"
-        elif scale >= 2 and not self.has_queue and (copied := _in_copies(roots, nodes)):
-            roots, scale = copied, int(scale)
-            self._set("#copies", scale)
-            self.description = f" of {scale:,} worlds"
-        else:
-            scale = 1
-        self.rows = scale * max(rows.values())
+        units = units if all(units in root.levels for root in roots[1::2]) else None
+        scale = 1 if literal or self.has_queue else min(most_rows, enough) / largest
+        roots, scale = self._enlarged(roots, nodes, units, scale)
+        self.rows = scale * largest
+        self.is_weighted = False
+        self.roots = self._oversampled(roots, weighted) if weighted else roots
         work = [_cost(n, rows) * scale + _CALL * loops for n in nodes if n.varies and n.op != "var"]
         self.work = (sum(work) + 20 * _CALL) * constants.rows
-        self._sample = totals(list(map(read, roots[::2], roots[1::2])))
+        self.outputs = list(map(read, self.roots[::2], self.roots[1::2]))
+
+    def _enlarged(
+        self, roots: list[Node], nodes: Sequence[Node], units: Node | None, scale: float
+    ) -> tuple[list[Node], float]:
+        """Makes a run about `scale` times as large, if it can."""
+        self.parts, self.description = Parts(None, 1), ""
+        if units is not None:
+            self._set("n", count := math.ceil(scale * self._sizes[units]))
+            self.parts, self.description = Parts(units, count), f" of {count:,} units"
+        elif scale >= 2 and (copied := _in_copies(roots, nodes)):
+            roots, scale = copied, int(scale) if scale > _STRATA else 2 ** int(math.log2(scale))
+            self._set("#copies", int(scale))
+            self.parts, self.description = Parts(_COPY, int(scale), are_copies=True), f" of {scale:,} worlds"
+        else:
+            return roots, 1
+        self._sizes = _typical_sizes(postorder(roots, dependencies), Ranges(self._settings[0], score=0))
+        return roots, scale
+
+    def _oversampled(self, roots: list[Node], weighted: Collection[int]) -> list[Node]:
+        roots, weight = oversampled(roots, self.parts, self._sizes, self.constants(), tails=not self.has_queue)
+        if weight is not ONE:
+            self.is_weighted, self.description = True, f"{self.description}, with rare events oversampled"
+            for place in weighted:
+                roots[2 * place] *= weight
+        return roots
+
+    def constants(self) -> Constants:
+        """The values of all the params under `roots`, at the first row of arguments."""
+        return Constants(self._settings[0], {})
+
+    def typical_rows(self, node: Node) -> float:
+        return math.prod([self._sizes.get(level, _UNKNOWN_SIZE) for level in node.levels])
+
+    def reporting(self, outputs: Sequence[Node]) -> "Runs":
+        """The same runs, with other nodes that are built on `roots`."""
+        other = copy(self)
+        other.outputs = list(outputs)
+        vars(other).pop("_sample", None)
+        return other
+
+    @cached_property
+    def _sample(self) -> Callable[[Values, int], list[Array]]:
+        return totals(self.outputs)
 
     def _set(self, name: str, value: int) -> None:
         for values in self._settings:
@@ -78,11 +130,11 @@ class Runs:
     def run(self, numbers: range, progress: Progress | None = None) -> list[list[list[Array]]]:
         """By run, row of arguments, and node."""
         results: dict[int, list[list[Array]]] = {}
-        reporting = threading.Lock()
+        sample, reporting = self._sample, threading.Lock()
 
         def one(place: int) -> None:
             with single_threaded():
-                results[place] = [self._sample(values, self._first_seed + numbers[place]) for values in self._settings]
+                results[place] = [sample(values, self._first_seed + numbers[place]) for values in self._settings]
             if progress:
                 with reporting:
                     progress(numbers.start + len(results), numbers.stop)

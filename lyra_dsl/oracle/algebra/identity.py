@@ -1,0 +1,41 @@
+"""Proves that values are the same in every sample, as twins' are where a param of 0 switches their setting off."""
+
+from collections.abc import Hashable, Sequence
+
+from lyra_dsl.library import FUNCTIONS
+from lyra_dsl.model import ZERO, Node, Values, build, make
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.oracle.algebra.rewrite import rebuilt
+
+
+def normal_forms(roots: Sequence[Node], values: Values) -> list[Node]:
+    """Roots with one form are equal. A form is only to be compared, since it has lost its names and its cycles.
+
+    Feedbacks are taken to be equal until their equations differ, which proves the rest so by induction over periods.
+    """
+    aliases = [node for node in postorder(roots, dependencies) if node.op == "feedback"]
+    order = postorder([*roots, *[alias.target for alias in aliases]], lambda node: node.over + node.args)
+    classes = dict.fromkeys(aliases, 0)
+    while True:
+        forms: dict[Node, Node] = {}
+        for node in order:
+            forms[node] = _form(node, forms, classes, values)
+        numbers: dict[Hashable, int] = {}
+        signatures = {alias: (forms[alias], forms[alias.target]) for alias in aliases}
+        refined = {alias: numbers.setdefault(signature, len(numbers)) for alias, signature in signatures.items()}
+        if len(numbers) <= len(set(classes.values())):
+            return [forms[root] for root in roots]
+        classes = refined
+
+
+def _form(node: Node, forms: dict[Node, Node], classes: dict[Node, int], values: Values) -> Node:
+    args = [forms[arg] for arg in node.args]
+    if node.op == "feedback":
+        return build.argument(f"#feedback {classes[node]}")
+    if node.op == "param" and values.get(node.data.name) == 0:
+        return ZERO
+    if node.op in ("var", "check"):
+        return args[0]
+    if node.op in FUNCTIONS:
+        return rebuilt(node, args)
+    return make(node.op, *args, data=node.data, over=[forms[level] for level in node.over])
