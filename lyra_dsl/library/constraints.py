@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lyra_dsl.model import Kind, Node, Operand, const, make
 
 
 @dataclass(frozen=True)
 class Constraint:
-    """`text` completes "it must be ...". `holds` builds the flag, from the value and then all the call's arguments."""
+    """`text` completes "it must be ...". `holds` builds the flag, from the value and then all the call's arguments.
+
+    Where the author wrote an `inf`, it `must_be_finite`, or `has_a_limit` that the vastest floats are as good as.
+    """
 
     text: str
     holds: Callable[..., Node]
+    must_be_finite: bool = False
+    has_a_limit: bool = False
 
 
 def between(low: Operand, value: Node, high: Operand) -> Node:
@@ -26,11 +31,15 @@ def whole(value: Node) -> Node:
 ANY_NUMBER = Constraint("a number", lambda x, *_: const(1))
 FINITE = Constraint("finite", lambda x, *_: make("lt", make("abs", x), math.inf))
 POSITIVE = Constraint("above 0", lambda x, *_: make("gt", x, 0))
+SHAPE = replace(POSITIVE, must_be_finite=True)
+DEGREES = replace(POSITIVE, has_a_limit=True)
 NOT_NEGATIVE = Constraint("at least 0", lambda x, *_: make("ge", x, 0))
 ABOVE_MINUS_ONE = Constraint("above -1", lambda x, *_: make("gt", x, -1))
 PROBABILITY = Constraint("a probability, between 0 and 1", lambda x, *_: between(0, x, 1))
 STRICT_PROBABILITY = Constraint("above 0 and below 1", lambda x, *_: make("and", make("gt", x, 0), make("lt", x, 1)))
 WHOLE = Constraint("a whole number", lambda x, *_: whole(x))
-COUNT = Constraint("a whole number, at least 0", lambda x, *_: make("and", whole(x), make("ge", x, 0)))
+COUNT = Constraint(
+    "a whole number, at least 0", lambda x, *_: make("and", whole(x), make("ge", x, 0)), must_be_finite=True
+)
 # Past this a count is no longer exact in a float.
 MEAN_COUNT = Constraint("between 0 and 1e15", lambda x, *_: between(0, x, 10**15))

@@ -1,31 +1,56 @@
-"""What the laws of counts share: a search for their quantiles, and moments from factorial moments."""
+"""What the laws of counts share: a search for their quantiles, and moments from factorial moments.
 
-from collections.abc import Callable
+A probability that is a step of the distribution function, up to rounding, has that step's count as its quantile.
+"""
+
+from collections.abc import Callable, Sequence
 from math import comb, factorial
 
 import numpy as np
+from scipy import special
 
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import Node, make
+from lyra_dsl.runtime.counts import ROUNDING, TIE
 
 
-def least_count(reached: Callable[..., Array], mean: Array, sd: Array, score: Array, *args: Array) -> Array:
-    """The least whole k >= 0 at which `reached(k, *args)` holds, searched for around the normal approximation."""
-    guess = np.maximum(np.round(mean + sd * np.clip(score, -38, 38)), 0)
-    guess, *columns = np.broadcast_arrays(guess, *args)
-    probe, columns = guess.ravel().astype(np.float64), [column.ravel() for column in columns]
+def count_quantile(u: Array, cdf: Callable[..., Array], mean: Array, sd: Array, *shapes: Array) -> Array:
+    """The least count whose `cdf` reaches u. Even 1 is reached, where the rest of the tail is lost to rounding."""
+    return _least_count(cdf, u, mean + sd * _score(u), shapes)
+
+
+def count_upper_quantile(q: Array, above: Callable[..., Array], mean: Array, sd: Array, *shapes: Array) -> Array:
+    """The least count that has no more than q `above` it."""
+    return _least_count(lambda *args: -above(*args), np.negative(q), mean - sd * _score(q), shapes)
+
+
+def _score(u: Array) -> Array:
+    return np.clip(special.ndtri(u), -38, 38)
+
+
+def _least_count(rising: Callable[..., Array], goal: Array, guess: Array, shapes: Sequence[Array]) -> Array:
+    """The least whole k >= 0 at which `rising` reaches the goal, or the one before if only rounding keeps it short."""
+    guess, *columns = np.broadcast_arrays(np.maximum(np.round(guess), 0), goal, *shapes)
+    probe, (goal, *shapes) = guess.ravel().astype(np.float64), [column.ravel() for column in columns]
     too_low, enough = np.full(probe.size, -1.0), np.full(probe.size, np.inf)
+    short_by, over_by = np.full(probe.size, np.inf), np.zeros(probe.size)
     unsettled, stride = np.flatnonzero(np.isfinite(probe)), 1.0
     while unsettled.size and stride < 2.0**200:
         k = probe[unsettled]
-        holds = reached(k, *[column[unsettled] for column in columns])
+        excess = rising(k, *[shape[unsettled] for shape in shapes]) - goal[unsettled]
+        holds = excess >= 0
+        over_by[unsettled[holds]], short_by[unsettled[~holds]] = excess[holds], -excess[~holds]
         low, high = np.where(holds, too_low[unsettled], k), np.where(holds, k, enough[unsettled])
         too_low[unsettled], enough[unsettled] = low, high
         # Stride outwards until the answer is bracketed, then bisect.
         middle = np.floor((low + high) / 2)
         probe[unsettled] = np.where(holds, np.maximum(high - stride, middle), np.minimum(low + stride, middle))
-        unsettled, stride = unsettled[high - low > 1], 2 * stride
-    return enough.reshape(guess.shape)
+        unsettled, stride = unsettled[high > np.maximum(low + 1, np.nextafter(low, np.inf))], 2 * stride
+    # The last digit of a shape moves the steps by as much as that of the count would.
+    tail = np.minimum(np.abs(goal), 1 - np.abs(goal))
+    slack = TIE * tail + ROUNDING * (np.abs(goal) + too_low * np.minimum(over_by, tail) / 2)
+    is_tie = (short_by < over_by) & (short_by <= slack)
+    return np.where(is_tie, too_low, enough).reshape(guess.shape)
 
 
 def raw_moment(order: int, factorial_moment: Callable[[int], Node]) -> Node:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from lyra_dsl.library import incomplete, kernels
 from lyra_dsl.library import intervals as iv
-from lyra_dsl.library import kernels
 from lyra_dsl.library.constraints import ABOVE_MINUS_ONE, NOT_NEGATIVE, POSITIVE, STRICT_PROBABILITY, Constraint
 from lyra_dsl.library.intervals import Interval, rising, within
 
@@ -106,10 +106,24 @@ _SPECIAL = [
     Function("phi", kernels.normal_density, within((0.0, 0.4)), _named("phi")),
     Function("lgamma", special.gammaln, within(iv.ANYTHING), _named("loggamma")),
     Function("rising", special.poch, within(iv.POSITIVE), lambda m, x, k: m.gamma(x + k) / m.gamma(x), arity=2),
-    Function("gamma_below", special.gammainc, within(iv.UNIT), _named("gamma_below"), arity=2),
-    Function("gamma_above", special.gammaincc, within(iv.UNIT), _named("gamma_above"), arity=2),
-    Function("beta_below", special.betainc, within(iv.UNIT), _named("beta_below"), arity=3),
-]
+    Function("gamma_below", incomplete.gamma_below, within(iv.UNIT), _named("gamma_below"), arity=2),
+    Function("gamma_above", incomplete.gamma_above, within(iv.UNIT), _named("gamma_above"), arity=2),
+    Function(
+        "beta_below", incomplete.beta_below, within(iv.UNIT),
+        lambda m, a, b, part, rest: m.beta_below(a, b, part / (part + rest)), arity=4,
+    ),
+    Function("rescued", kernels.rescued, lambda gamma, *_: iv.hull(gamma, iv.UNIT), arity=5),
+    Function("gamma_log_density", incomplete.gamma_log_density, within(iv.ANYTHING), arity=2),
+    Function("beta_log_density", incomplete.beta_log_density, within(iv.ANYTHING), arity=3),
+    Function(
+        "log_normal_mass", kernels.log_normal_mass, within((-iv.INF, 0.0)),
+        lambda m, low, high: m.log(m.Phi(high) - m.Phi(low)), arity=2,
+    ),
+    Function(
+        "truncnormal_below", kernels.truncnormal_below, within(iv.UNIT),
+        lambda m, x, low, high: (m.Phi(x) - m.Phi(low)) / (m.Phi(high) - m.Phi(low)), arity=3,
+    ),
+]  # fmt: skip
 
 FUNCTIONS = {function.name: function for function in _OPERATORS + _FOR_USERS + _SPECIAL}
 USER_FUNCTIONS = {function.name: function for function in _FOR_USERS}

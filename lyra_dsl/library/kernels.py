@@ -1,9 +1,11 @@
 """NumPy forms of the operations that NumPy has no single name for."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 Array = Any  # an array or a scalar
 
@@ -72,6 +74,37 @@ def logit(p: Array) -> Array:
 
 def normal_density(x: Array) -> Array:
     return np.exp(-0.5 * x * x) / np.sqrt(2 * np.pi)
+
+
+def log_normal_mass(low: Array, high: Array) -> Array:
+    """log(Phi(high) - Phi(low)), however far out or close together the bounds are."""
+    low, high = np.minimum(low, -high), np.minimum(high, -low)  # the same mass, on the left
+    at_high, width, middle = special.log_ndtr(high), high - low, (low + high) / 2
+    wide = at_high + np.log(-np.expm1(special.log_ndtr(low) - at_high))
+    ww, mm = width * width, middle * middle
+    series = np.log1p(ww / 24 * (mm - 1 + ww / 80 * (mm * (mm - 6) + 3)))
+    narrow = np.log(width / np.sqrt(2 * np.pi)) - mm / 2 + series
+    return np.where(low == high, -np.inf, np.where(width * (1 - middle) < 0.01, narrow, wide))[()]
+
+
+def truncnormal_below(x: Array, low: Array, high: Array) -> Array:
+    return np.minimum(np.exp(log_normal_mass(low, x) - log_normal_mass(low, high)), 1)
+
+
+def rescued(gamma: Array, largest: Array, fall: Array, least_fall: Array, _total_shape: Array) -> Array:
+    """One of a Dirichlet's gammas, or its stand-in where even the largest is near underflow."""
+    return np.where(largest < 1e-290, np.exp(least_fall - fall), gamma)
+
+
+def patched(values: Array, wrong: Array, compute: Callable[..., Array], *args: Array) -> Array:
+    """A copy of `values` that has `compute(*args)` where they are `wrong`. The others broadcast to their shape."""
+    if not np.count_nonzero(wrong):
+        return values
+    values = np.array(values, np.float64)
+    wrong = np.broadcast_to(wrong, values.shape)
+    with np.errstate(all="ignore"):
+        values[wrong] = compute(*[np.broadcast_to(arg, values.shape)[wrong] for arg in args])
+    return values[()]
 
 
 def pick(index: Array, *options: Array) -> Array:

@@ -12,6 +12,7 @@ from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import ONE, ZERO, Kind, Node, Operand, make
 from lyra_dsl.model.build import Noise
 
+_MODEST = 10**3
 SLOW_INVERSION = 600  # what a quantile costs, in additions, where it takes a search
 
 
@@ -42,6 +43,18 @@ class Moment:
     def is_plain(self) -> bool:
         return self.tilt is ZERO and not self.is_cut
 
+    def is_modest(self, size: Node) -> bool:
+        """Whether the size is known to be too small to magnify a float's rounding much."""
+        return self.sign(size - _MODEST) == self.sign(-size - _MODEST) == -1
+
+    def rise(self, size: Node) -> Node:
+        """exp(tilt) - 1, which is to be multiplied by the size. The rules know more about the plainer form."""
+        return exp(self.tilt) - 1 if self.is_modest(size) else make("expm1", self.tilt)
+
+    def compounded(self, growth: Node, times: Node) -> Node:
+        """(1 + growth)^times."""
+        return (1 + growth) ** times if self.is_modest(times) else exp(times * make("log1p", growth))
+
     def mass(self, below: Callable[[Node], Node], above: Callable[[Node], Node]) -> Node:
         """The mass between the bounds, from the tail that keeps its digits."""
         if self.low is None:
@@ -66,7 +79,6 @@ class Law:
     density: Callable[..., Node] | None
     moment: Callable[..., Node | None]
     support: Callable[..., tuple[Operand, Operand]]
-    lower_quantile: Callable[..., Array] | None = None  # where `quantile` fails at the tiniest probabilities
     growth: float = 2  # at the normal score z, the value grows no faster than |z| to this power
     tail_index: Callable[..., float] = lambda *_: INF
     monotone: bool = True  # its quantiles move one way with each shape
@@ -85,12 +97,11 @@ class Law:
         """The quantile at Phi(z), with all its digits in both tails."""
         if self.name == "normal":
             return z
-        lower = self.lower_quantile or self.quantile
         if all(isinstance(part, float) for part in (z, *shapes)):
-            return (lower if z <= 0 else self.upper_quantile)(special.ndtr([-abs(z)]), *shapes)[0]
+            return (self.quantile if z <= 0 else self.upper_quantile)(special.ndtr([-abs(z)]), *shapes)[0]
         z, *shapes_by_row = np.broadcast_arrays(z, *shapes)
         values, tail = np.empty(z.shape), special.ndtr(-np.abs(z))
-        for side, invert in ((z <= 0, lower), (~(z <= 0), self.upper_quantile)):
+        for side, invert in ((z <= 0, self.quantile), (~(z <= 0), self.upper_quantile)):
             side_shapes = [
                 by_row[side] if np.ndim(shape) else shape for shape, by_row in zip(shapes, shapes_by_row, strict=True)
             ]
@@ -118,6 +129,11 @@ LAWS: dict[str, Law] = {}
 def law(name: str, **parts: Any) -> Law:
     LAWS[name] = Law(name, **parts)
     return LAWS[name]
+
+
+def density_at_size(size: Node, in_parts: Node, log_density: Node) -> Node:
+    """The rules can integrate a density that is written `in_parts`, but at a large size those overflow, and cancel."""
+    return make("where", make("lt", size, 100), in_parts, exp(log_density))
 
 
 def least_shape(shape: Interval) -> float:

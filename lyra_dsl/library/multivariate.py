@@ -13,6 +13,7 @@ from lyra_dsl.library.constraints import Constraint, between
 from lyra_dsl.model import ONE, ZERO, Node, const, make
 
 ROUNDING = 1e-9  # how far a sum of shares, or a pivot relative to its variance, may be off
+SPARSE = Fraction(1, 20)  # with a larger sum of alphas, a Dirichlet's gammas all underflow in under one row in 1e16
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,17 @@ SUMS_TO_ONE = Constraint("1", lambda total, *_: make("le", make("abs", total - 1
 def cuts(shares: Sequence[Node]) -> list[Node]:
     """The running totals. All but the last part the categories."""
     return list(accumulate(shares))
+
+
+def without_underflow(gammas: Sequence[Node], falls: Sequence[Node], total_shape: Node) -> list[Node]:
+    """Numbers in the proportions of the gammas, even in a row where all of those are too small for floats.
+
+    Given that it is below a tiny bound, a gamma is that bound times exp(-fall), where its fall is a new exponential
+    over its shape. So a `rescued` gamma may be read as the plain one, if all are, wherever nothing underflows.
+    """
+    largest, least = (make("max", *gammas), make("min", *falls)) if gammas[1:] else (gammas[0], falls[0])
+    pairs = zip(gammas, falls, strict=True)
+    return [make("rescued", gamma, largest, fall, least, total_shape) for gamma, fall in pairs]
 
 
 def normalised(gammas: Sequence[Node], total: Node) -> list[Node]:

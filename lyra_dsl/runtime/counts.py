@@ -12,9 +12,13 @@ from lyra_dsl.runtime.noise import Words
 from lyra_dsl.runtime.variates import Floats, uniform
 
 NEARLY_NORMAL = 16  # from this variance on, the error bound of `by_expansion` holds
+TIE = 1e-11  # two ways to compute a tail differ by less than this share of it
+ROUNDING = 2.0**-51
+_SHORT_OF_A_TIE = np.array(1 - 1e-12)  # more than a walk's rounding, and less than its least step
 _RARE = 1e-9  # the tails beyond this are left to the plain quantile, since sums of chances lose their digits there
 _LONGEST_TABLE = 1 << 14
 _LONGEST_WALK = 1024
+_END_OF_A_WALK = 1 - 1e-6
 _WORTH_A_GUIDE = 1000  # rows
 _PARTS = 256  # of (0, 1), in a guide
 _EDGES = np.arange(1, _PARTS) / _PARTS
@@ -99,8 +103,8 @@ def by_walking(u: Floats, chance_of_zero: Any, a: Any, b: Any, near: Any) -> Flo
 
     The result is NaN in rows that are not `near`, and in the rare ones that a walk cannot settle.
     """
-    left = u - chance_of_zero
-    skipped = (~(near & (u < 1 - _RARE))).ravel().nonzero()[0]
+    left = u * _SHORT_OF_A_TIE - chance_of_zero
+    skipped = (~(near & (u < _END_OF_A_WALK))).ravel().nonzero()[0]
     left.put(skipped, 0)
     counts = _walk(0, *[each.ravel() if _varies(each) else each for each in (left, chance_of_zero, a, b)])
     counts.put(skipped, np.nan)
@@ -160,8 +164,14 @@ def by_expansion(
     roughness = np.maximum(skew * ss, 1) / variance
     error = (4 + zz * (2 + zz)) * (roughness / 160) + 1e-15 * mean
     counts = np.floor(x + error)
-    mend(counts, counts > x - error, lambda k, u, *shapes: k - (cdf(k - 1, *shapes) >= u), counts, u, *shapes)
-    return mend(counts, ~((error < 0.4) & (zz < 16) & (roughness <= 1 / NEARLY_NORMAL)), quantile, u, *shapes)
+    holds = (error < 0.4) & (zz < 16) & (roughness <= 1 / NEARLY_NORMAL)
+
+    def decided(k: Floats, u: Floats, sd: Any, *shapes: Any) -> Floats:
+        excess = cdf(k - 1, *shapes) - u
+        return mend(k - (excess >= 0), np.abs(excess) <= TIE * u + ROUNDING * k / sd, quantile, u, *shapes)
+
+    mend(counts, holds & (counts > x - error), decided, counts, u, sd, *shapes)
+    return mend(counts, ~holds, quantile, u, *shapes)
 
 
 def mend(values: Floats, wrong: NDArray[np.bool_], compute: Callable[..., Floats], *args: Any) -> Floats:

@@ -71,6 +71,14 @@ def test_every_kernel_in_one_module():
     assert_same_data(lyra_dsl.loads("\n".join(lines)))
 
 
+def test_distribution_functions_and_quantiles_at_vast_and_tiny_shapes():
+    laws = ["Poisson(1e10)", "Gamma(1e10, scale=1)", "Beta(1000, 1e9)", "NegBinomial(5, inf)", "StudentT(0.2)"]
+    laws += ["Binomial(1e12, 0.5)", "TruncNormal(0, 1, 40, inf)"]
+    lines = [f"  y{j}: cdf({law}, quantile({law}, u^9))" for j, law in enumerate(laws)]
+    text = "\n".join(["n: 50", "outcomes:", "  u: Uniform(0, 1)", "  d: Dirichlet([0.001, 0.001])", *lines])
+    assert_same_data(lyra_dsl.loads(text))
+
+
 @pytest.mark.parametrize("n", [1, 100_000])
 def test_other_sizes(n):
     assert_same_data(lyra_dsl.load("count"), n)

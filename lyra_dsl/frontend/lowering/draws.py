@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.frontend import syntax as s
 from lyra_dsl.frontend.lowering.arguments import bind
+from lyra_dsl.frontend.lowering.overflow import VAST, carries_infinity
 from lyra_dsl.frontend.lowering.scope import Scope
 from lyra_dsl.frontend.lowering.trees import callee_name
 from lyra_dsl.frontend.lowering.values import Index, Scalar, Value, by_position, number, subscripted
 from lyra_dsl.library import DISTRIBUTIONS, Distribution
-from lyra_dsl.library.constraints import Constraint
-from lyra_dsl.model import Node
+from lyra_dsl.library.constraints import FINITE, Constraint
+from lyra_dsl.model import Node, make
 
 _LEVELS_SUGGESTED = 4
 
@@ -33,7 +34,10 @@ def draw_levels(call: s.Call, scope: Scope) -> tuple[Node, ...]:
 
 
 def constrained(node: Node, constraint: Constraint, what: str, span: Span, scope: Scope, *others: Node) -> Node:
-    return scope.require(node, constraint.holds(node, *others), what, constraint.text, span)
+    valid = scope.require(node, constraint.holds(node, *others), what, constraint.text, span)
+    if constraint.must_be_finite and carries_infinity(scope, node):
+        return scope.require(valid, FINITE.holds(node), what, FINITE.text, span)
+    return make("min", valid, VAST) if constraint.has_a_limit and carries_infinity(scope, node) else valid
 
 
 def scalar_draw(call: s.Call, scope: Scope) -> Value:

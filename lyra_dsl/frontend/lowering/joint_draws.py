@@ -26,7 +26,7 @@ from lyra_dsl.frontend.lowering.values import (
     vector_of,
 )
 from lyra_dsl.library import LAWS, multivariate
-from lyra_dsl.library.constraints import NOT_NEGATIVE, POSITIVE, PROBABILITY
+from lyra_dsl.library.constraints import NOT_NEGATIVE, POSITIVE, PROBABILITY, SHAPE
 from lyra_dsl.library.distribution import scaled, shifted
 from lyra_dsl.library.evaluate import as_float
 from lyra_dsl.model import ONE, Kind, Node, build, make
@@ -149,11 +149,14 @@ def dirichlet(call: s.Call, scope: Scope) -> Value:
     whole = scope._replace(component="")
 
     def draw() -> Value:
-        shapes = [
-            constrained(number(a, expr.span), POSITIVE, "`alpha` of `Dirichlet`", expr.span, scope) for a in alpha
-        ]
+        shapes = [constrained(number(a, expr.span), SHAPE, "`alpha` of `Dirichlet`", expr.span, scope) for a in alpha]
         noises = [LAWS["gamma"].noise(noise_key(call, whole, (k,))) for k in range(len(shapes))]
         gammas = [build.draw(noise, [shape], rows) for noise, shape in zip(noises, shapes, strict=True)]
+        total = joined("add", shapes, ONE)
+        if not any(scope.known(make("ge", size, multivariate.SPARSE)) for size in (total, *shapes)):
+            spares = [LAWS["exponential"].noise(noise_key(call, whole, (k, 1))) for k in range(len(shapes))]
+            falls = [build.draw(noise, [], rows) / shape for noise, shape in zip(spares, shapes, strict=True)]
+            gammas = multivariate.without_underflow(gammas, falls, total)
         return vector_of(multivariate.normalised(gammas, joined("add", gammas, ONE)))
 
     return scope.world.shared((noise_key(call, whole), rows, scope.guard, alpha), draw)

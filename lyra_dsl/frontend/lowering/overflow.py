@@ -6,18 +6,20 @@ from itertools import compress
 
 from lyra_dsl.diagnostics import Span
 from lyra_dsl.frontend.lowering.scope import Scope
+from lyra_dsl.library import LAWS
 from lyra_dsl.library.constraints import FINITE
 from lyra_dsl.model import Kind, Node, make
 from lyra_dsl.model.walk import postorder
 
-_VAST = 1e300
+VAST = 1e300
 _BOUNDED = frozenset({"draw", "quantile", "sigmoid", "Phi", "tanh", "sin", "cos", "mean", "quantile_of"})
 _ALREADY_FINITE = _BOUNDED - {"quantile"} | {"var", "feedback", "picked"}
 
 
 def finite(scope: Scope, node: Node, what: str, span: Span) -> Node:
     """`node`, which must not overflow. Where it carries an `inf`, it must only be a number."""
-    if node.kind != Kind.REAL or node.op in _ALREADY_FINITE:
+    is_heavy = node.op == "draw" and LAWS[node.data.law].growth == math.inf
+    if node.kind != Kind.REAL or (node.op in _ALREADY_FINITE and not is_heavy):
         return node
     if carries_infinity(scope, node):
         return scope.require(node, make("eq", node, node), what, "a number", span)
@@ -45,7 +47,7 @@ def comparable(scope: Scope, left: Node, right: Node) -> tuple[Node, Node]:
     """Two sides that have a difference, which is how the oracle compares them. `inf` less `inf` has none."""
     if not (left.varies or right.varies) or not all(carries_infinity(scope, side) for side in (left, right)):
         return left, right
-    return make("clip", left, -_VAST, _VAST), make("clip", right, -_VAST, _VAST)
+    return make("clip", left, -VAST, VAST), make("clip", right, -VAST, VAST)
 
 
 def picked(scope: Scope, place: Node, *options: Node) -> Node:

@@ -3,10 +3,12 @@
 import numpy as np
 from scipy import special
 
-from lyra_dsl.library.constraints import POSITIVE
+from lyra_dsl.library.constraints import SHAPE
 from lyra_dsl.library.distribution import Distribution, register
-from lyra_dsl.library.kernels import Array, sigmoid
-from lyra_dsl.library.law import Moment, exp, law, log
+from lyra_dsl.library.incomplete import beta_below
+from lyra_dsl.library.inverses import verified
+from lyra_dsl.library.kernels import Array, patched, sigmoid
+from lyra_dsl.library.law import Moment, density_at_size, exp, law, log
 from lyra_dsl.model import ZERO, Node, make
 from lyra_dsl.runtime.counts import mend
 from lyra_dsl.runtime.noise import Words
@@ -15,28 +17,52 @@ from lyra_dsl.runtime.strips import by_strips
 
 
 def _below(x: Node, a: Node, b: Node) -> Node:
-    return make("beta_below", a, b, x)
+    return make("beta_below", a, b, x, 1 - x)
 
 
 def _above(x: Node, a: Node, b: Node) -> Node:
-    return make("beta_below", b, a, 1 - x)
+    return make("beta_below", b, a, 1 - x, x)
 
 
 def _density(x: Node, a: Node, b: Node) -> Node:
     log_beta = make("lgamma", a) + make("lgamma", b) - make("lgamma", a + b)
-    return exp((a - 1) * log(x) + (b - 1) * make("log1p", -x) - log_beta)
+    in_parts = exp((a - 1) * log(x) + (b - 1) * make("log1p", -x) - log_beta)
+    return density_at_size(a + b, in_parts, make("beta_log_density", a, b, x))
 
 
 def _moment(m: Moment, a: Node, b: Node) -> Node | None:
     new_a = a + m.power
     if m.tilt is not ZERO or m.sign(new_a) != 1:
         return None
+    if (m.order is None or m.is_cut) and m.sign(a - 10**24) == 1:
+        return None  # a variance would cancel more digits than a closed form is given
     mass = m.mass(lambda x: _below(x, new_a, b), lambda x: _above(x, new_a, b))
     return make("rising", a, m.power) / make("rising", a + b, m.power) * mass
 
 
 def beta_quantile(u: Array, a: Array, b: Array) -> Array:
-    return special.betaincinv(a, b, u)
+    guess = special.betaincinv(a, b, u)
+    guess = patched(guess, np.isnan(guess), _power_law, u, a, b)
+    return verified(guess, _is_doubtful(u, a, b), _tail, 1.0, u, False, a, b)
+
+
+def _upper_quantile(q: Array, a: Array, b: Array) -> Array:
+    guess = special.betainccinv(a, b, q)
+    guess = patched(guess, np.isnan(guess), lambda q, a, b: 1 - _power_law(q, b, a), q, a, b)
+    return verified(guess, _is_doubtful(q, a, b), _tail, 1.0, q, True, a, b)
+
+
+def _is_doubtful(mass: Array, a: Array, b: Array) -> Array:
+    return (abs(mass - 0.5) > 0.5 - 1e-12) | ((a < 0.05) | (b < 0.05) | (a + b > 500))
+
+
+def _power_law(u: Array, a: Array, b: Array) -> Array:
+    """SciPy gives NaN for some quantiles that a float can barely tell from 0. There the tail is a plain power."""
+    return np.exp((np.log(u * a) + special.betaln(a, b)) / a)
+
+
+def _tail(x: Array, is_upper: Array, a: Array, b: Array) -> Array:
+    return beta_below(*[np.where(is_upper, *pair) for pair in ((b, a), (a, b), (1 - x, x), (x, 1 - x))])
 
 
 def beta_invert(u: Array, a: Array, b: Array) -> Array:
@@ -64,18 +90,10 @@ def beta_sample(bits: Words, a: float, b: float) -> Array:
     return by_strips(bits, beta_quantile, _beta_log_density, turn, a, b)
 
 
-def _far_quantile(u: Array, a: Array, b: Array) -> Array:
-    power_law = np.exp((np.log(u) + np.log(a) + special.betaln(a, b)) / a)
-    found = special.betaincinv(a, b, u)
-    return np.where(np.isnan(found) | (power_law * (1 + b) < 1e-17), power_law, found)
-
-
 BETA = law(
     "beta",
     quantile=beta_quantile,
-    # SciPy gives NaN for some quantiles that a float can barely tell from the ends.
-    upper_quantile=lambda q, a, b: np.where(q < 1e-40, 1 - _far_quantile(q, b, a), special.betainccinv(a, b, q)),
-    lower_quantile=_far_quantile,
+    upper_quantile=_upper_quantile,
     below=_below,
     above=_above,
     density=_density,
@@ -87,4 +105,4 @@ BETA = law(
     inversion_cost=1000,
 )
 
-register(Distribution("Beta", "The beta distribution, whose mean is a/(a + b).", {"a": POSITIVE, "b": POSITIVE}, BETA))
+register(Distribution("Beta", "The beta distribution, whose mean is a/(a + b).", {"a": SHAPE, "b": SHAPE}, BETA))

@@ -3,16 +3,16 @@
 from math import prod
 
 import numpy as np
-from scipy import special
 
-from lyra_dsl.library.constraints import COUNT, MEAN_COUNT, POSITIVE, PROBABILITY
-from lyra_dsl.library.counting import least_count, raw_moment
+from lyra_dsl.library.constraints import COUNT, DEGREES, MEAN_COUNT, PROBABILITY
+from lyra_dsl.library.counting import count_quantile, count_upper_quantile, raw_moment
 from lyra_dsl.library.distribution import Distribution, register
 from lyra_dsl.library.distributions.gamma import gamma_sample
 from lyra_dsl.library.distributions.poisson import poisson_invert
+from lyra_dsl.library.incomplete import beta_below
 from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.library.law import Moment, exp, law
+from lyra_dsl.library.law import Moment, law
 from lyra_dsl.model import ONE, ZERO, Node, make
 from lyra_dsl.runtime.counts import NEARLY_NORMAL, Axis, by_expansion, by_guide, by_table, by_walking, mend
 from lyra_dsl.runtime.noise import Words, next_words
@@ -24,28 +24,27 @@ _TRIALS_AND_CHANCES = (Axis(cells=16, whole=True), Axis(cells=64, per_unit=64))
 
 def _binomial_moment(m: Moment, trials: Node, p: Node) -> Node | None:
     if m.order == 0 and not m.is_cut:
-        return (1 - p + p * exp(m.tilt)) ** trials
+        return m.compounded(p * m.rise(trials), trials)
     if m.order is None or not m.is_plain:
         return None
     return raw_moment(m.order, lambda j: prod((trials - i for i in range(j)), start=ONE) * p**j)
 
 
 def binomial_quantile(u: Array, trials: Array, p: Array) -> Array:
-    def reached(k: Array, u: Array, trials: Array, p: Array) -> Array:
-        return _binomial_cdf(k, trials, p) >= u
-
-    return least_count(reached, trials * p, np.sqrt(trials * p * (1 - p)), special.ndtri(u), u, trials, p)
+    counts = count_quantile(u, _binomial_cdf, trials * p, np.sqrt(trials * p * (1 - p)), trials, p)
+    return np.where(np.equal(u, 1) & (p > 0), trials, counts)
 
 
 def _binomial_upper_quantile(q: Array, trials: Array, p: Array) -> Array:
-    def reached(k: Array, q: Array, trials: Array, p: Array) -> Array:
-        return (k >= trials) | (special.betainc(k + 1, trials - k, p) <= q)
-
-    return least_count(reached, trials * p, np.sqrt(trials * p * (1 - p)), -special.ndtri(q), q, trials, p)
+    return count_upper_quantile(q, _binomial_above, trials * p, np.sqrt(trials * p * (1 - p)), trials, p)
 
 
 def _binomial_cdf(k: Array, trials: Array, p: Array) -> Array:
-    return np.where(k < trials, special.betaincc(k + 1, trials - k, p), 1)
+    return np.where(k < trials, beta_below(trials - k, k + 1, 1 - p, p), 1)
+
+
+def _binomial_above(k: Array, trials: Array, p: Array) -> Array:
+    return np.where(k < trials, beta_below(k + 1, trials - k, p, 1 - p), 0)
 
 
 def binomial_sample(bits: Words, trials: float, p: float) -> Array:
@@ -71,8 +70,12 @@ BINOMIAL = law(
     "binomial",
     quantile=binomial_quantile,
     upper_quantile=_binomial_upper_quantile,
-    below=lambda k, trials, p: make("where", make("lt", k, trials), make("beta_below", trials - k, k + 1, 1 - p), ONE),
-    above=lambda k, trials, p: make("where", make("lt", k, trials), make("beta_below", k + 1, trials - k, p), ZERO),
+    below=lambda k, trials, p: make(
+        "where", make("lt", k, trials), make("beta_below", trials - k, k + 1, 1 - p, p), ONE
+    ),
+    above=lambda k, trials, p: make(
+        "where", make("lt", k, trials), make("beta_below", k + 1, trials - k, p, 1 - p), ZERO
+    ),
     density=None,
     moment=_binomial_moment,
     support=lambda trials, p: (0, trials),
@@ -86,30 +89,33 @@ register(Distribution("Binomial", "The number of successes.", {"trials": COUNT, 
 
 
 def _negbinomial_moment(m: Moment, mean: Node, size: Node) -> Node | None:
-    base = 1 + mean / size * (1 - exp(m.tilt))
-    if m.order == 0 and not m.is_cut and m.sign(base) == 1:
-        return base**-size
+    growth = -mean / size * m.rise(mean)
+    if m.order == 0 and not m.is_cut and m.sign(1 + growth) == 1:
+        return m.compounded(growth, -size)
     if m.order is None or not m.is_plain:
         return None
-    return raw_moment(m.order, lambda j: make("rising", size, j) * (mean / size) ** j)
+    return raw_moment(m.order, lambda j: prod((1 + i / size for i in range(1, j)), start=mean**j))
 
 
 def negbinomial_quantile(u: Array, mean: Array, size: Array) -> Array:
-    def reached(k: Array, u: Array, mean: Array, size: Array) -> Array:
-        return _negbinomial_cdf(k, mean, size) >= u
-
-    return least_count(reached, mean, np.sqrt(mean + np.square(mean) / size), special.ndtri(u), u, mean, size)
+    return count_quantile(u, _negbinomial_cdf, mean, _negbinomial_sd(mean, size), mean, size)
 
 
 def _negbinomial_upper_quantile(q: Array, mean: Array, size: Array) -> Array:
-    def reached(k: Array, q: Array, size: Array, p: Array) -> Array:
-        return special.betainc(k + 1, size, p) <= q
+    return count_upper_quantile(q, _negbinomial_above, mean, _negbinomial_sd(mean, size), mean, size)
 
-    return least_count(reached, mean, np.sqrt(mean + mean**2 / size), -special.ndtri(q), q, size, mean / (size + mean))
+
+def _negbinomial_sd(mean: Array, size: Array) -> Array:
+    """Only to start a search, which a tiny size would start too far out."""
+    return np.sqrt(mean + np.square(mean) / np.maximum(size, 1e-3))
 
 
 def _negbinomial_cdf(k: Array, mean: Array, size: Array) -> Array:
-    return special.betainc(size, k + 1, np.divide(size, size + mean))
+    return beta_below(size, k + 1, size, mean)
+
+
+def _negbinomial_above(k: Array, mean: Array, size: Array) -> Array:
+    return beta_below(k + 1, size, mean, size)
 
 
 def negbinomial_sample(bits: Words, mean: float, size: float) -> Array:
@@ -121,8 +127,8 @@ def negbinomial_sample(bits: Words, mean: float, size: float) -> Array:
 
 
 def negbinomial_invert(u: Array, mean: Array, size: Array) -> Array:
-    a = np.divide(mean, mean + size)
-    counts = by_walking(u, np.exp(-size * np.log1p(np.divide(mean, size))), a, (size - 1) * a, mean < _LARGE_MEAN)
+    a, near = np.divide(mean, mean + size), (mean < _LARGE_MEAN) & (size > 1e-3)
+    counts = by_walking(u, np.exp(-size * np.log1p(np.divide(mean, size))), a, (size - 1) * a, near)
     return mend(counts, np.isnan(counts), _negbinomial_by_expansion, u, mean, size)
 
 
@@ -134,8 +140,8 @@ NEGBINOMIAL = law(
     "negbinomial",
     quantile=negbinomial_quantile,
     upper_quantile=_negbinomial_upper_quantile,
-    below=lambda k, mean, size: make("beta_below", size, k + 1, size / (size + mean)),
-    above=lambda k, mean, size: make("beta_below", k + 1, size, mean / (size + mean)),
+    below=lambda k, mean, size: make("beta_below", size, k + 1, size, mean),
+    above=lambda k, mean, size: make("beta_below", k + 1, size, mean, size),
     density=None,
     moment=_negbinomial_moment,
     support=lambda mean, size: (0, INF),
@@ -147,8 +153,8 @@ NEGBINOMIAL = law(
 register(
     Distribution(
         "NegBinomial",
-        "A count whose variance is mean + mean^2/size.",
-        {"mean": MEAN_COUNT, "size": POSITIVE},
+        "A count whose variance is mean + mean^2/size. With `size` infinite it is a Poisson.",
+        {"mean": MEAN_COUNT, "size": DEGREES},
         NEGBINOMIAL,
     )
 )

@@ -3,12 +3,14 @@
 import numpy as np
 from scipy import special
 
-from lyra_dsl.library.constraints import POSITIVE
+from lyra_dsl.library.constraints import POSITIVE, SHAPE
 from lyra_dsl.library.distribution import Alternative, Distribution, no_shapes, register, scaled
+from lyra_dsl.library.incomplete import VAST_GAMMA, vast_gamma_tail
 from lyra_dsl.library.intervals import INF
+from lyra_dsl.library.inverses import verified
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.library.law import Moment, exp, law, log
-from lyra_dsl.model import ONE, Node, make
+from lyra_dsl.library.law import Moment, density_at_size, exp, law, log
+from lyra_dsl.model import ONE, ZERO, Node, make
 from lyra_dsl.runtime.counts import mend
 from lyra_dsl.runtime.noise import Words
 from lyra_dsl.runtime.refining import refined
@@ -21,14 +23,26 @@ def _moment(m: Moment, shape: Node) -> Node | None:
     new_shape, rate = shape + m.power, 1 - m.tilt
     if m.sign(new_shape) != 1 or m.sign(rate) != 1:
         return None
+    if (m.order is None or not m.is_plain) and m.sign(shape - 10**24) == 1:
+        return None  # a variance would cancel more digits than a closed form is given
     mass = m.mass(
         lambda x: make("gamma_below", new_shape, rate * x), lambda x: make("gamma_above", new_shape, rate * x)
     )
-    return make("rising", shape, m.power) * rate**-new_shape * mass
+    tilted = ONE if m.tilt is ZERO else m.compounded(-m.tilt, -new_shape)
+    return make("rising", shape, m.power) * tilted * mass
+
+
+def _density(x: Node, shape: Node) -> Node:
+    in_parts = exp((shape - 1) * log(x) - x - make("lgamma", shape))
+    return density_at_size(shape, in_parts, make("gamma_log_density", shape, x))
 
 
 def gamma_quantile(u: Array, shape: Array) -> Array:
-    return special.gammaincinv(shape, u)
+    return verified(special.gammaincinv(shape, u), shape > VAST_GAMMA, vast_gamma_tail, np.inf, u, False, shape)
+
+
+def _upper_quantile(q: Array, shape: Array) -> Array:
+    return verified(special.gammainccinv(shape, q), shape > VAST_GAMMA, vast_gamma_tail, np.inf, q, True, shape)
 
 
 def gamma_invert(u: Array, shape: Array) -> Array:
@@ -57,10 +71,10 @@ def gamma_sample(bits: Words, shape: float) -> Array:
 GAMMA = law(
     "gamma",
     quantile=gamma_quantile,
-    upper_quantile=lambda q, shape: special.gammainccinv(shape, q),
+    upper_quantile=_upper_quantile,
     below=lambda x, shape: make("gamma_below", shape, x),
     above=lambda x, shape: make("gamma_above", shape, x),
-    density=lambda x, shape: exp((shape - 1) * log(x) - x - make("lgamma", shape)),
+    density=_density,
     moment=_moment,
     support=lambda shape: (0, INF),
     sample=gamma_sample,
@@ -71,7 +85,7 @@ register(
     Distribution(
         "Gamma",
         "The gamma distribution, whose mean is shape*scale, or shape/rate.",
-        {"shape": POSITIVE, "scale": POSITIVE},
+        {"shape": SHAPE, "scale": POSITIVE},
         GAMMA,
         shapes=lambda shape, _: (shape,),
         transform=lambda v, _, scale: scaled(scale, v),

@@ -9,13 +9,15 @@ from scipy import special
 from lyra_dsl.library.constraints import ANY_NUMBER, NOT_NEGATIVE, POSITIVE, Constraint
 from lyra_dsl.library.distribution import Distribution, location_scale, no_shapes, register, scaled, shifted
 from lyra_dsl.library.intervals import INF
-from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.kernels import Array, log_normal_mass, patched
 from lyra_dsl.library.law import Moment, exp, law, log
 from lyra_dsl.model import ZERO, Node, make
 from lyra_dsl.runtime.counts import mend
 from lyra_dsl.runtime.noise import Words
 from lyra_dsl.runtime.strips import by_strips
 from lyra_dsl.runtime.variates import normal
+
+_CLOSE = 1e-4  # to a bound near 0, whose own digits are finer than Phi's
 
 
 def _below(x: Node) -> Node:
@@ -87,7 +89,21 @@ def truncnormal_quantile(u: Array, low: Array, high: Array) -> Array:
     # Work in the left tail, and in logs, where Phi keeps its digits however far out the bounds lie.
     side = np.where(low > -high, -1.0, 1.0)
     at_low, at_high = special.log_ndtr(side * low), special.log_ndtr(side * high)
-    return np.clip(side * special.ndtri_exp(np.logaddexp(np.log1p(-u) + at_low, np.log(u) + at_high)), low, high)
+    log_below = np.logaddexp(np.log1p(-u) + at_low, np.log(u) + at_high)
+    z = special.ndtri_exp(log_below)
+    x = np.clip(side * patched(z, (z < -30) & (z > -np.inf), _after_a_newton_step, z, log_below), low, high)
+    return patched(x, (x - low < _CLOSE) & (np.abs(low) < 1), _just_above_low, u, low, high)
+
+
+def _after_a_newton_step(z: Array, log_below: Array) -> Array:
+    """Far out, SciPy's inverse has only 12 digits, and the first several are those of the bound."""
+    return z + (special.log_ndtr(z) - log_below) / (z + 1 / z)
+
+
+def _just_above_low(u: Array, low: Array, high: Array) -> Array:
+    """The quantile's Taylor series, where Phi can hardly tell the point from the bound."""
+    s = u * np.exp(log_normal_mass(low, high) + low * low / 2) * np.sqrt(2 * np.pi)
+    return np.minimum(low + s * (1 + s * (low / 2 + s * (1 + 2 * low * low) / 6)), high)
 
 
 def truncnormal_upper_quantile(q: Array, low: Array, high: Array) -> Array:
@@ -107,7 +123,7 @@ def truncnormal_invert(u: Array, low: Array, high: Array) -> Array:
     at_low = special.ndtr(low)
     below = at_low + u * (special.ndtr(high) - at_low)
     values = special.ndtri(below).clip(low, high)
-    return mend(values, (below < 1e-300) | (below > 0.9999), truncnormal_quantile, u, low, high)
+    return mend(values, (below < at_low * (1 + _CLOSE) + 1e-300) | (below > 0.9999), truncnormal_quantile, u, low, high)
 
 
 def _between(low: Node, high: Node) -> Node:
@@ -116,6 +132,10 @@ def _between(low: Node, high: Node) -> Node:
 
 def _truncated_moment(m: Moment, low: Node, high: Node) -> Node | None:
     if m.sign(30 - low) != 1 or m.sign(high + 30) != 1:
+        return None
+    # In a narrow window the terms cancel. They have a float's digits to lose if it varies, and else 50.
+    narrowest = 0.01 if low.varies or high.varies else 10 ** (-25 / ((m.order or 0) + 2))
+    if m.sign(high - low - narrowest) == -1:
         return None
     cut = replace(m, low=low if m.low is None else m.low, high=high if m.high is None else m.high)
     uncut = _moment(cut)
@@ -126,9 +146,9 @@ TRUNCNORMAL = law(
     "truncnormal",
     quantile=truncnormal_quantile,
     upper_quantile=truncnormal_upper_quantile,
-    below=lambda x, low, high: _between(low, x) / _between(low, high),
-    above=lambda x, low, high: _between(x, high) / _between(low, high),
-    density=lambda x, low, high: make("phi", x) / _between(low, high),
+    below=lambda x, low, high: make("truncnormal_below", x, low, high),
+    above=lambda x, low, high: make("truncnormal_below", -x, -high, -low),
+    density=lambda x, low, high: make("phi", 0) * exp(-(x**2) / 2 - make("log_normal_mass", low, high)),
     moment=_truncated_moment,
     support=lambda low, high: (low, high),
     growth=1,

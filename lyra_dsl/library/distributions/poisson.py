@@ -1,11 +1,11 @@
 """The Poisson distribution."""
 
 import numpy as np
-from scipy import special
 
 from lyra_dsl.library.constraints import MEAN_COUNT
-from lyra_dsl.library.counting import least_count, raw_moment
+from lyra_dsl.library.counting import count_quantile, count_upper_quantile, raw_moment
 from lyra_dsl.library.distribution import Distribution, register
+from lyra_dsl.library.incomplete import gamma_above, gamma_below
 from lyra_dsl.library.intervals import INF
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import Moment, exp, law
@@ -20,19 +20,23 @@ def _moment(m: Moment, rate: Node) -> Node | None:
     if m.order is None or m.is_cut:
         return None
     tilted = rate * exp(m.tilt)
-    return exp(tilted - rate) * raw_moment(m.order, lambda j: tilted**j)
+    return exp(rate * m.rise(rate)) * raw_moment(m.order, lambda j: tilted**j)
 
 
 def poisson_quantile(u: Array, rate: Array) -> Array:
-    return least_count(lambda k, u, rate: special.pdtr(k, rate) >= u, rate, np.sqrt(rate), special.ndtri(u), u, rate)
+    return count_quantile(u, _poisson_cdf, rate, np.sqrt(rate), rate)
 
 
 def _upper_quantile(q: Array, rate: Array) -> Array:
-    return least_count(lambda k, q, rate: special.pdtrc(k, rate) <= q, rate, np.sqrt(rate), -special.ndtri(q), q, rate)
+    return count_upper_quantile(q, lambda k, rate: gamma_below(k + 1, rate), rate, np.sqrt(rate), rate)
+
+
+def _poisson_cdf(k: Array, rate: Array) -> Array:
+    return gamma_above(k + 1, rate)
 
 
 def poisson_sample(bits: Words, rate: float) -> Array:
-    return by_table(bits, _poisson_by_walking, special.pdtr, rate)
+    return by_table(bits, _poisson_by_walking, _poisson_cdf, rate)
 
 
 def poisson_invert(u: Array, rate: Array) -> Array:
@@ -48,7 +52,7 @@ def _poisson_by_walking(u: Array, rate: Array) -> Array:
 
 
 def _poisson_by_expansion(u: Array, rate: Array) -> Array:
-    return by_expansion(u, rate, 1, poisson_quantile, special.pdtr, rate)
+    return by_expansion(u, rate, 1, poisson_quantile, _poisson_cdf, rate)
 
 
 POISSON = law(

@@ -5,11 +5,13 @@ from math import prod
 import numpy as np
 from scipy import special
 
-from lyra_dsl.library.constraints import POSITIVE
+from lyra_dsl.library.constraints import DEGREES
 from lyra_dsl.library.distribution import Distribution, register
+from lyra_dsl.library.incomplete import beta_below
 from lyra_dsl.library.intervals import INF
-from lyra_dsl.library.kernels import Array
-from lyra_dsl.library.law import Moment, law, least_shape
+from lyra_dsl.library.inverses import verified
+from lyra_dsl.library.kernels import Array, patched
+from lyra_dsl.library.law import Moment, exp, law, least_shape
 from lyra_dsl.model import ONE, ZERO, Node, const, make
 from lyra_dsl.runtime.noise import Words
 from lyra_dsl.runtime.strips import by_strips
@@ -18,14 +20,14 @@ _HALF = const(0.5)
 
 
 def _below(x: Node, df: Node) -> Node:
-    # Near zero, df/(df + x^2) rounds to 1.
-    near = (1 - make("beta_below", _HALF, df / 2, x**2 / (df + x**2))) / 2
-    tail = make("where", make("lt", x**2, 1), near, make("beta_below", df / 2, _HALF, df / (df + x**2)) / 2)
+    # The point is df/(df + x^2), in parts that can't overflow.
+    size = make("abs", x)
+    tail = make("beta_below", df / 2, _HALF, df / make("max", size, 1), size * make("min", size, 1)) / 2
     return make("where", make("lt", x, 0), tail, 1 - tail)
 
 
 def _density(x: Node, df: Node) -> Node:
-    return make("rising", df / 2, _HALF) / (make("pi") * df) ** _HALF * (1 + x**2 / df) ** (-(df + 1) / 2)
+    return make("rising", df / 2, _HALF) / (make("pi") * df) ** _HALF * exp(-(df + 1) / 2 * make("log1p", x**2 / df))
 
 
 def _moment(m: Moment, df: Node) -> Node | None:
@@ -35,14 +37,24 @@ def _moment(m: Moment, df: Node) -> Node | None:
 
 
 def student_quantile(u: Array, df: Array) -> Array:
-    return special.stdtrit(df, u)
+    mass = np.minimum(u, 1 - u)
+    guess = np.abs(special.stdtrit(df, mass))
+    # Near the median, SciPy's inverse loses its digits at some whole `df`.
+    doubtful = (mass < 1e-20) | (mass > 0.4999) | ((df < 0.5) | (df > 1e6))
+    if np.count_nonzero(doubtful):
+        guess = patched(guess, doubtful & ~(guess < 1e8 * np.sqrt(df)), _power_law, mass, df)
+        guess = verified(guess, doubtful, _tail, np.inf, mass, True, df)
+    return np.copysign(guess, u - 0.5)
 
 
-def _far_quantile(u: Array, df: Array) -> Array:
+def _power_law(mass: Array, df: Array) -> Array:
     """SciPy's inverse breaks down far out, where the tail is a plain power."""
     log_scale = np.log(special.poch(df / 2, 0.5)) - np.log(np.pi * df) / 2 + (df - 1) / 2 * np.log(df)
-    power_law = -np.exp((log_scale - np.log(u)) / df)
-    return np.where(power_law**2 > 1e17 * df, power_law, special.stdtrit(df, u))
+    return np.exp((log_scale - np.log(mass)) / df)
+
+
+def _tail(x: Array, _: Array, df: Array) -> Array:
+    return beta_below(df / 2, 0.5, np.maximum(df / np.maximum(x, 1), 5e-324), x * np.minimum(x, 1)) / 2
 
 
 def _student_log_density(x: Array, df: float) -> Array:
@@ -56,8 +68,7 @@ def student_sample(bits: Words, df: float) -> Array:
 STUDENT = law(
     "student",
     quantile=student_quantile,
-    upper_quantile=lambda q, df: -_far_quantile(q, df),
-    lower_quantile=_far_quantile,
+    upper_quantile=lambda q, df: -student_quantile(q, df),
     below=_below,
     above=lambda x, df: _below(-x, df),
     density=_density,
@@ -68,4 +79,4 @@ STUDENT = law(
     sample=student_sample,
 )
 
-register(Distribution("StudentT", "Student's t. It has a mean only where `df` is above 1.", {"df": POSITIVE}, STUDENT))
+register(Distribution("StudentT", "Student's t. It has a mean only where `df` is above 1.", {"df": DEGREES}, STUDENT))

@@ -9,6 +9,7 @@ from lyra_dsl.library.distribution import Distribution, no_shapes, register, sca
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.law import Moment, exp, law
 from lyra_dsl.model import ONE, ZERO, Node, make
+from lyra_dsl.runtime.counts import ROUNDING
 from lyra_dsl.runtime.variates import uniform
 
 
@@ -75,7 +76,8 @@ register(
 
 
 def integers_quantile(u: Array, count: Array) -> Array:
-    return np.maximum(np.ceil(u * count) - 1, 0)
+    """A u that only rounding lifts above a step stays on it."""
+    return np.maximum(np.ceil(u * (count * (1 - ROUNDING))) - 1, 0)
 
 
 def _integers_moment(m: Moment, count: Node) -> Node | None:
@@ -92,7 +94,7 @@ def _integers_moment(m: Moment, count: Node) -> Node | None:
 INTEGERS = law(
     "integers",
     quantile=integers_quantile,
-    upper_quantile=lambda q, count: np.maximum(count - 1 - np.floor(q * count), 0),
+    upper_quantile=lambda q, count: np.maximum(count - 1 - np.floor(q * (count * (1 + ROUNDING))), 0),
     below=lambda k, count: (k + 1) / count,
     above=lambda k, count: (count - 1 - k) / count,
     density=None,
@@ -109,7 +111,8 @@ register(
         {
             "low": WHOLE,
             "high": Constraint(
-                "a whole number, at least `low`", lambda high, low, _: make("and", whole(high), make("ge", high, low))
+                "a whole number from `low` to `low` + 1e15",  # a uniform has too few values for more
+                lambda high, low, _: make("and", whole(high), make("ge", high, low), make("le", high - low, 10**15)),
             ),
         },
         INTEGERS,

@@ -8,7 +8,8 @@ import math
 from collections.abc import Sequence
 
 from lyra_dsl.library import Ranges
-from lyra_dsl.model import ONE, ZERO, Node, Values, op_bits
+from lyra_dsl.library.multivariate import SPARSE
+from lyra_dsl.model import ONE, ZERO, Node, Values, const, op_bits
 from lyra_dsl.oracle.algebra import flags
 from lyra_dsl.oracle.algebra.forms import is_positive, mul, negate, subtract
 from lyra_dsl.oracle.algebra.precise import Precise, is_closed
@@ -19,7 +20,7 @@ from lyra_dsl.oracle.memory import Memory
 FARTHEST_SCORE = 37.0
 # Nearer to zero than this share of its terms, a sum's sign may be that of its rounding.
 _ROUNDING = 1e-11
-_DECIDABLE = op_bits("lt", "eq", "chance", "abs", "min", "max")
+_DECIDABLE = op_bits("lt", "eq", "chance", "abs", "min", "max", "rescued")
 
 Answers = dict[tuple[str, Node], object]
 
@@ -89,6 +90,8 @@ class Facts:
                 return mul(*[factor for factor in factors if factor not in idle])
             case "mul", factors if (chosen := [_chosen(factor, factors) for factor in factors]) != list(factors):
                 return mul(*chosen)
+            case "rescued", (gamma, *_, total_shape) if self.sign(subtract(total_shape, const(SPARSE))) == 1:
+                return gamma
             case "abs", (value,):
                 low, high = self.signs(value)
                 return value if low >= 0 else negate(value) if high <= 0 else node

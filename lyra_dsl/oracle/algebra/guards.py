@@ -16,6 +16,7 @@ from lyra_dsl.oracle.algebra.noise import noise_of, random_nodes
 from lyra_dsl.oracle.algebra.precise import is_closed
 
 _PARTIAL = frozenset({"mod", "probit", "lgamma", "rising", "gamma_below", "gamma_above", "beta_below"})
+_PARTIAL |= {"gamma_log_density", "beta_log_density", "log_normal_mass", "truncnormal_below"}
 
 
 def guard_of(flag: Node, place: Node, roots: Sequence[Node], facts: Facts) -> Node | None:

@@ -4,20 +4,20 @@ import functools
 import math
 import operator
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from types import SimpleNamespace
 from typing import Any
 
 import mpmath
 import numpy as np
-from scipy import special
 
 from lyra_dsl.library import FUNCTIONS
 from lyra_dsl.library.evaluate import apply
 from lyra_dsl.library.ties import COMPARISONS, Ties
 from lyra_dsl.model import Node, Number, Values, make, op_bits
 from lyra_dsl.model.walk import postorder
+from lyra_dsl.oracle.algebra.precise_special import SPECIAL
 from lyra_dsl.runtime.ties import is_tie
 
 _mp = mpmath.MPContext()
@@ -25,8 +25,6 @@ _mp.dps = 50
 # mpmath raises a context's precision while it works.
 _working = threading.RLock()
 _TRUSTED_BITS = 146  # 44 digits
-_UNDERFLOW = 1e-300
-_LARGEST_SHAPE, _FARTHEST = 5e3, 1e15  # within which mpmath's tails are quick
 
 
 def _sum(*terms: Any) -> Any:
@@ -70,32 +68,10 @@ _FUNCTIONS = SimpleNamespace(
 )
 
 
-def _gamma_tails(shape: Any, x: Any) -> tuple[float, float]:
-    return special.gammainc(float(shape), float(x)), special.gammaincc(float(shape), float(x))
-
-
-def _beta_tails(a: Any, b: Any, x: Any) -> tuple[float, float]:
-    if x > 0.5:
-        return _beta_tails(b, a, 1 - x)[::-1]
-    return special.betainc(float(a), float(b), float(x)), special.betaincc(float(a), float(b), float(x))
-
-
-# mpmath's series for these can take minutes at large arguments. Floats do, from the end that keeps their digits.
-_TAILS: dict[str, Callable[..., tuple[float, float]]] = {
-    "gamma_below": _gamma_tails,
-    "gamma_above": lambda shape, x: _gamma_tails(shape, x)[::-1],
-    "beta_below": _beta_tails,
-}
-
-
-def _far_tail(op: str, args: list[Any], is_small: bool) -> Any:
-    """A tail too small for a float may still be multiplied by a moment too large for one."""
-    *shapes, x = args
-    if not (is_small and 0 < x < _FARTHEST and all(0 < shape < _LARGEST_SHAPE for shape in shapes)):
-        return None
-    if op == "beta_below":
-        return _mp.betainc(*shapes, 0, x, regularized=True)
-    return _mp.gammainc(*shapes, *((0, x) if op == "gamma_below" else (x, _mp.inf)), regularized=True)
+def _are_tame(op: str, args: list[Any]) -> bool:
+    """Whether mpmath is quick on them, as it is on any finite number that isn't an exponent or an angle."""
+    of_any_size = {"pow": 1, "log": 1, "log1p": 1, "sqrt": 1, "neg": 1, "abs": 1, "div": 2, "sub": 2}.get(op, 0)
+    return all(abs(float(arg)) < (math.inf if place < of_any_size else 1e18) for place, arg in enumerate(args))
 
 
 def is_closed(node: Node) -> bool:
@@ -150,15 +126,10 @@ class Precise:
             return _exactly(node.data)
         if node.op == "param":
             return _decimal(float(self._values[node.data.name]))
-        if node.op in _TAILS:
-            below, above = _TAILS[node.op](*args)
-            if min(below, above) < _UNDERFLOW and (far := _far_tail(node.op, args, below < above)) is not None:
-                return far
-            return _mp.mpf(below) if below <= above else 1 - _mp.mpf(above)
-        if node.op == "probit" and args[0] > 0.5:
-            return -_mp.mpf(special.ndtri(float(1 - args[0])))
-        symbolic = FUNCTIONS[node.op].symbolic if node.op in FUNCTIONS and node.op != "probit" else None
-        if symbolic and (node.op in ("add", "mul", "where") or all(abs(float(arg)) < 1e18 for arg in args)):
+        if node.op in SPECIAL and (value := SPECIAL[node.op](_mp, *args)) is not None:
+            return +value
+        symbolic = FUNCTIONS[node.op].symbolic if node.op in FUNCTIONS and node.op not in SPECIAL else None
+        if symbolic and (node.op in ("add", "mul", "where") or _are_tame(node.op, args)):
             try:
                 value = symbolic(_FUNCTIONS, *args)
             except (ZeroDivisionError, ValueError):

@@ -13,7 +13,8 @@ from lyra_dsl.model.walk import postorder
 
 _ROUNDING, _BLUR = 2e-16, 1e-13
 _COSTS = {"gamma_below": 100, "gamma_above": 100, "beta_below": 200, "Phi": 12, "probit": 15, "pow": 5}
-_TAILS = op_bits("exp", "Phi", "phi", "gamma_below", "gamma_above", "beta_below")
+_COSTS |= {"gamma_log_density": 80, "beta_log_density": 200, "log_normal_mass": 60, "truncnormal_below": 120}
+_TAILS = op_bits("exp", "Phi", "phi", "gamma_below", "gamma_above", "beta_below", "truncnormal_below")
 _GROWING = frozenset({"exp", "pow", "rising"})
 _VAST = 1e280
 _SCORE_COST = 22  # of turning a score into the probability of its tail

@@ -9,7 +9,7 @@ from lyra_dsl.oracle.algebra.forms import split_rational
 from lyra_dsl.oracle.algebra.noise import random_nodes
 from lyra_dsl.oracle.rules.gaussian import normal_axis
 
-_JUST_BELOW = 1 - 1e-13
+_JUST_BELOW = 1 - 2.0**-52
 
 
 def in_scores(roots: Sequence[Node]) -> list[Node]:

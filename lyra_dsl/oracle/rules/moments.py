@@ -11,9 +11,9 @@ from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.guards import has_partial
 from lyra_dsl.oracle.algebra.isolate import isolate
 from lyra_dsl.oracle.algebra.linear import linear_in
-from lyra_dsl.oracle.algebra.noise import bit, draws_by_key, noise_of
+from lyra_dsl.oracle.algebra.noise import bit, draws_by_key, noise_of, random_nodes
 from lyra_dsl.oracle.algebra.precise import is_closed
-from lyra_dsl.oracle.algebra.rewrite import canonical
+from lyra_dsl.oracle.algebra.rewrite import canonical, substitute
 
 # Past this many draws in one product, trying each in turn costs more than it is likely to gain.
 _FEW_SOURCES = 5
@@ -223,6 +223,8 @@ def _probit_moment(moment: Moment, slope: Node, offset: Node) -> Node | None:
 
 
 def integrate_proportions(product: Node, facts: Facts) -> Node | None:
+    if product.ops & op_bits("rescued"):
+        product = substitute(product, {node: node.args[0] for node in random_nodes([product]) if node.op == "rescued"})
     powers = dict(map(forms.split_power, forms.factors_of(product)))
     total = next((base for base in powers if base.op == "add"), None)
     if total is None or any(exponent.op != "const" for exponent in powers.values()):
