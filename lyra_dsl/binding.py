@@ -19,6 +19,7 @@ from lyra_dsl.sampler import Sampler, first_level_is_independent
 
 if TYPE_CHECKING:
     from lyra_dsl.calibration import Floats
+    from lyra_dsl.oracle import Oracle
     from lyra_dsl.oracle.estimate import Estimate
 
 _FOUND = ("drawn", "population", "solved")
@@ -34,7 +35,7 @@ class Binding:
     def record(self, node: Node, estimate: Estimate) -> None:
         self.values[node.data.name] = estimate.value
         if estimate.method != "exact":
-            self.uncertain[node.data.name] = replace(estimate, write_formula=None)
+            self.uncertain[node.data.name] = replace(estimate, write_formula=None, claims=())
 
 
 def bind(model: Model, n: int | None) -> Binding:
@@ -119,11 +120,23 @@ def _in_order(model: Model, members: list[str], needs: Mapping[str, Sequence[str
 
 
 def _truths(model: Model, binding: Binding, nodes: Sequence[Node], of: Param, rough: bool) -> list[Estimate]:
-    from lyra_dsl.oracle import Oracle
-
-    precision = ROUGH if rough else None
-    oracle = Oracle(model, dict(binding.values), precision=precision, uncertain=binding.uncertain, check_world=False)
+    """Rough ones are for a search, and are not checked."""
+    oracle = _oracle(model, binding, rough, checks=not rough)
     return [oracle.value(node, of.span) for node in nodes]
+
+
+def _oracle(model: Model, binding: Binding, rough: bool, checks: bool) -> Oracle:
+    from lyra_dsl.oracle import Oracle
+    from lyra_dsl.oracle.crosscheck import Thoroughness
+
+    return Oracle(
+        model,
+        dict(binding.values),
+        precision=ROUGH if rough else None,
+        uncertain=binding.uncertain,
+        check_world=False,
+        thoroughness=Thoroughness.QUICK if checks else Thoroughness.NONE,
+    )
 
 
 def _compute(model: Model, param: Param, binding: Binding, rough: bool = False) -> None:
@@ -154,6 +167,19 @@ def _calibrate(model: Model, group: Sequence[Param], binding: Binding) -> None:
         binding.record(param.nodes[0], found)
     for param in dependent:
         _compute(model, param, binding)
+    for param in unknowns:
+        _require_checked(model, param, binding)
+
+
+def _require_checked(model: Model, param: Param, binding: Binding) -> None:
+    """The search trusts the rules, so its equation is held to plain simulation where it ends."""
+    from lyra_dsl.oracle.estimate import REPORT
+
+    oracle = _oracle(model, binding, rough=True, checks=True)
+    check = oracle.check([claim for side in param.definitions[0].args for claim in oracle.claims(side, {})])
+    if check.verdict == "disagrees":
+        message = f"no solution for `{param.name}`: its equation and plain simulation disagree ({check.detail})"
+        raise WorldError(message, param.span, REPORT)
 
 
 def _check_range(param: Param, values: Mapping[str, float]) -> None:

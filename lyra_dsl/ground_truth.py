@@ -10,7 +10,7 @@ from lyra_dsl.compiled import Compiled
 from lyra_dsl.diagnostics import WorldError, did_you_mean, printable
 from lyra_dsl.model import Estimand
 from lyra_dsl.oracle import Oracle
-from lyra_dsl.oracle.estimate import Estimate, Method, Progress
+from lyra_dsl.oracle.estimate import Check, Estimate, Method, Progress
 from lyra_dsl.truth_function import TruthFunction
 
 
@@ -31,6 +31,8 @@ class Truth(float):
         self.method: Method = estimate.method
         self.notes: tuple[str, ...] = estimate.notes
         self.steps: tuple[str, ...] = estimate.steps
+        self.check: Check = estimate.check
+        self.checked: bool = estimate.check.verdict != "untested"
 
     @property
     def formula(self) -> str | None:

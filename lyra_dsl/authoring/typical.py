@@ -1,6 +1,6 @@
 """Values that a world's variables, and the arguments of its truth functions, typically take."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,14 @@ def argument_values(world: World, entry: Estimand) -> dict[str, Floats]:
 def middle(values: Floats) -> float:
     """A median that is one of the values."""
     return float(np.quantile(values, 0.5, method="lower"))
+
+
+def point(values: Mapping[str, Floats]) -> dict[str, float]:
+    """A row near the middle. Columns of one length were sampled together, so their values can occur together."""
+    rows: dict[int, int] = {}
+    for own in values.values():
+        rows.setdefault(len(own), int(np.argmax(own == middle(own))))
+    return {column: float(own[rows[len(own)]]) for column, own in values.items()}
 
 
 def _guides(world: World, node: Node) -> list[tuple[Node, Node]]:

@@ -8,6 +8,7 @@ from lyra_dsl.frontend.document import Definition, Equation, Instance, LevelEntr
 from lyra_dsl.frontend.syntax import Call, Expr, Name
 from lyra_dsl.library import DISTRIBUTIONS
 from lyra_dsl.library.multivariate import MULTIVARIATE
+from lyra_dsl.oracle.estimate import Check
 from lyra_dsl.world import World
 
 SECTION_TITLES = {
@@ -132,3 +133,8 @@ def _origin(world: World, entry: ParamEntry) -> str:
         case "population" | "derived":
             return f"= {written}"
     return ""
+
+
+def unchecked(check: Check) -> list[str]:
+    """A remark for a truth that simulation could not test."""
+    return [f"not checked: {check.detail}"] if check.verdict == "untested" else []

@@ -85,14 +85,18 @@ def print_curves(answers: Sequence[Answer]) -> None:
                 for estimate, *point in zip(found, *answer.points.values(), strict=True)
             ]
             print_section(
-                answer.title, [header, *rows], "; ".join([curve.method, *curve.notes]), range(len(header) - 1)
+                answer.title,
+                [header, *rows],
+                "; ".join([curve.method, *curve.notes, *wording.unchecked(curve.check)]),
+                range(len(header) - 1),
             )
 
 
 def print_explanation(world: World, answers: Sequence[Answer], paths: Sequence[Sequence[str]] | None) -> None:
     for answer in answers:
         if (found := answer.curve or answer.truth) is not None:
-            steps = found.steps or ["It follows from the params alone."]
+            verdict = f"{'checked' if found.checked else 'not checked'}: {found.check.detail}"
+            steps = [*found.steps, verdict] if found.steps else ["It follows from the params alone."]
             print_section(
                 f"How {answer.title} was found", [(f"{k}.", step) for k, step in enumerate(steps, 1)], right=[0]
             )

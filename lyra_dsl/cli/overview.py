@@ -138,7 +138,9 @@ def _details(answer: Answer) -> Iterator[Text]:
         yield styled((f"= {formula}", "green"))
     if answer.refusal:
         yield styled((answer.refusal.diagnostics[0].message, "red"))
-    yield from (styled((note, "yellow")) for note in (answer.truth.notes if answer.truth is not None else ()))
+    if answer.truth is not None:
+        yield from (styled((note, "yellow")) for note in answer.truth.notes)
+        yield from (styled((remark, "dim")) for remark in wording.unchecked(answer.truth.check))
 
 
 def _table_remarks(world: World) -> Iterator[str]:

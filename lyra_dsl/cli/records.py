@@ -61,6 +61,8 @@ def _of_answer(answer: Answer, explain: bool) -> dict[str, Any]:
         record |= {
             "method": found.method,
             "notes": list(found.notes),
+            "checked": found.checked,
+            "check": found.check.detail,
             **({"steps": list(found.steps)} if explain else {}),
         }
     return record

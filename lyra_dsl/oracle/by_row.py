@@ -11,14 +11,15 @@ from lyra_dsl.model import Node, build
 from lyra_dsl.model.rewrite import rewritten
 from lyra_dsl.model.walk import dependencies, find, postorder
 from lyra_dsl.oracle.algebra.facts import FARTHEST_SCORE, Facts
+from lyra_dsl.oracle.estimate import REPORT, Curve
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.runs import Runs, each_row
 from lyra_dsl.oracle.solver import closed_form
 
 _ROWS_TRIED = 5_000
 
-Trial = Callable[[Node, Mapping[Node, Array]], object]
-"""Raises where a truth has no number at these arguments."""
+Trial = Callable[[Node, Mapping[Node, Array]], Curve]
+"""The truth at these arguments, checked. It raises where there is no number."""
 
 
 def calls_by_row(root: Node) -> list[Node]:
@@ -46,7 +47,9 @@ def _in_rows(call: Node, constants: Constants, trial: Trial) -> Node:
     if form is None:
         message = "a truth can be called with each row's own values only where it has a closed form, and this has none"
         raise WorldError(message, call.data, "write its expression here in terms of the world's variables")
-    trial(truth, tried)
+    if (check := trial(truth, tried).check).verdict == "disagrees":
+        message = f"no number for this truth: its closed form and plain simulation disagree ({check.detail})"
+        raise WorldError(message, call.data, REPORT)
     return rewritten([form], arguments)[0]
 
 

@@ -1,12 +1,15 @@
 """What the oracle answers with."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from lyra_dsl.oracle.crosscheck import Claim
 
 Method = Literal["exact", "quadrature", "monte_carlo"]
 METHODS: tuple[Method, ...] = ("exact", "quadrature", "monte_carlo")
@@ -20,6 +23,25 @@ def weakest(methods: Iterable[Method]) -> Method:
 
 
 @dataclass(frozen=True)
+class Check:
+    """What plain simulation says of a truth."""
+
+    verdict: Literal["agrees", "untested", "disagrees"]
+    detail: str
+
+
+REPORT = "this is a fault in lyra-dsl, so please report it with this world"
+FROM_PARAMS = Check("agrees", "follows from the params")
+IS_SIMULATION = Check("agrees", "is itself plain simulation")
+NOT_ASKED = Check("untested", "no check was asked for")
+
+
+def worst(checks: Sequence[Check]) -> Check:
+    """Of several with one verdict, the last."""
+    return max(reversed(checks), key=lambda check: ("agrees", "untested", "disagrees").index(check.verdict))
+
+
+@dataclass(frozen=True)
 class Estimate:
     """A truth. `error` is 0 if exact, a bound for quadrature, and the standard error for Monte Carlo."""
 
@@ -29,6 +51,8 @@ class Estimate:
     notes: tuple[str, ...] = ()  # what every reader must know, such as that the value depends on n
     steps: tuple[str, ...] = field(default=(), repr=False)  # the derivation
     write_formula: Callable[[], str | None] | None = field(default=None, repr=False, compare=False)
+    check: Check = field(default=NOT_ASKED, repr=False, compare=False)
+    claims: tuple["Claim", ...] = field(default=(), repr=False, compare=False)  # for a more thorough check
 
     @cached_property
     def formula(self) -> str | None:
@@ -39,7 +63,7 @@ class Estimate:
         return self.value
 
     def __reduce__(self) -> tuple[object, ...]:
-        fields = (self.value, self.error, self.method, self.notes, self.steps)
+        fields = (self.value, self.error, self.method, self.notes, self.steps, None, self.check)
         return Estimate, fields, {"formula": self.formula}
 
 
@@ -52,3 +76,8 @@ class Curve:
     method: Method
     notes: tuple[str, ...] = ()
     steps: tuple[str, ...] = field(default=(), repr=False)
+    check: Check = field(default=NOT_ASKED, repr=False)
+
+    @property
+    def checked(self) -> bool:
+        return self.check.verdict != "untested"

@@ -6,17 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library.kernels import Array
 from lyra_dsl.model import ONE, Node, build, make
-from lyra_dsl.oracle.estimate import Curve, Estimate
+from lyra_dsl.oracle.estimate import Estimate
 from lyra_dsl.oracle.numeric.constants import Constants
-from lyra_dsl.oracle.numeric.inversion import DistributionFunction, invert
+from lyra_dsl.oracle.numeric.inversion import invert
 from lyra_dsl.oracle.numeric.replicates import TOO_RARE, standard_error
 from lyra_dsl.oracle.numeric.runs import Runs, each_row
 from lyra_dsl.oracle.question import Question
 from lyra_dsl.oracle.rows.conditioning import discrete_condition
+from lyra_dsl.oracle.solver import Solution
 
+_SHARE = "the share up to it is "
 _FLAT = "the distribution function is flat here to 14 digits, so it pins this quantile no closer than its error"
 _GROUPS = 20
 _MOST_ROWS = 20_000_000
@@ -24,26 +26,34 @@ _WORK_BUDGET = 2e9
 
 
 def by_inversion(
-    question: Question, share: float, constants: Constants, probability: Callable[[Node, Mapping[Node, Array]], Curve]
+    question: Question,
+    share: float,
+    constants: Constants,
+    solve: Callable[[Node, Mapping[Node, Array], Span | None], Solution],
 ) -> Estimate:
-    """`probability` gives the mean of an event at some arguments."""
     point = build.argument(f"#{len(constants.arguments)}.point")
-    curves: list[Curve] = []
 
-    def distribution(comparison: str) -> DistributionFunction:
+    def solved(comparison: str, points: Array) -> Solution:
         event = replace(question, value=make(comparison, question.value, point)).node()
+        arguments = {node: np.repeat(column, len(points)) for node, column in constants.arguments.items()}
+        return solve(event, {**arguments, point: points}, question.span)
 
-        def at(points: Array) -> tuple[Array, Array]:
-            arguments = {node: np.repeat(column, len(points)) for node, column in constants.arguments.items()}
-            curves.append(probability(event, {**arguments, point: points}))
-            return curves[-1].values, curves[-1].errors
+    def probability(comparison: str, points: Array) -> tuple[Array, Array]:
+        curve = solved(comparison, points).curve
+        return curve.values, curve.errors
 
-        return at
-
-    found = invert(distribution("le"), distribution("lt"), share, constants.ranges(1.0).of(question.value))
-    notes = (*curves[0].notes, _FLAT) if found.is_flat else curves[0].notes
+    typical = constants.ranges(1.0).of(question.value)
+    found = invert(partial(probability, "le"), partial(probability, "lt"), share, typical)
+    if not np.isfinite(found.value):
+        raise WorldError("this truth is not a finite number", question.span)
+    # The quantile is right if the probabilities at it are. An atom has two.
+    there = [solved(comparison, np.array([found.value])) for comparison in ("le", "lt")[: 1 if found.error else 2]]
+    notes, steps = there[0].curve.notes, (*there[0].curve.steps, "inverted the distribution function")
+    claims = tuple(
+        claim for one in there[::-1] for claim in (*one.claims[:-1], replace(one.claims[-1], subject=_SHARE))
+    )
     return Estimate(
-        found.value, found.error, "quadrature", notes, (*curves[0].steps, "inverted the distribution function")
+        found.value, found.error, "quadrature", (*notes, _FLAT) if found.is_flat else notes, steps, claims=claims
     )
 
 

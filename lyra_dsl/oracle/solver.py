@@ -13,6 +13,7 @@ from lyra_dsl.model.walk import find
 from lyra_dsl.oracle import coupling
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.rewrite import canonical
+from lyra_dsl.oracle.crosscheck import Claim
 from lyra_dsl.oracle.estimate import Curve
 from lyra_dsl.oracle.memory import Memory
 from lyra_dsl.oracle.numeric.constants import Constants
@@ -32,6 +33,9 @@ _MARGIN = 4
 class Solution:
     curve: Curve
     closed_form: Node | None
+    derivation: Node | None = None  # the closed forms and integrals that gave the numbers
+    is_replayed: bool = False
+    claims: tuple[Claim, ...] = ()  # of the questions inside it, and then its own
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,8 @@ class Solver:
         steps += [step for plan in plans.values() for step in plan.steps] + settlement.steps(assembly.expression)
         method = "monte_carlo" if means and not self._effort.quadrature else settlement.method(assembly.expression)
         curve = Curve(values, errors, method, tuple(notes), tuple(dict.fromkeys(steps)))
-        return Solution(curve, assembly.expression if method == "exact" else None)
+        only_replays = all(plan.is_replay for plan in plans.values())
+        return Solution(curve, assembly.expression if method == "exact" else None, assembly.expression, only_replays)
 
     def _settled(self, assembly: _Assembly, plans: Mapping[Node, Plan], span: Span | None) -> Settlement:
         """Numbers for the integrals, once each condition is known to have rows that meet it."""

@@ -79,7 +79,7 @@ def _truth_row(answer: Answer) -> Sequence[object]:
         return name, "refused", "", answer.refusal.diagnostics[0].message
     if answer.truth is None:
         return name, "a function", "exact" if answer.formula else "", formula
-    notes = [tag("div", note, class_="muted") for note in answer.truth.notes]
+    notes = [tag("div", note, class_="muted") for note in (*answer.truth.notes, *wording.unchecked(answer.truth.check))]
     value = join([wording.number(answer.truth), tag("span", wording.error(answer.truth), class_="muted")])
     return name, value, answer.truth.method.replace("monte_carlo", "Monte Carlo"), join([formula, *notes])
 

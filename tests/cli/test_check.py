@@ -25,6 +25,7 @@ def test_pins_are_for_the_files_own_params(tmp_path):
     lyra("check", saved(tmp_path, LINEAR + "expect: {ate: 2}"), "-p", "effect=5")
 
 
+@pytest.mark.planted_fault
 def test_simulation_catches_a_wrong_truth(tmp_path, monkeypatch):
     honest = Oracle.value
 
@@ -36,6 +37,7 @@ def test_simulation_catches_a_wrong_truth(tmp_path, monkeypatch):
     assert "disagrees with plain simulation" in lyra("check", saved(tmp_path, LINEAR), exits=1).stderr
 
 
+@pytest.mark.planted_fault
 def test_simulation_catches_a_function_that_is_right_only_on_average(tmp_path, monkeypatch):
     honest = Oracle.curve
     path = saved(tmp_path, LINEAR + "  level(x): E[y]")

@@ -1,7 +1,5 @@
 """A rare-event bound for replays: what a comparison would do if it went the way that no run has seen it go."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from lyra_dsl.diagnostics import WorldError

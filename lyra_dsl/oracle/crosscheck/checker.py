@@ -1,0 +1,151 @@
+"""Decides whether simulation agrees with a claim.
+
+A quick simulation passes nearly all claims. One that it doubts gets a larger one on other seeds, and is only overruled
+if that is further off than chance and any missed rare event could explain.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from enum import Enum
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import Node, Values
+from lyra_dsl.model.walk import dependencies, find
+from lyra_dsl.oracle.crosscheck.claim import Claim, Derive, OutOfReachError, Stage, TooLargeError, TooRareError, Trial
+from lyra_dsl.oracle.crosscheck.direct import simulate
+from lyra_dsl.oracle.crosscheck.residuals import residuals, simulated_rows
+from lyra_dsl.oracle.estimate import FROM_PARAMS, IS_SIMULATION, NOT_ASKED, Check, Curve, worst
+from lyra_dsl.oracle.memory import Memory
+from lyra_dsl.oracle.numeric.constants import Constants, take
+from lyra_dsl.oracle.question import Question, questions_in
+from lyra_dsl.oracle.rows.conditioning import is_discrete
+
+_QUICK = Stage(0, work=2e7, fewest_runs=20, most_runs=60, points=128, oversamples=False)
+_LARGER = Stage(1, work=2e8, fewest_runs=32, most_runs=1_000, points=512, oversamples=True)
+_LARGEST = Stage(2, work=6e8, fewest_runs=32, most_runs=3_000, points=1_024, oversamples=True)
+# The chance that a right claim lies further off.
+_DOUBTFUL, _REFUTING = 2e-3, 1e-6
+_SMALL_N = 1_000
+_MOST_ROWS = 3
+
+
+class Thoroughness(Enum):
+    NONE = ()
+    QUICK = (_QUICK, _LARGER)
+    THOROUGH = (_LARGER, _LARGEST)
+
+
+class Checker:
+    def __init__(self, values: Values, memory: Memory, derive: Derive, thoroughness: Thoroughness) -> None:
+        self._values, self._memory, self._derive, self._thoroughness = values, memory, derive, thoroughness
+
+    def check(self, claims: Sequence[Claim]) -> Check:
+        """The worst of the claims' verdicts, with the figures of the last one that has it."""
+        if self._thoroughness is Thoroughness.NONE:
+            return NOT_ASKED
+        checks = [self._scheduled(claim) for claim in claims if claim.has_means]
+        return worst(checks or [FROM_PARAMS])
+
+    def typical_point(self, mean: Node, constants: Constants) -> list[float] | None:
+        """Values that the given variables of a mean have together in some simulated row."""
+        try:
+            return list(simulated_rows(Question.of(mean), constants, _QUICK._replace(points=8))[1][2:, 0])
+        except (OutOfReachError, WorldError):
+            return None
+
+    def _scheduled(self, claim: Claim) -> Check:
+        """A derivation that holds is tested again at its 2nd, 4th, 8th use and so on, so that a sweep stays fast."""
+        earlier: list[Check] = self._memory.shelf(Checker, claim.root, claim.derivation)
+        is_due = (len(earlier) + 1).bit_count() == 1 or earlier[-1].verdict == "disagrees"
+        if is_due or self._thoroughness is Thoroughness.THOROUGH:
+            found = self._tested(claim)
+        elif earlier[-1].verdict == "agrees":
+            found = Check("agrees", "the same derivation agreed with simulation at other values")
+        else:
+            found = earlier[-1]
+        earlier.append(found)
+        return found
+
+    def _tested(self, claim: Claim) -> Check:
+        root, constants = claim.in_numbers(self._values)
+        is_plain = claim.is_replayed and find("queue", [root], dependencies)
+        if is_plain and self._thoroughness is Thoroughness.QUICK:
+            return IS_SIMULATION
+        # The first, last and middle rows stand for the rest.
+        rows = np.unique(np.linspace(0, constants.rows - 1, _MOST_ROWS).astype(int))
+        curve = replace(claim.curve, values=claim.curve.values[rows], errors=claim.curve.errors[rows])
+        constants = Constants(self._values, take(constants.arguments, rows))
+        with np.errstate(all="ignore"):
+            found = worst(list(self._checks(root, constants, curve, claim.is_replayed)))
+        return found if found.verdict == "untested" else replace(found, detail=claim.subject + found.detail)
+
+    def _checks(self, root: Node, constants: Constants, curve: Curve | None, is_replayed: bool) -> Iterator[Check]:
+        """Of the whole root if it can be simulated, and otherwise of each of its means."""
+        means = questions_in([root])
+        try:
+            if all(is_discrete(variable) for mean in means for variable, _ in Question.of(mean).given):
+                try:
+                    derived = curve or self._derive(root, constants)
+                    yield self._verdict(partial(simulate, root, constants, derived, literal=is_replayed))
+                    return
+                except TooRareError:
+                    if not any(Question.of(mean).given for mean in means):
+                        raise
+            if means != [root]:
+                yield from (check for mean in means for check in self._checks(mean, constants, None, is_replayed))
+            else:
+                middle = constants.row(constants.rows // 2)
+                yield self._verdict(partial(residuals, root, middle, derive=self._derive))
+        except TooLargeError as error:
+            yield from self._at_small_n(root, constants, is_replayed, str(error))
+        except OutOfReachError as error:
+            yield Check("untested", str(error))
+        except WorldError as error:
+            yield Check("untested", f"not simulated: {error.diagnostics[0].message}")
+
+    def _at_small_n(self, root: Node, constants: Constants, is_replayed: bool, why: str) -> Iterator[Check]:
+        """The rules treat a smaller world alike."""
+        if is_replayed or not constants.values.get("n", 0) > _SMALL_N:
+            yield IS_SIMULATION if is_replayed else Check("untested", why)
+            return
+        for check in self._checks(
+            root, Constants({**constants.values, "n": _SMALL_N}, constants.arguments), None, False
+        ):
+            yield replace(check, detail=f"at n = {_SMALL_N:,}, {check.detail}")
+
+    def _verdict(self, run: Callable[[Stage], Trial]) -> Check:
+        first, second = self._thoroughness.value
+        try:
+            trial = run(first)
+            if not (_excess(trial, _DOUBTFUL) > 0).any() and np.isfinite(trial.simulated + trial.error).all():
+                return Check("agrees", _figures(trial, 0))
+        except TooRareError:
+            if first is _QUICK:
+                raise
+        trial = run(second)
+        if not np.isfinite(trial.simulated + trial.error).all():
+            return Check("untested", "plain simulation gives no finite value")
+        if not ((excess := _excess(trial, _REFUTING)) > 0).any():
+            return Check("agrees", _figures(trial, 0))
+        if not (is_refuted := excess > trial.unseen()).any():
+            return Check("untested", "it may rest on events too rare for plain simulation")
+        place = int(is_refuted.argmax())
+        return Check("disagrees", f"derived {trial.derived[place]:.6g}, but {_figures(trial, place)}")
+
+
+def _excess(trial: Trial, chance: float) -> Array:
+    errors = -special.stdtrit(max(trial.runs - 1, 1), chance / 2 / len(trial.simulated))
+    return np.abs(trial.simulated - trial.derived) - errors * trial.error - trial.slack
+
+
+def _figures(trial: Trial, place: int) -> str:
+    value, error = trial.simulated[place], trial.error[place]
+    if error <= trial.slack[place] and error < 1e-9 * max(abs(value), 1):
+        return f"{trial.wording} {0 if abs(value) <= trial.slack[place] else value:.10g}"
+    digits = int(np.clip(2 + np.floor(np.log10(max(abs(value), error))) - np.floor(np.log10(error)), 2, 15))
+    return f"{trial.wording} {value:.{digits}g} ± {error:.2g}"

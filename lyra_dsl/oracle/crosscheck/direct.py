@@ -1,0 +1,101 @@
+"""Simulates an expression of means as it stands: twins on shared noise, averaged over the rows that count."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from lyra_dsl.library import evaluate
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.model import ONE, Kind, Node, make
+from lyra_dsl.model.walk import dependencies, postorder
+from lyra_dsl.oracle.crosscheck.claim import Stage, TooLargeError, TooRareError, Trial
+from lyra_dsl.oracle.crosscheck.unseen import rare_flag_bound, tail_bound
+from lyra_dsl.oracle.estimate import Curve
+from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.runs import Runs, summed
+from lyra_dsl.oracle.question import Question, questions_in
+
+_FEWEST_ROWS = 30  # that meet a condition
+_FEWEST_IN_A_RUN = 500
+_OVERSPENDING = 15
+_CURVED = 0.25
+_ERRORS = 5
+
+
+def sampled(question: Question) -> list[tuple[Node, Node]]:
+    """The value in the rows that meet the condition and have the given values, and the flag of those rows."""
+    flag = question.condition_with(question.given)
+    value = question.value if flag is ONE else make("where", flag, question.value, 0)
+    return [(value, question.rows), (flag, question.rows)]
+
+
+def most_rows(nodes: Sequence[Node], stage: Stage, constants: Constants) -> float:
+    """In one run, for the stage's fewest runs to take about its work."""
+    operations = sum(node.varies for node in postorder(nodes, dependencies))
+    return max(stage.work / (2 * stage.fewest_runs * operations * constants.rows), _FEWEST_IN_A_RUN)
+
+
+def affordable(runs: Runs, stage: Stage) -> Runs:
+    if stage.fewest_runs * runs.work > _OVERSPENDING * stage.work:
+        raise TooLargeError("too large to simulate quickly")
+    return runs
+
+
+def simulate(root: Node, constants: Constants, derived: Curve, stage: Stage, literal: bool) -> Trial:
+    """With `literal`, each run is one sample of the world at its own size."""
+    means = questions_in([root])
+    pairs = [pair for mean in means for pair in sampled(Question.of(mean))]
+    rows = most_rows([node for pair in pairs for node in pair], stage, constants)
+    weighted = range(len(pairs) * stage.oversamples)
+    runs = affordable(Runs(pairs, constants, summed, rows, stage.first_run, literal=literal, weighted=weighted), stage)
+    sums = runs.totals(numbers := stage.run_numbers(runs))
+    counts = sums.sum(axis=0)[1::2]
+    if counts.min() < min(_FEWEST_ROWS, len(numbers)) or (sums[:, 1::2] > 0).sum(axis=0).min() < stage.fewest_runs / 2:
+        raise TooRareError("its condition is too rare for plain simulation")
+
+    def at(ratios: Array) -> Array:
+        """The root, from the means along the last axis but one."""
+        known = dict(zip(means, np.moveaxis(ratios, -2, 0), strict=True))
+        return evaluate([root], constants.values, {**constants.arguments, **known})[0] + 0 * ratios[..., 0, :]
+
+    ratios, left_out = _ratios(sums.sum(axis=0)), _ratios(sums.sum(axis=0) - sums)
+    simulated, error = at(ratios), _jackknife_error(at(left_out))
+    slack = derived.errors * (_ERRORS if derived.method == "monte_carlo" else 1) + 1e-9 * np.abs(derived.values)
+    if root.op == "mean" and root.args[0].kind == Kind.FLAG:
+        gaps = np.abs(simulated - derived.values)
+        # An event that no row met tells nothing, unless many should have.
+        is_unmet = (simulated * (1 - simulated) == 0) & (gaps > slack) & (gaps * counts[0] < _ERRORS)
+        if is_unmet.all():
+            raise TooRareError("too rare an event for plain simulation")
+        slack = np.where(is_unmet, np.inf, slack)
+
+    def unseen() -> Array:
+        tails = [tail_bound(Question.of(mean), constants, runs, len(numbers)) for mean in means]
+        bounds = np.array(tails)[:, None] + rare_flag_bound(runs, sums)
+        return _moved(at, ratios, bounds, _ERRORS * _jackknife_error(left_out))
+
+    return Trial(derived.values, simulated, error, slack + _rounding(pairs, constants), len(numbers), unseen)
+
+
+def _ratios(sums: Array) -> Array:
+    return sums[..., ::2, :] / sums[..., 1::2, :]
+
+
+def _jackknife_error(left_out: Array) -> Array:
+    return np.sqrt((len(left_out) - 1) * left_out.var(axis=0))
+
+
+def _moved(at: Callable[[Array], Array], means: Array, bounds: Array, errors: Array) -> Array:
+    """How far the root moves as each mean moves by its bound. Where it jumps or bends, there is no telling."""
+    steps = np.eye(len(means))[:, :, None]
+    up, down = (at(means + sign * steps * errors) - at(means) for sign in (1, -1))
+    is_curved = np.abs(up + down) > _CURVED * np.abs(up - down) + 1e-12 * np.abs(at(means))
+    moves = np.abs([at(means + sign * np.where(steps, bounds, 0)) - at(means) for sign in (1, -1)]).max(axis=0)
+    return np.where(is_curved | np.isnan(moves), np.inf, moves).sum(axis=0)
+
+
+def _rounding(pairs: Sequence[tuple[Node, Node]], constants: Constants) -> float:
+    """Twins that differ by a constant differ by it only up to the rounding of their values."""
+    ranges = constants.ranges(1.0)
+    variables = [node for node in postorder([value for value, _ in pairs]) if node.op == "var"]
+    return 1e-13 * max([1, *[abs(end) for node in variables for end in ranges.of(node) if abs(end) < 1e30]])

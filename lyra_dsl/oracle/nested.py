@@ -1,0 +1,165 @@
+"""Answers a truth from its innermost questions outwards, and passes their errors on."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lyra_dsl.diagnostics import Span, WorldError
+from lyra_dsl.library.kernels import Array
+from lyra_dsl.library.ties import DECISIONS
+from lyra_dsl.model import Node, Values, build, const
+from lyra_dsl.model.rewrite import rewritten
+from lyra_dsl.model.walk import dependencies, find, postorder
+from lyra_dsl.oracle import quantiles
+from lyra_dsl.oracle.crosscheck import Claim
+from lyra_dsl.oracle.estimate import Curve, Estimate, weakest
+from lyra_dsl.oracle.memory import Memory
+from lyra_dsl.oracle.numeric.constants import Constants
+from lyra_dsl.oracle.numeric.settle import Effort, NeedsSimulationError
+from lyra_dsl.oracle.plan import Approach
+from lyra_dsl.oracle.question import Question, outside_questions, questions_in
+from lyra_dsl.oracle.refusals.validity import NOTHING_CLEARED, Cleared
+from lyra_dsl.oracle.solver import Solution, Solver
+
+# Inverting a distribution function takes a dozen rounds or so.
+_EACH_ROUND = Effort(simulation=False, patience=0.2)
+
+
+@dataclass(frozen=True)
+class NestedSolver:
+    """`uncertain` holds the params whose values are themselves estimates."""
+
+    values: Values
+    memory: Memory
+    approach: Approach
+    effort: Effort
+    cleared: Cleared = NOTHING_CLEARED
+    uncertain: Mapping[str, Estimate] = field(default_factory=dict)
+    validates: bool = True  # whether to look for impossible values
+
+    def solve(self, root: Node, arguments: Mapping[Node, Array], span: Span | None) -> Solution:
+        """Inner questions come first. Each is then a closed form, or an argument whose error is passed on."""
+        inner = self._inner_solutions(root, arguments, span)
+        replacements: dict[Node, Node] = {}
+        inexact: dict[Node, Curve] = {}
+        for node, solution in inner.items():
+            replacements[node] = solution.closed_form or build.argument(f"#{len(arguments)}.{len(inexact)}")
+            if solution.closed_form is None:
+                inexact[replacements[node]] = solution.curve
+        (outer,) = rewritten([root], replacements)
+        point = {**arguments, **{node: curve.values for node, curve in inexact.items()}}
+
+        def solve(moved: Mapping[Node, Array]) -> Solution:
+            solver = Solver(
+                Constants(self.values, {**point, **moved}), self.approach, self.effort, self.memory, self.cleared
+            )
+            return solver.solve(outer, span, self.validates)
+
+        own = solve({})
+        numbers = {node: solution.curve.values for node, solution in inner.items()}
+        claim = Claim(root, arguments, numbers, own.curve, own.derivation, own.is_replayed)
+        claims = (*[earlier for solution in inner.values() for earlier in solution.claims], claim)
+        if not inexact:
+            return replace(own, claims=claims)
+        compared = _compared(outer)
+        shifts = [_shift(solve, node, curve, own.curve, node in compared) for node, curve in inexact.items()]
+        return Solution(_resting_on(list(inexact.values()), own.curve, shifts), None, claims=claims)
+
+    def _inner_solutions(self, root: Node, arguments: Mapping[Node, Array], span: Span | None) -> dict[Node, Solution]:
+        found = {
+            node: self.solve(node, arguments, span) if node.op == "mean" else self._quantile(node, arguments)
+            for node in self.memory.recall(inner_questions, root)
+        }
+        return found | self._reported_params(root, arguments) if self.uncertain else found
+
+    def _reported_params(self, root: Node, arguments: Mapping[Node, Array]) -> dict[Node, Solution]:
+        """Inside a mean an uncertain param is simply the world's. Only a truth that reports it has its error."""
+        rows, outside = Constants(self.values, arguments).rows, find("param", [root], outside_questions)
+        inside = set(find("param", questions_in([root]))) if outside else ()
+        found = {}
+        for node in outside:
+            known = self.uncertain.get(node.data.name) if node not in inside else None
+            if known and known.method != "exact":
+                curve = Curve(np.full(rows, known.value), np.full(rows, known.error), known.method, (), known.steps)
+                found[node] = Solution(curve, None)
+        return found
+
+    def _quantile(self, node: Node, arguments: Mapping[Node, Array]) -> Solution:
+        question, constants = Question.of(node.args[1]), Constants(self.values, arguments)
+        shares = self.solve(node.args[0], arguments, question.span)
+        curve, claims = self._quantiles(question, shares.curve.values, constants)
+        if shares.curve.method != "exact":
+            inwards = shares.curve.values + np.copysign(shares.curve.errors, 0.5 - shares.curve.values)
+            shift = self._quantiles(question, inwards, constants)[0].values - curve.values
+            curve = _resting_on([shares.curve], curve, [shift])
+        return Solution(curve, None, claims=(*shares.claims, *claims))
+
+    def _quantiles(self, question: Question, shares: Array, constants: Constants) -> tuple[Curve, tuple[Claim, ...]]:
+        if not ((shares > 0) & (shares < 1)).all():
+            raise WorldError("a quantile's share must be above 0 and below 1", question.span)
+        found = [self._one_quantile(question, share, constants.row(row)) for row, share in enumerate(shares)]
+        values, errors = np.array([(estimate.value, estimate.error) for estimate in found]).T
+        curve = Curve(values, errors, weakest(e.method for e in found), found[0].notes, found[0].steps)
+        return curve, found[len(found) // 2].claims
+
+    def _one_quantile(self, question: Question, share: float, constants: Constants) -> Estimate:
+        if self.approach is Approach.BEST:
+            each_round = replace(self, effort=_EACH_ROUND)
+            with suppress(NeedsSimulationError):
+                return quantiles.by_inversion(question, share, constants, each_round.solve)
+        return self._sampled_quantile(question, share, constants)
+
+    def _sampled_quantile(self, question: Question, share: float, constants: Constants) -> Estimate:
+        """The truths inside it become numbers. Those that were simulated pass their errors on."""
+        solved = {
+            node: self.solve(node, constants.arguments, question.span) for node in inner_questions(question.node())
+        }
+        inner = {node: solution.curve for node, solution in solved.items()}
+
+        def sampled(moved: Node | None = None) -> Estimate:
+            numbers = {node: const(float(c.values[0] + c.errors[0] * (node is moved))) for node, c in inner.items()}
+            (mean,) = rewritten([question.node()], numbers)
+            return quantiles.by_sampling(Question.of(mean), share, constants, self.effort.precision)
+
+        found = sampled()
+        shifts = [sampled(node).value - found.value for node, curve in inner.items() if curve.method == "monte_carlo"]
+        claims = tuple(claim for solution in solved.values() for claim in solution.claims)
+        return replace(found, error=found.error + sum(map(abs, shifts)), claims=claims)
+
+
+def _compared(root: Node) -> set[Node]:
+    """The arguments that stand inside a comparison or a rounding."""
+    decisions = [node for node in postorder([root], dependencies) if node.op in DECISIONS]
+    return set(find("argument", decisions, dependencies))
+
+
+def _shift(
+    solve: Callable[[Mapping[Node, Array]], Solution], node: Node, inner: Curve, outer: Curve, may_jump: bool
+) -> Array:
+    """How far `outer` moves with the error of an inner truth. A jump may lie a few errors away, on either side."""
+    if not inner.errors.any():
+        return 0 * outer.values
+    steps = (1, 3, -3) if may_jump else (1,)
+    moves = [(solve({node: inner.values + step * inner.errors}).curve.values - outer.values) / step for step in steps]
+    return np.abs(moves).max(axis=0)
+
+
+def _resting_on(inner: Sequence[Curve], outer: Curve, shifts: Sequence[Array]) -> Curve:
+    """`outer`, with what it owes to the `inner` curves. `shifts` are its moves as each of those moves by its error."""
+    curves = [*inner, outer]
+    return Curve(
+        outer.values,
+        outer.errors + np.abs(shifts).sum(axis=0),
+        weakest(curve.method for curve in curves),
+        tuple(dict.fromkeys(note for curve in curves for note in curve.notes)),
+        tuple(dict.fromkeys(step for curve in curves for step in curve.steps)),
+    )
+
+
+def inner_questions(root: Node) -> list[Node]:
+    """The quantiles, and the means that stand inside other means."""
+    outer = questions_in([root])
+    nested = questions_in([arg for node in outer if node.op == "mean" for arg in node.args])
+    return [node for node in outer if node.op == "quantile_of"] + nested
