@@ -5,9 +5,9 @@ from functools import reduce
 
 import numpy as np
 
-from lyra_dsl.library import FUNCTIONS, evaluate
+from lyra_dsl.library import FUNCTIONS
 from lyra_dsl.library.kernels import WAVES
-from lyra_dsl.model import Kind, Node, make
+from lyra_dsl.model import Kind, Node
 from lyra_dsl.model.walk import postorder, unwrap
 from lyra_dsl.runtime.arithmetic import select
 from lyra_dsl.runtime.ties import difference, remainder, settled
@@ -149,7 +149,8 @@ def _either(b: Builder, condition: Step, then: Step, otherwise: Step) -> Step:
 
 def _folded(b: Builder, op: str, args: Sequence[Step]) -> Step:
     """Left to Python, 1/0 would raise even in a branch that is not chosen."""
-    return b.number(float(evaluate([make(op, *[float(arg.data) for arg in args])], {})[0]))
+    with np.errstate(all="ignore"):
+        return b.number(float(FUNCTIONS[op].numpy(*[np.float64(arg.data) for arg in args])))
 
 
 def _arithmetic(b: Builder, symbol: str, left: Step, right: Step) -> Step:

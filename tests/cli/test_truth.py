@@ -27,7 +27,15 @@ def test_compile_says_where_params_came_from_and_what_a_table_leaves_out(tmp_pat
 def test_json(command):
     record = json.loads(lyra(command, "l0", "-p", "ate=3", "-n", 10, "--json").stdout)
     assert (record["world"], record["n"], record["params"]["ate"]) == ("l0", 10, 3)
-    assert record["truth"]["ate"] == {"value": 3, "error": 0, "method": "exact", "formula": "ate", "notes": []}
+    checked = {"checked": True, "check": "simulated 3"}
+    assert record["truth"]["ate"] == {
+        "value": 3,
+        "error": 0,
+        "method": "exact",
+        "formula": "ate",
+        "notes": [],
+        **checked,
+    }
 
 
 def test_a_refused_truth_is_shown_beside_the_others(tmp_path):

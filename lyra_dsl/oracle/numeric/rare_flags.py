@@ -9,7 +9,7 @@ from lyra_dsl.library.kernels import Array
 from lyra_dsl.library.ties import COMPARISONS
 from lyra_dsl.model import ONE, Kind, Node, build, make
 from lyra_dsl.model.rewrite import rewritten
-from lyra_dsl.model.walk import postorder
+from lyra_dsl.model.walk import dependencies, find, postorder
 from lyra_dsl.oracle.numeric.importance import FEW_VALUES, without_checks
 from lyra_dsl.oracle.numeric.runs import NOISY, Runs, summed
 
@@ -25,8 +25,10 @@ class RareFlags:
     def __init__(self, runs: Runs, ranges: Ranges) -> None:
         self._runs = runs
         flags = [node for node in postorder(runs.roots, without_checks) if _may_be_rare(node, ranges)]
-        # A market's runs are dear, and its many rows show what a flag of theirs can do.
-        flags = [flag for flag in flags if not runs.has_queue or runs.typical_rows(flag) <= FEW_VALUES]
+        if runs.has_queue:
+            # A market's runs are dear, so only the shocks that its rows share are watched.
+            flags = [flag for flag in flags if runs.typical_rows(flag) <= FEW_VALUES]
+            flags = [flag for flag in flags if not find("queue", [flag], dependencies)]
         self._flags = sorted(flags, key=runs.typical_rows)[:_MOST_FLAGS]
         self.counts = [summed(part, build.rows(flag.levels)) for flag in self._flags for part in (flag, ONE)]
         self._effects: dict[Node, Array] = {}

@@ -65,14 +65,12 @@ class ReplayReplicates:
         pairs, most_rows = [leaf.args for leaf in leaves], max(affordable, _FEWEST_ROWS)
         self._runs = Runs(pairs, constants, summed, most_rows, first_run, weighted=range(len(leaves)))
         self._flags = RareFlags(self._runs, self._runs.constants().ranges(_PRACTICAL_SCORE))
-        self._run: Callable[[range, Progress | None], Array]
-        self._run = self._runs.reporting([*self._runs.outputs, *self._flags.counts]).totals
-        if (
-            shared
-            and self._runs.has_queue
-            and not (constants.arguments or self._runs.is_weighted or self._flags.counts)
-        ):
-            self._run = partial(shared.totals, leaves, self._runs)
+        is_shared = self._runs.has_queue and not (constants.arguments or self._runs.is_weighted)
+        self._run: list[Callable[[range, Progress | None], Array]] = []  # side by side, they give the sums and counts
+        if shared and is_shared:
+            self._run.append(partial(shared.totals, leaves, self._runs))
+        if own := [*([] if self._run else self._runs.outputs), *self._flags.counts]:
+            self._run.append(self._runs.reporting(own).totals)
         # A market's truths are dear, and are seldom wanted to more than two digits.
         self.relative_aim = 1e-2 if self._runs.has_queue else 1e-3
         self._tolerable = replicates.tolerable(has_levels=all(ROW not in leaf.args[1].levels for leaf in leaves))
@@ -90,9 +88,8 @@ class ReplayReplicates:
         self._extend(_FEWEST_RUNS if self._runs.has_queue else min(max(self._most_runs, _FEWEST_RUNS), _USUAL_RUNS))
 
     def _extend(self, count: int) -> None:
-        totals, counts = np.split(
-            self._run(range(len(self._totals), count), self._progress), [len(self.leaves)], axis=1
-        )
+        results = [run(range(len(self._totals), count), self._progress) for run in self._run]
+        totals, counts = np.split(np.concatenate(results, axis=1), [len(self.leaves)], axis=1)
         self._totals, self._counts = np.concatenate([self._totals, totals]), np.concatenate([self._counts, counts])
 
     def estimates(self) -> Array:
