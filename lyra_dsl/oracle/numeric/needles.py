@@ -29,7 +29,7 @@ System = Callable[[Array], Array]
 
 def needle_edges(layout: Layout, constants: Constants) -> list[Array]:
     """For each axis, panel edges through and around each small region, for one row of arguments."""
-    if not _may_hide_needles(layout):
+    if not may_hide_needles(layout):
         return [np.empty(0)] * len(layout.axes)
     free = [depth for depth, axis in enumerate(layout.axes) if not axis.is_stepwise]
     edges: list[list[float]] = [[] for _ in layout.axes]
@@ -40,7 +40,7 @@ def needle_edges(layout: Layout, constants: Constants) -> list[Array]:
     return [np.unique(np.round(scores, 13)) for scores in edges]
 
 
-def _may_hide_needles(layout: Layout) -> bool:
+def may_hide_needles(layout: Layout) -> bool:
     """It takes three straight edges to enclose a region, two if one is curved, or one that has a peak."""
     sharp = {signal: axes for signal, (is_sharp, axes) in layout.signals.items() if is_sharp and axes}
     curved = sum(not all(is_monotone(s, layout.axes[depth].score) for depth in axes) for s, axes in sharp.items())

@@ -7,14 +7,14 @@ from scipy import special
 
 from lyra_dsl.library.intervals import absolute
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import Kind, Node
+from lyra_dsl.model import Kind, Node, op_bits
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra.facts import FARTHEST_SCORE
 from lyra_dsl.oracle.algebra.noise import random_operands
 from lyra_dsl.oracle.numeric.axes import Layout
 from lyra_dsl.oracle.numeric.constants import Constants, take
 from lyra_dsl.oracle.numeric.cuts import OverBudgetError
-from lyra_dsl.oracle.numeric.needles import needle_edges
+from lyra_dsl.oracle.numeric.needles import may_hide_needles, needle_edges
 from lyra_dsl.oracle.numeric.panels import ERROR, POINT_COST, PROMISED, ROUNDING, VALUE, Panels
 from lyra_dsl.oracle.numeric.program import Program, is_leaf
 from lyra_dsl.runtime.settings import keep_freed_memory
@@ -52,7 +52,7 @@ def integrate(layout: Layout, constants: Constants, patience: float = 1) -> tupl
     budget = patience * WORK_BUDGET
     if points * (layout.axes[-1].onward.cost + POINT_COST) > budget:
         return None
-    needles = needle_edges(layout, constants.row(0) if rows > 1 else constants)
+    needles = _first_needles(layout, constants, rows)
     if any(map(len, needles)) and layout.dimensions > 2 and layout.has_slanted_edges:
         return None  # the tips of such a region would still be lost
     if any(map(len, needles)) and rows > 1:
@@ -73,6 +73,15 @@ def integrate(layout: Layout, constants: Constants, patience: float = 1) -> tupl
     if not is_accurate.all() or (layout.has_slanted_edges and not _agrees_with_sample(layout, constants, value[0])):
         return None
     return value, error + 4e-16 * size + layout.has_slow_inversions * _INVERSION_ERROR * np.abs(value)
+
+
+def _first_needles(layout: Layout, constants: Constants, rows: int) -> list[Array]:
+    """Those of the first row of arguments that has any. A small region may appear at some arguments only."""
+    moves = any(signal.ops & op_bits("argument") for signal in layout.signals)
+    for row in range(rows if moves and may_hide_needles(layout) else 1):
+        if any(map(len, needles := needle_edges(layout, constants.row(row) if rows > 1 else constants))):
+            break
+    return needles
 
 
 def _row_by_row(layout: Layout, constants: Constants, patience: float) -> tuple[Array, Array] | None:

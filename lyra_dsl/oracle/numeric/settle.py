@@ -26,6 +26,7 @@ from lyra_dsl.oracle.rules.gaussian import collapse
 _MOST_COLLAPSED_DIMENSIONS = 32
 _SLOPE_BLOCK = 20_000
 _FEW_SOURCES = 3
+_ERRORS_AWAY, _MOST_MOVES = 4, 64
 # Once one integral needs simulation, the others are worth little of quadrature's work.
 _PATIENCE_ONCE_SIMULATING = 0.03
 
@@ -146,6 +147,8 @@ class Settlement:
             )
             if self._simulations and not np.all(variance):
                 variance = np.where(variance, variance, self._shift(program, known) ** 2)
+            if root not in point:
+                variance = variance + sum(_curvature(program, known, slopes, each) ** 2 for each in self._simulations)
             return value, bound_error + np.sqrt(variance) + 2e-16 * np.abs(value)
 
     def _shift(self, program: Program, known: dict[Node, Array]) -> Array:
@@ -173,6 +176,20 @@ class Settlement:
 def _program(root: Node) -> Program:
     holders = holding_integrals(root)
     return Program([root], lambda node: node.op == "integral" or node not in holders)
+
+
+def _curvature(program: Program, known: dict[Node, Array], slopes: dict[Node, Array], simulation: Replicates) -> Array:
+    """What the delta method misses at a kink or a turning point, as in `max(E[a], E[b])`.
+
+    Each replicate's distance from the mean is scaled to that of a few standard errors.
+    """
+    estimates = simulation.estimates()
+    moves = _ERRORS_AWAY * (estimates - estimates.mean(axis=0))[:_MOST_MOVES] / math.sqrt(len(estimates))
+    by_leaf = zip(simulation.leaves, np.concatenate([moves, -moves]).swapaxes(0, 1), strict=True)
+    moved = {leaf: move for leaf, move in by_leaf if leaf in slopes}
+    linear = program(known)[0] + sum(slopes[leaf] * move for leaf, move in moved.items())
+    missed = program(known | {leaf: known[leaf] + move for leaf, move in moved.items()})[0] - linear
+    return np.sqrt(np.square(np.nan_to_num(missed, posinf=0, neginf=0)).mean(axis=0)) / _ERRORS_AWAY if moved else 0
 
 
 def _slopes(program: Program, known: dict[Node, Array], leaves: Sequence[Node], rows: int) -> dict[Node, Array]:
