@@ -1,6 +1,6 @@
 """Refuses dates, which the grammar would read as subtraction or division: `2024-11-29` is 1984.
 
-Only the shapes in which people write dates are refused, so `10-2-3`, `1/24/60` and `12/2013` are arithmetic.
+Only the shapes in which people write dates are refused, so `10-2-3`, `1/24/60` and `12/2000` are arithmetic.
 """
 
 import re
@@ -25,8 +25,9 @@ _WITH_A_FULL_YEAR = [
 _SHORT = [
     rf"(?:\d+ ?[-/] ?){{1,2}}{_PADDED}(?: ?[-/] ?\d+)?",  # no one pads a number that is subtracted or divided
     rf"{_PADDED}(?:[-/]\d+){{1,2}}",
-    rf"{_YEAR}-1[0-2]",
-    rf"{_day_and_month('/')}/2\d",
+    rf"{_YEAR}-1[0-2]|1[0-2]-{_YEAR}",
+    r"20[1-3]\d/1[0-2]|1[0-2]/20[1-3]\d",
+    rf"{_day_and_month('/')}/2\d|{_day_and_month('-')}-2\d",
     *[rf"(?=(?:\d\d{s}){{2}}\d\d)(?:{_day_and_month(s)}{s}\d\d|\d\d{s}{_MONTH}{s}{_DAY})" for s in ("-", "/", r"\.")],
 ]
 _TEXT_OR_DATE = re.compile(
