@@ -59,7 +59,7 @@ def beta_below(a: Array, b: Array, part: Array, rest: Array) -> Array:
     """The mass below part/(part + rest), a point that so keeps its digits near 1 as well as near 0."""
     a, b, total = _off_whole(a), _off_whole(b), np.add(part, rest)
     x, y = part / total, rest / total
-    is_vast, is_near_one = np.minimum(a, b) > _VAST_BETA, y < 1 / 16
+    is_vast, is_near_one = np.minimum(a, b) > _VAST_BETA, y < np.where(np.greater(a, 1e4), 1 / 2, 1 / 16)
     is_lost = (np.minimum(x, y) < 1e-300) | (np.maximum(a, b) > _LOPSIDED)
     is_special = is_vast | is_near_one | is_lost
     if not is_special.any():
@@ -84,7 +84,7 @@ def _beta_above(a: Array, b: Array, x: Array) -> Array:
 
 def _beta_at_an_end(a: Array, b: Array, part: Array, rest: Array) -> Array:
     """Where the point or all the mass is next to an end, the other end's shape acts as the rate of a gamma."""
-    at_zero = np.where(np.maximum(a, b) > _LOPSIDED, a < b, part < rest)
+    at_zero: Array = np.where(np.maximum(a, b) > _LOPSIDED, a < b, part < rest)
     near, far = np.where(at_zero, a, b), np.where(at_zero, b, a)
     small, large = np.where(at_zero, part, rest), np.where(at_zero, rest, part)
     x = np.where(small / large > 1e-300, far * (small / large), far / large * small)

@@ -88,7 +88,8 @@ def log_normal_mass(low: Array, high: Array) -> Array:
 
 
 def truncnormal_below(x: Array, low: Array, high: Array) -> Array:
-    return np.minimum(np.exp(log_normal_mass(low, x) - log_normal_mass(low, high)), 1)
+    """By its odds, which keep their digits on both sides."""
+    return sigmoid(log_normal_mass(low, x) - log_normal_mass(x, high))
 
 
 def rescued(gamma: Array, largest: Array, fall: Array, least_fall: Array, _total_shape: Array) -> Array:

@@ -198,6 +198,7 @@ def test_a_gamma_of_large_shape_can_be_conditioned_on(shape):
         ("Binomial", (1e9, 0.4), range(399_600_000, 400_080_000, 7001)),
         ("NegBinomial", (4, 1.5), range(90)),
         ("NegBinomial", (1e6, 0.2), range(0, 50_000_000, 499_999)),
+        ("NegBinomial", (3e7, 1.5e8), range(29_800_000, 30_030_000, 2003)),
         ("NegBinomial", (5, 1e16), range(28)),
         ("DiscreteUniform", (1, 49), range(1, 50)),
         ("DiscreteUniform", (0, 10**15), range(0, 10**15, 10**13 + 1)),
