@@ -7,7 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
@@ -17,7 +17,7 @@ import numpy as np
 import lyra_dsl
 from benchmarks.trust.knobs import budgets, reseeded, short_runs, short_side_work
 from benchmarks.trust.referee import tree as t
-from benchmarks.trust.referee import writing
+from benchmarks.trust.referee import constructs, writing
 from benchmarks.trust.referee.reference import NEVER, Answer, Reference, UndecidedError
 from lyra_dsl import GroundTruth, WorldError
 from lyra_dsl.runtime.threads import single_threaded
@@ -28,7 +28,7 @@ _PRECISION = 0.03
 _SUSPECT, _WRONG, _PLAINLY_WRONG = 4, 5.5, 15
 _GREATER_EFFORT = 25
 _STALLED_SECONDS = 20
-_ROUNDING, _ROUNDING_ONCE_SOLVED = 1e-10, 1e-7
+_ROUNDING, _ROUNDING_ONCE_SOLVED, _ROUNDING_OF_ARGUMENTS = 1e-10, 1e-7, 1e-14
 _CENTRES = (0.2, 0.7)
 _OTHER_PARAMS = {"a": 1.5, "b": -0.5}
 
@@ -98,13 +98,14 @@ class _Judge:
     def __init__(self, world: t.World, budget: float) -> None:
         self._world, self._budget, self._verdict = world, budget, Verdict()
         self._loaded: dict[int, GroundTruth] = {}
+        self._simulated_params: dict[str, float] = {}
         is_solved = any(isinstance(param, t.Solved) for param in world.params.values())
         self._rounding = _ROUNDING_ONCE_SOLVED if is_solved else _ROUNDING
 
     def verdict(self) -> Verdict:
         for name in self._world.truths:
             try:
-                targets = self._targets(name, effort=1)
+                targets = self._targets(self._world, name, effort=1)
             except UndecidedError as reason:
                 self._verdict.tally[f"passed over: {reason}"] += 1
                 if str(reason) == NEVER and not self._world.truths[name].arguments:
@@ -114,9 +115,9 @@ class _Judge:
                 self._compare(name, targets)
         return self._verdict
 
-    def _targets(self, name: str, effort: int) -> list[_Target]:
+    def _targets(self, world: t.World, name: str, effort: int) -> list[_Target]:
         """At the points where the truth exists."""
-        truth, reference = self._world.truths[name], Reference(self._world, effort)
+        truth, reference = world.truths[name], Reference(world, effort)
         found, reasons = [], []
         for place in (truth.points or _CENTRES) if truth.arguments else [()]:
             try:
@@ -141,10 +142,12 @@ class _Judge:
                 self._verdict.faults.append(Fault("disagreement", name, "", f"{note} ({detail})"))
         if distance <= _SUSPECT:
             return
-        if by == "simulation":
-            with suppress(UndecidedError):
-                targets = self._targets(name, _GREATER_EFFORT)
-            distance, claim, detail = self._distance(name, targets, seed=0)
+        try:
+            targets = self._targets(self._at_simulated_params(name), name, _GREATER_EFFORT)
+        except UndecidedError as reason:
+            self._verdict.tally[f"suspect, but passed over: {reason}"] += 1
+            return
+        distance, claim, detail = self._distance(name, targets, seed=0)
         if claim.method == "monte_carlo" and _SUSPECT < distance < _PLAINLY_WRONG:
             self._verdict.tally[f"asked again under other seeds, since beyond {_SUSPECT} errors"] += 1
             is_wrong = any(self._distance(name, targets, seed)[0] > _SUSPECT for seed in (1, 2))
@@ -152,6 +155,15 @@ class _Judge:
             is_wrong = distance > _WRONG
         if is_wrong:
             self._verdict.faults.append(Fault("wrong", name, claim.method, detail))
+
+    def _at_simulated_params(self, name: str) -> t.World:
+        """Where Monte Carlo gave a param its value, Lyra's truths are those of the world that has that value."""
+        world, found = self._world, self._simulated_params
+        if isinstance(world.truths[name].body, t.Param):
+            return world
+        if found.keys() - world.params.keys() and "population value" in constructs.beneath(world, name):
+            raise UndecidedError("an equation holds a population value that Lyra simulated")
+        return replace(world, params={key: found.get(key, param) for key, param in world.params.items()})
 
     def _distance(self, name: str, targets: list[_Target], seed: int) -> tuple[float, _Claim, str]:
         """At the worst point: the gap in standard errors, beyond what rounding and quadrature's bound allow."""
@@ -161,7 +173,8 @@ class _Judge:
         for (points, answer), values, errors in zip(targets, *columns, strict=True):
             bound, spread = (0, errors.max()) if claim.method == "monte_carlo" else (errors.max(), 0)
             gap = max(values.min() - answer.high, answer.low - values.max()) - bound
-            gap -= self._rounding * (1 + abs(answer.value)) + np.ptp(values)
+            rounding = self._rounding + _ROUNDING_OF_ARGUMENTS * max(map(abs, points[0]), default=0)
+            gap -= rounding * (1 + abs(answer.value)) + np.ptp(values)
             distance = 0 if gap <= 0 else gap / max(np.hypot(spread, answer.error), 1e-30) if gap > 0 else np.inf
             at = f"at {', '.join(f'{x:.12g}' for x in points[len(points) // 2])}, " if points[0] else ""
             said = f"{float(values[len(values) // 2])!r} +- {errors.max():.2g} ({claim.method})"
@@ -198,8 +211,13 @@ class _Judge:
             with suppress(WorldError):
                 loaded.ground_truth(precision=1e9)[list(world.truths)[-1]]
             loaded = loaded.with_params(**own)
+        loaded = loaded.with_params(n=n) if n else loaded
+        estimates = loaded.compiled.binding.uncertain.items()
+        self._simulated_params = self._simulated_params or {
+            k: e.value for k, e in estimates if e.method == "monte_carlo"
+        }
         method = "monte_carlo" if world.route == "by Monte Carlo" else None
-        return loaded.ground_truth(n, method=method, precision=_PRECISION)
+        return loaded.ground_truth(method=method, precision=_PRECISION)
 
     @contextmanager
     def _watching(self, name: str) -> Iterator[None]:

@@ -17,7 +17,7 @@ def shrunk(world: t.World, fault: Fault, judge: Callable[[t.World], Verdict]) ->
 
     def same_fault(candidate: t.World) -> Fault | None:
         with suppress(Exception):  # a step may leave no valid world, and the reference assumes one
-            if (text := f"{candidate.route} {writing.files(candidate)}") not in tried:
+            if _has_its_levels(candidate) and (text := f"{candidate.route} {writing.files(candidate)}") not in tried:
                 tried.add(text)
                 return next((each for each in judge(candidate).faults if each[:3] == fault[:3]), None)
         return None
@@ -34,6 +34,12 @@ def shrunk(world: t.World, fault: Fault, judge: Callable[[t.World], Verdict]) ->
                 break
         else:
             return world, fault
+
+
+def _has_its_levels(world: t.World) -> bool:
+    """Without levels, a file can't say that a variable has a value in each row. Its inputs must."""
+    inputs = [(v.per, [*v.equations, *map(t.Ref, filter(None, [v.arms_of]))]) for v in world.variables.values()]
+    return not world.is_flat or all(any(world.levels_of(e, per) == per for e in exprs) for per, exprs in inputs)
 
 
 def _with(world: t.World, sections: dict[str, Any]) -> t.World:

@@ -8,6 +8,7 @@ MAIN = "world.yaml"
 _INFIX = {"+", "-", "*", "/", "%", "^", "==", "!=", "<", "<=", ">", ">=", "and", "or"}
 _LAWS = {
     "Categorical": "Categorical([{all}])",
+    "MVNormal": "MVNormal(0, equicorrelated({0}, 2))",
     "Exponential": "Exponential(rate={0})",
     "Gamma": "Gamma({0}, scale={1})",
 }
@@ -73,7 +74,8 @@ def _equations(world: t.World, name: str, variable: t.Variable) -> list[str]:
         arms = enumerate(variable.equations)
         return [f"{name}({variable.arms_of}={arm}){per}: {_value(world, body)}" for arm, body in arms]
     needs_per = any(isinstance(part, t.Draw | t.Complete | t.Choice | t.Lag | t.Call) for part in first.walk())
-    if variable.spelling == "terse" and not needs_per and world.levels_of(first) == variable.per:
+    is_terse = variable.spelling == "terse" and not world.is_flat
+    if is_terse and not needs_per and world.levels_of(first) == variable.per:
         per = ""
     index = f"[{t.INDEX} in 0..{variable.length - 1}]" if variable.length else ""
     return [f"{name}{index}{per}: {_value(world, first)}"]

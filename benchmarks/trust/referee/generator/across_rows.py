@@ -56,6 +56,8 @@ def aggregate(draft: Draft, kind: str, site: Site) -> t.Expr | None:
     how = draft.pick(_SUMMARIES if kind == REAL else ["min", "max", *["sum", "count"] * (kind == COUNT)])
     if not (value := draft.varying(kind, source)):
         return None
+    if any(isinstance(part, t.Draw | t.Choice | t.Complete) for part in draft.written_out(value)):
+        return None  # an aggregate refuses a draw, even in a setting
     by = _by(draft, site, own := world.levels_of(value))
     found = t.Aggregate(how, draft.pick([0.5, 0.25, 1]), args=(_countable(value) if how == "count" else value, *by))
     rows, given = world.grouped(found)
@@ -97,7 +99,7 @@ def lookup(draft: Draft, kind: str, site: Site) -> t.Expr | None:
     moved = [
         level for level, own in zip(levels, ids, strict=True) if not (isinstance(own, t.Id) and own.level == level)
     ]
-    if not moved or (world.time in world.closure(moved) and mentions([target], site.loop)):
+    if not moved or (world.time in world.closure(moved) and mentions([target, *ids], site.loop)):
         return None
     if len(levels) > 1 and any(world.levels[level].within for level in levels):
         return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 from typing import TypeVar
@@ -68,11 +68,13 @@ class Draft:
     kinds: dict[str, str] = field(default_factory=dict)
     loops: dict[str, frozenset[str]] = field(default_factory=dict)
     pinned: set[str] = field(default_factory=set)  # variables that no twin may set
+    scores: set[str] = field(default_factory=set)  # standard normal variables, for copulas
     never_empty: set[str] = field(default_factory=set)  # of the levels of random size
 
     def __post_init__(self) -> None:
         # Each world favours some productions and drops others, so that rare ones meet often enough.
-        self._weights = [weight * (1 if leaf else self.pick([0, 0.5, 1, 1, 4])) for _, weight, leaf in PRODUCTIONS]
+        factors = self.pick([(0, 0.5, 1, 1, 4), (0, 0, 0, 1, 6)])
+        self._weights = [weight * (1 if leaf else self.pick(factors)) for _, weight, leaf in PRODUCTIONS]
 
     def pick(self, options: Sequence[T]) -> T:
         return self.random.choice(options)
@@ -120,7 +122,8 @@ class Draft:
 
     def most_rows(self, levels: t.Levels) -> int:
         sizes = [self.world.levels[name].size for name in levels]
-        largest = [self.world.n if isinstance(s, t.Param) else s.value if isinstance(s, t.Number) else 2 for s in sizes]
+        n = min(self.world.n, 3)  # a large one is simulated whatever else the world holds
+        largest = [n if isinstance(s, t.Param) else s.value if isinstance(s, t.Number) else 2 for s in sizes]
         return int(math.prod(largest))
 
     def afford(self, site: Site, outcomes: float) -> bool:
@@ -140,6 +143,13 @@ class Draft:
         level, closure = self.world.levels[name], self.world.closure([name])
         may_be_empty = any(self.world.is_ragged([each]) and each not in self.never_empty for each in closure)
         return name != t.ROW and not (level.ordered and level.within) and self.is_shared([name]) and not may_be_empty
+
+    def written_out(self, expr: t.Expr) -> Iterator[t.Expr]:
+        """Its parts, and those of the functions that it calls."""
+        for part in expr.walk():
+            yield part
+            if isinstance(part, t.Call):
+                yield from self.written_out(self.world.functions[part.name].body)
 
     def pin(self, exprs: Iterable[t.Expr]) -> None:
         self.pinned |= self.world.cone(exprs)[1]

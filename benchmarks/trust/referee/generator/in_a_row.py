@@ -16,6 +16,11 @@ from benchmarks.trust.referee.generator.draft import (
 from benchmarks.trust.referee.tree import draw, op
 
 _COMPARISONS = ("==", "==", "!=", "<", "<=", ">", ">", ">=")
+_INFINITE_LAWS = (
+    ("Normal",),
+    ("Normal", "Uniform", "Uniform", "Poisson"),
+    ("Exponential", "Poisson", "Gamma", "Weibull", "LogNormal", "Logistic", "Laplace", "Beta", "TruncNormal"),
+)
 
 
 @production(14, is_leaf=True)
@@ -162,22 +167,21 @@ def _finite_law(draft: Draft, kind: str, site: Site) -> t.Draw:
     return draw("DiscreteUniform", draft.expression(BOOLEAN, replace(site, depth=0)), LARGEST_COUNT)
 
 
-def _unbounded_law(draft: Draft, site: Site, names: list[str]) -> t.Draw:
-    name = draft.pick(names)
+def _infinite_law(draft: Draft, site: Site) -> t.Draw:
+    name = draft.pick(draft.pick(_INFINITE_LAWS))
     location = draft.expression(REAL, site.deeper()) if draft.chance(0.5) else t.Number(0)
     match name:
-        case "Normal" | "Logistic":
+        case "Normal" | "Logistic" | "Laplace":
             return draw(name, location, _positive(draft, site))
         case "Uniform":
             return draw(name, draft.pick([0, -1]), _positive(draft, site))
-        case "Gamma" | "Weibull":
+        case "Gamma" | "Weibull" | "Beta":
             return draw(name, 2, _positive(draft, site))
+        case "TruncNormal":
+            return draw(name, op("tanh", location), 1, -1, 2)
         case "LogNormal":
             return draw(name, op("tanh", location), 0.25)
     return draw(name, _positive(draft, site))
-
-
-_UNBOUNDED = [*["Normal"] * 7, *["Uniform"] * 3, "Exponential", "Poisson", "Poisson", "Gamma", "Weibull", "LogNormal"]
 
 
 @production(5, is_leaf=True)
@@ -185,7 +189,7 @@ def drawn(draft: Draft, kind: str, site: Site) -> t.Expr | None:
     if kind not in NUMBERS or not draft.afford(site, 2.5 if kind == BOOLEAN else 3.5):
         return None
     if kind == REAL and draft.is_continuous:
-        return _unbounded_law(draft, site, [*_UNBOUNDED, "Logistic"])
+        return _infinite_law(draft, site)
     return _finite_law(draft, kind, site)
 
 
@@ -194,13 +198,13 @@ def copula(draft: Draft, kind: str, site: Site) -> t.Expr | None:
     if kind not in NUMBERS or not (x := draft.varying(REAL if draft.is_continuous else COUNT, site.deeper())):
         return None
     plain = replace(site, may_draw=False, depth=min(site.depth - 1, 1))
-    law = _unbounded_law(draft, plain, _UNBOUNDED) if kind == REAL and draft.chance(0.6) else None
+    law = _infinite_law(draft, plain) if kind == REAL and draft.chance(0.6) else None
     law = law or _finite_law(draft, kind, plain)
     if kind == REAL and draft.chance(0.3) and law.law in ("Normal", "Uniform", "Exponential", "Poisson", "Binomial"):
         return t.Copula("cdf", law.law, args=(x, *law.args))
     if draft.is_continuous:
-        is_normal = isinstance(x, t.Ref) and getattr(draft.world.variables[x.name].equations[0], "law", "") == "Normal"
-        point = op("sigmoid", op("clip", x, -4, 4)) if not is_normal else op("Phi", op("/", x, 4))
+        scores = [name for name in draft.variables(REAL, site.pool, site.levels) if name in draft.scores]
+        point = op("Phi", draft.ref(draft.pick(scores))) if scores else op("sigmoid", op("clip", x, -4, 4))
     elif law.law in ("Poisson", "Binomial") and draft.chance(0.6):
         own = (t.Number(1),) if law.law == "Poisson" else (t.Number(2), t.Number(0.3))
         return t.Copula("quantile", law.law, args=(t.Copula("cdf", law.law, args=(x, *own)), *own))

@@ -7,7 +7,7 @@ from benchmarks.trust.referee import tree as t
 from benchmarks.trust.referee.generator import other_twins
 from benchmarks.trust.referee.generator.draft import BOOLEAN, COUNT, REAL, Draft, Site
 from benchmarks.trust.referee.generator.other_twins import question
-from benchmarks.trust.referee.reference.laws import QUANTILES
+from benchmarks.trust.referee.reference.laws import DISCRETE
 from benchmarks.trust.referee.tree import op
 
 _TRUTHS = 2
@@ -17,8 +17,8 @@ _FREE = "u"
 def add_truths(draft: Draft, site: Site) -> None:
     for _ in range(_TRUTHS):
         site = replace(site, depth=draft.pick([0, 1, 1, 2, 2]))
-        kinds = [_number, _of_two, _of_a_twin, _function, _by_row, _given_a_value]
-        draft.random.choices(kinds, [10, 1, 1.5, 4, 0.7, 5 * draft.is_continuous])[0](draft, site)
+        kinds = [_number, _of_two, _of_a_twin, _function, _by_row, _far_from_zero, _given_a_value]
+        draft.random.choices(kinds, [10, 1, 1.5, 4, 0.7, 0.3, 7 * draft.is_continuous])[0](draft, site)
 
 
 def _add(draft: Draft, body: t.Expr, arguments: tuple[str, ...] = (), *points: tuple[float, ...]) -> str:
@@ -54,9 +54,9 @@ def _scalars(draft: Draft, kind: str, site: Site) -> list[str]:
     return [name for name in draft.variables(kind, site.pool) if not draft.world.variables[name].length]
 
 
-def _sets(asked: t.Question, names: list[str]) -> bool:
+def _sets(draft: Draft, asked: t.Question, names: list[str]) -> bool:
     """An entry may not set a variable that it is conditioned on."""
-    return any(isinstance(part, t.Setting) and part.name in names for part in asked.walk())
+    return any(isinstance(part, t.Setting) and part.name in names for part in draft.written_out(asked))
 
 
 def _function(draft: Draft, site: Site) -> None:
@@ -65,7 +65,7 @@ def _function(draft: Draft, site: Site) -> None:
     given = draft.random.sample(options, min(len(options), draft.pick([0, 0, 1] if has_free else [1, 1, 1, 2])))
     # A population value inside a setting would be conditioned too, which the docs leave open.
     asked = question(draft, replace(site, locals=(_FREE,) * has_free, may_ask=not given))
-    if not asked or not (given or has_free) or _sets(asked, given):
+    if not asked or not (given or has_free) or _sets(draft, asked, given):
         return
     if has_free and not any(isinstance(part, t.Local) for part in asked.walk()):
         how = ">" if asked.how == "P" else draft.pick(["max", "*", ">=", "+"])
@@ -73,12 +73,23 @@ def _function(draft: Draft, site: Site) -> None:
     firsts = [world.levels[name].first if name in world.levels else 0 for name in given]
     values: list[tuple[float, ...]] = [(first, first + 1) for first in firsts]
     values += [draft.pick([(0, 1, 0.5), (-1, 2), (0.1, 1)])] * has_free
-    _add(draft, asked, (*given, *(_FREE,) * has_free), *product(*values))
+    name = _add(draft, asked, (*given, *(_FREE,) * has_free), *product(*values))
+    if draft.chance(0.15):
+        calls = [t.TruthCall(name, args=t.expressions(*[each[end] for each in values])) for end in (-1, 0)]
+        _add(draft, op("-", *calls))
+
+
+def _far_from_zero(draft: Draft, site: Site) -> None:
+    """Around a time stamp, where a variance that is taken as a difference of squares loses all its digits."""
+    if asked := question(draft, replace(site, depth=0), how="Var"):
+        stamp = t.Local(_FREE)
+        value = op("max", op("+", asked.args[0], stamp), op("+", stamp, 0.5))
+        _add(draft, replace(asked, args=(value, *asked.args[1:])), (_FREE,), (0,), (1.6e9,))
 
 
 def _by_row(draft: Draft, site: Site) -> None:
     asked = question(draft, replace(site, may_ask=False), how="E", may_condition=False)
-    if asked and (options := [name for name in _scalars(draft, COUNT, site) if not _sets(asked, [name])]):
+    if asked and (options := [name for name in _scalars(draft, COUNT, site) if not _sets(draft, asked, [name])]):
         call = _called_by_row(draft, asked, draft.pick(options))
         _add(draft, t.Question(draft.pick(["Var", "E"]), args=(op("^", call, 2) if draft.chance(0.5) else call,)))
 
@@ -92,9 +103,11 @@ def _given_a_value(draft: Draft, site: Site) -> None:
     asked = question(draft, replace(site, may_ask=False), how=draft.pick(["E", "E", "P", "Var"]))
     reals = [name for name in _scalars(draft, REAL, site) if draft.kinds[name] == REAL]
     reals = [
-        name for name in reals if any(getattr(e, "law", None) in QUANTILES for e in draft.world.cone([], [name])[0])
+        name
+        for name in reals
+        if any(isinstance(e, t.Draw) and e.law not in DISCRETE for e in draft.world.cone([], [name])[0])
     ]
-    if asked and (options := [name for name in reals if not _sets(asked, [name])]):
+    if asked and (options := [name for name in reals if not _sets(draft, asked, [name])]):
         _add(draft, asked, (draft.pick(options),))
 
 

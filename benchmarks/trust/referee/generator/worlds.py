@@ -10,6 +10,7 @@ from benchmarks.trust.referee.tree import draw, op
 
 _CONTINUOUS_SHARE = 0.25
 _MOST_ROWS = 9
+_LARGE_SIZES = (5, 8, 42)
 _EXTRAS = ("nested", "crossed", "same size", "time", "time", "random size", "random size", "picks")
 _ROUTES: tuple[t.Route, ...] = ("plainly", "by Monte Carlo", "after other params")
 
@@ -25,6 +26,8 @@ def _attempt(random: Random) -> t.World:
     is_flat = random.random() < 0.25
     extras = set() if is_flat else set(random.sample(_EXTRAS, random.choice([0, 1, 1, 1, 2, 2])))
     world = t.World(random.choice([2, 3] if len(extras) < 2 else [2]), {})
+    if extras <= {"nested", "crossed"} and random.random() < 0.04:
+        world.n = random.choice(_LARGE_SIZES)
     world.params = {name: random.choice([0.5, -1, 2, 1, 0, 0.3]) for name in "ab"}
     world.route = random.choices(_ROUTES, [8, 1, 1])[0]
     sizes_move = "picks" in extras or random.random() < 0.3
@@ -39,7 +42,7 @@ def _attempt(random: Random) -> t.World:
     for extra, step in ("random size", _add_ragged_level), ("picks", _add_picks):
         if extra in extras:
             steps.insert(random.randint(1, len(steps) - 1), step)
-    for step in [_add_root, *steps]:
+    for step in [_add_scores if draft.is_continuous and draft.chance(0.5) else _add_root, *steps]:
         step(draft)
     truths.add_truths(draft, _site(draft, t.NO_LEVELS))
     return world
@@ -96,6 +99,7 @@ def _declare(draft: Draft, kind: str, per: t.Levels, length: int | None = None) 
 def _define(draft: Draft, name: str, *equations: t.Expr, arms_of: str | None = None) -> None:
     world, per = draft.world, draft.world.variables[name].per
     if world.is_flat:  # no `per` names its rows, so a variable has the levels of its inputs
+        world.variables[name] = replace(world.variables[name], per=t.NO_LEVELS)
         inputs = [*equations, t.Ref(arms_of)] if arms_of else equations
         per = t.NO_LEVELS.union(*[world.levels_of(each, per) for each in inputs])
     world.variables[name] = replace(world.variables[name], per=per, equations=equations, arms_of=arms_of)
@@ -104,6 +108,14 @@ def _define(draft: Draft, name: str, *equations: t.Expr, arms_of: str | None = N
 def _add_root(draft: Draft) -> None:
     site, kind = _site(draft, _per(draft), 0), REAL if draft.is_continuous else draft.pick([BOOLEAN, BOOLEAN, COUNT])
     _define(draft, _declare(draft, kind, site.levels), in_a_row.drawn(draft, kind, site) or draw("Bernoulli", 0.5))
+
+
+def _add_scores(draft: Draft) -> None:
+    """One standard normal, or a correlated pair."""
+    is_pair = draft.chance(0.4)
+    name = _declare(draft, REAL, _per(draft), 2 if is_pair else None)
+    _define(draft, name, draw("MVNormal", draft.pick([0.6, -0.5])) if is_pair else draw("Normal", 0, 1))
+    draft.scores.add(name)
 
 
 def _add_shock(draft: Draft) -> None:
@@ -186,6 +198,8 @@ def _add_solved(draft: Draft) -> None:
     shifted = op("+", param, op("clip", base, -1, 1) if is_coin else base)
     _define(draft, name, draw("Bernoulli", op("sigmoid", shifted)) if is_coin else shifted)
     draft.world.params[param.name] = t.Solved(truths.rising_with(draft, name, site), 0.4137)
+    if draft.chance(0.5):
+        draft.world.truths["root"] = t.Formula(param)
 
 
 def _add_ragged_level(draft: Draft) -> None:
@@ -220,8 +234,18 @@ def _add_picks(draft: Draft) -> None:
         terms["effort"] = op("-", 3, t.Id("h"))
         terms["allowance"] = op("+", 2, draft.expression(COUNT, own))
     if draft.chance(0.6):
-        terms["stock"] = (
-            draft.expression(COUNT, replace(own, levels=frozenset("h"))) if draft.chance(0.4) else t.Number(1)
-        )
+        terms["stock"] = _stock(draft, replace(own, levels=choosers & {"p", *["g"] * ("m" in choosers)} | {"h"}))
+        if draft.chance(0.2):
+            terms["cost"] = draft.expression(COUNT, pairs)
     world.levels["pick"] = t.Level(None, world.finest(choosers), choose="h", terms=terms)
     draft.bits -= 2 * draft.most_rows(choosers)
+
+
+def _stock(draft: Draft, site: Site) -> t.Expr:
+    """In a world with periods, at times what the last one left."""
+    if "p" not in site.levels or draft.chance(0.5):
+        return draft.expression(COUNT, site) if draft.chance(0.5) else t.Number(1)
+    name = _declare(draft, COUNT, site.levels)
+    _define(draft, name, t.Lag(args=(t.Picked("pick", "left"), t.Number(draft.pick([1, 2])))))
+    draft.loops[name] = frozenset([name])
+    return t.Ref(name)

@@ -16,7 +16,7 @@ BATCHES, BATCH_SIZE = 20, 400
 _FIRST_STEP, _MOST_SECANT_STEPS = 0.7137, 12
 _HALF_WINDOW = 0.03
 _FEWEST_IN_A_WINDOW = 100
-_MOST_ROWS = 9  # of one outcome that share a continuous value
+_MOST_ROWS = 9  # of one outcome that may share a continuous value
 
 _Work = Callable[[Interpreter], Value]
 
@@ -64,6 +64,7 @@ class Reference:
     @np.errstate(all="ignore")
     def simulated(self, name: str, point: Sequence[float] = ()) -> Answer:
         size = BATCH_SIZE * self._effort
+        self._refuse_unseen_ties(name)
         batches = np.ravel(self._worked_out(name, point, self.simulation))
         error = float(batches.std() / np.sqrt(BATCHES - 1)) + self._unseen(name, batches, BATCHES * size)
         if self._may_jump(name):
@@ -79,6 +80,8 @@ class Reference:
         truth, half = self._world.truths[name], _HALF_WINDOW / np.sqrt(self._effort)
         question = truth.body
         assert isinstance(question, t.Question)
+        if any(isinstance(each, t.Question) and each is not question for each in self._world.cone([], [name])[0]):
+            raise UndecidedError("a window would pool batches whose population values differ")
         exprs, condition = [t.Ref(truth.arguments[0]), question.args[0]], [*question.args, t.Number(1)][1]
 
         def work(run: Interpreter) -> Value:
@@ -98,6 +101,13 @@ class Reference:
         """What no outcome has shown may still have a probability of about one in their number."""
         numbers = [abs(each.value) for each in self._world.cone([], [name])[0] if isinstance(each, t.Number)]
         return float((1 + np.abs(values).max()) * max([1, *numbers]) / count)
+
+    def _refuse_unseen_ties(self, name: str) -> None:
+        for expr in self._world.cone([], [name])[0]:
+            if isinstance(expr, t.Op) and expr.name in ("==", "!="):
+                asked = [each.how for each in self._world.cone([expr])[0] if isinstance(each, t.Question)]
+                if set(asked) - {"Quantile"}:
+                    raise UndecidedError("no value can tie with a simulated mean")
 
     def _may_jump(self, name: str) -> bool:
         """A batch's quantile jumps from atom to atom, and so may whatever uses a batch's population value."""

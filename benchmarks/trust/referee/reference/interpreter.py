@@ -92,10 +92,18 @@ class Interpreter:
 
     def _draw(self, expr: t.Draw, row: Row, scope: Scope) -> Value:
         args, name = [self.value(arg, row, scope) for arg in expr.args], self.noise_key(expr, row, scope)
+        if expr.law == "MVNormal":
+            return self._correlated(expr, args[0], row, scope)
         if expr.law not in laws.DISCRETE:
             return laws.QUANTILES[expr.law](self.noise.uniform(name, None), *args)
         cuts = laws.cuts(laws.DISCRETE[expr.law](*args))
         return laws.category(self.noise.uniform(name, cuts if laws.is_finite(expr.law) else None), cuts)
+
+    def _correlated(self, expr: t.Draw, rho: Value, row: Row, scope: Scope) -> Value:
+        """A component of a pair of standard normals, which is the whole equation of a vector."""
+        keys = [self.noise_key(expr, row, scope._replace(path=(index,))) for index in (0, 1)]
+        first, second = (laws.QUANTILES["Normal"](self.noise.uniform(each, None), 0, 1) for each in keys)
+        return first if scope.path == (0,) else rho * first + np.sqrt(1 - rho**2) * second
 
     def noise_key(self, expr: t.Expr, row: Row, scope: Scope) -> Hashable:
         return expr, scope.path, key(row, scope.own)

@@ -24,6 +24,11 @@ def _poisson(rate: Value) -> list[Value]:
     return list(accumulate(range(1, _LARGEST_POISSON + 1), lambda last, k: last * rate / k, initial=np.exp(-rate)))
 
 
+def _truncated_normal(u: Value, mean: Value, sd: Value, low: Value, high: Value) -> Value:
+    below, up_to = special.ndtr((low - mean) / sd), special.ndtr((high - mean) / sd)
+    return mean + sd * special.ndtri(below + u * (up_to - below))
+
+
 # The probabilities of 0, 1, 2 and so on.
 DISCRETE: dict[str, Callable[..., Sequence[Value]]] = {
     "Bernoulli": lambda p: [1 - p, p],
@@ -40,6 +45,9 @@ QUANTILES: dict[str, Callable[..., Value]] = {
     "Exponential": lambda u, rate: -np.log1p(-u) / rate,
     "Gamma": lambda u, shape, scale: scale * special.gammaincinv(shape, u),
     "Logistic": lambda u, loc, scale: loc + scale * np.log(u / (1 - u)),
+    "Beta": lambda u, a, b: special.betaincinv(a, b, u),
+    "Laplace": lambda u, loc, scale: loc - scale * np.sign(u - 0.5) * np.log1p(-np.abs(2 * u - 1)),
+    "TruncNormal": _truncated_normal,
     "Weibull": lambda u, shape, scale: scale * (-np.log1p(-u)) ** (1 / shape),
 }
 
