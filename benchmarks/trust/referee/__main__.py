@@ -18,6 +18,7 @@ _MOST_PAIRS_LISTED = 40
 
 def hunt(numbers: range, budget: float) -> int:
     tally, met, faulty, start = Counter[str](), Counter[constructs.Pair](), 0, time.process_time()
+    first_seen: dict[str, int] = {}
     for number in numbers:
         before, world = time.process_time(), random_world(number)
         verdict = judge(world, budget)
@@ -31,7 +32,10 @@ def hunt(numbers: range, budget: float) -> int:
             met.update(constructs.pairs(constructs.beneath(world, truth)))
         tally += verdict.tally + Counter(f"FAULT: {fault.kind}" for fault in verdict.faults)
         faulty += bool(verdict.faults)
-    print(*[f"{count:7,} {what}" for what, count in sorted(tally.items())], sep="\n")
+        for what in verdict.tally:
+            first_seen.setdefault(what, number)
+    for what, count in sorted(tally.items()):
+        print(f"{count:7,} {what}" + f" (first in world {first_seen.get(what)})" * what.startswith("refused"))
     _report_pairs(met)
     seconds = (time.process_time() - start) / len(numbers)
     print(f"{faulty} of {len(numbers):,} worlds showed a fault, at {seconds:.3f} s of processor time a world")

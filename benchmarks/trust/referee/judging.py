@@ -23,6 +23,7 @@ from lyra_dsl import GroundTruth, WorldError
 from lyra_dsl.runtime.threads import single_threaded
 
 BUDGET = 0.0005  # the share of the oracle's work budgets
+_MORE_BUDGET = 20
 _PRECISION = 0.03
 # In standard errors. A suspect number is asked for again under other seeds, and held to a longer simulation.
 _SUSPECT, _WRONG, _PLAINLY_WRONG = 4, 5.5, 15
@@ -75,7 +76,11 @@ class _Target(NamedTuple):
 
 
 def judge(world: t.World, budget: float = BUDGET) -> Verdict:
-    return _Judge(world, budget).verdict()
+    verdict = _Judge(world, budget).verdict()
+    if any(fault.kind == "refusal" for fault in verdict.faults) and budget < 1:
+        verdict = _Judge(world, min(1, _MORE_BUDGET * budget)).verdict()
+        verdict.tally["worlds tried again with more budget, after a refusal"] += 1
+    return verdict
 
 
 @contextmanager
@@ -229,7 +234,9 @@ class _Judge:
         except WorldError as error:
             message = error.diagnostics[0].message
             reason = next((reason for sign, reason in _DOCUMENTED.items() if sign in message), None)
-            if reason:
+            if "disagree" in message:
+                faults.append(Fault("disagreement", name, "", message))
+            elif reason:
                 self._verdict.tally[f"refused as documented: {reason}"] += 1
             else:
                 faults.append(Fault("refusal", name, re.sub(r"`.*?`|-?[\d.]+", "_", message), message))
