@@ -75,9 +75,8 @@ def test_a_wrong_truth_of_continuous_noise_is_noticed(monkeypatch):
 
 def test_shrinking_keeps_only_what_the_fault_needs(monkeypatch):
     spoil(monkeypatch, lambda truth: replace(truth, value=0.0) if truth.value % 1 > 0.01 else truth)
-    equation = op("+", op("*", 3, t.Ref("x")), op("max", draw("Binomial", 2, 0.3), t.Ref("x")))
+    equation = op("+", op("*", draw("Binomial", 2, 0.3), 2), op("*", 3, t.Ref("x")))
     world = world_of(equation, ("x", draw("Bernoulli", 0.5)), ("unused", draw("Bernoulli", 0.5)))
     small, fault = shrunk(world, judge(world).faults[0], judge)
     assert fault.kind == "wrong"
-    assert "unused" not in small.variables
-    assert sum(isinstance(expr, t.Op) for expr in small.cone([], ["q"])[0]) == 0
+    assert writing.files(small) == writing.files(world_of(draw("Bernoulli", 0.5)))

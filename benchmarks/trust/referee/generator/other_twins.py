@@ -28,7 +28,7 @@ def _setting(draft: Draft, name: str, site: Site) -> t.Expr:
         site,
         levels=variable.per,
         pool=tuple(order[: order.index(name) + 1]),
-        depth=min(site.depth, 2) - draft.chance(0.5),
+        depth=int(draft.chance(0.6)),
         may_draw=draft.chance(0.3) and not site.is_formula,
         in_other_twins=_outside_loop(site),
         past=(),
@@ -38,6 +38,8 @@ def _setting(draft: Draft, name: str, site: Site) -> t.Expr:
     value = draft.constant(kind, inside) if draft.chance(0.5) else draft.expression(kind, inside)
     if draft.chance(0.2) and not variable.length and kind in (BOOLEAN, REAL):
         value = op("-", 1, t.Ref(name)) if kind == BOOLEAN else op("+", t.Ref(name), draft.constant(REAL, inside))
+    elif draft.chance(0.2) and name not in site.loop:
+        value = _from_elsewhere(draft, name, inside) or value
     if isinstance(value, t.Ref) and value.name == name:  # that would set nothing
         value = t.Actual(args=(value,)) if draft.is_shared(variable.per) else draft.constant(kind, inside)
     if not variable.length:
@@ -45,6 +47,17 @@ def _setting(draft: Draft, name: str, site: Site) -> t.Expr:
     if mentions([value], frozenset([name])):
         value = draft.constant(kind, inside)
     return t.Setting(name, draft.pick([None, 0, 1]), args=(value,))
+
+
+def _from_elsewhere(draft: Draft, name: str, site: Site) -> t.Expr | None:
+    """The variable's own value in another twin, or in the population."""
+    own = draft.ref(name)
+    if site.may_ask and draft.kinds[name] in NUMBERS and draft.chance(0.4):
+        return t.Question("E" if draft.kinds[name] == REAL else "Quantile", 0.6, args=(own,))
+    if not draft.is_shared(site.levels):
+        return None
+    others = [each for each in settings(draft, name, site) if getattr(each, "name", None) != name]
+    return t.Twin(args=(own, *others)) if others else t.Actual(args=(own,))
 
 
 def _targets(draft: Draft, kind: str, site: Site) -> list[str]:
