@@ -16,8 +16,8 @@ import numpy as np
 
 import lyra_dsl
 from benchmarks.trust.knobs import budgets, reseeded, short_runs, short_side_work
-from benchmarks.trust.referee import tree as t
 from benchmarks.trust.referee import constructs, writing
+from benchmarks.trust.referee import tree as t
 from benchmarks.trust.referee.reference import NEVER, Answer, Reference, UndecidedError
 from lyra_dsl import GroundTruth, WorldError
 from lyra_dsl.runtime.threads import single_threaded
