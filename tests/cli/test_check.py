@@ -194,3 +194,8 @@ def test_ones_own_file_or_folder_is_not_passed_over_for_a_built_in_of_its_name(t
     assert "`./count`" in lyra("sample", "count", exits=2).stderr
     lyra("check", "./count", exits=1)
     lyra("sample", "l0")
+
+
+def test_an_exact_truth_that_rests_on_a_rare_shared_shock_passes(tmp_path):
+    text = "n: 20000\nlatent:\n  v per all: Bernoulli(0.0005)\noutcomes:\n  y: 1000*v + Normal(0, 1)\ntruth:\n  m: E[y]"
+    assert "simulated 0.5" in lyra("check", saved(tmp_path, text)).stdout.replace("0.49", "0.5")

@@ -20,7 +20,7 @@ from lyra_dsl.oracle.numeric.runs import Runs, each_row, summed
 from lyra_dsl.oracle.question import Question
 
 _FIRST_POINTS = 32
-_POINTS_BY_METHOD = {"exact": 64, "quadrature": 1, "monte_carlo": 0.25}  # times the stage's points
+_POINTS_BY_METHOD = {"exact": 32, "quadrature": 1, "monte_carlo": 0.25}  # times the stage's points
 _SPLIT_ARGUMENTS = 3
 _NEAREST = 0.2
 

@@ -102,7 +102,9 @@ class ReplayReplicates:
     def error(self, slopes: Array) -> Array:
         """The runs' spread, and half the rule of three for each thing that they may not have met."""
         spread = self._widening * replicates.standard_error(self._totals, slopes)
-        extreme_row = np.where(self._is_thin() & np.isfinite(self._spans), self._spans, 0) * np.abs(slopes)
+        # A range can be vastly too wide, and the flips show what a rare flag is worth.
+        farthest = np.abs(self._totals - np.median(self._totals, axis=0)).max(axis=0)
+        extreme_row = self._is_thin() * np.minimum(self._spans, np.maximum(2 * farthest, 1)) * np.abs(slopes)
         flips = [
             np.abs((it * slopes).sum(axis=1)).mean(axis=0) for it in self._flags.effects(self._counts, self._totals)
         ]

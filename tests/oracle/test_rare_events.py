@@ -1,0 +1,80 @@
+"""A simulated truth's error allows for what its runs may not have met, and for little more."""
+
+import math
+
+import pytest
+from scipy import special
+from support.asking import ask
+
+from benchmarks.trust.knobs import budgets
+
+HEAD = "n: 2000\nlevels: {user: n, week: 4}"
+FOLLOWERS = "follows per user: Choice(user); t per user: Bernoulli(0.5); y per user: t + 100*v*sum(t, by=follows)"
+
+
+def ate(shock, question="E[y(t=1) - y(t=0)]", **options):
+    with budgets(1, simulation=0.02):
+        return ask(f"{FOLLOWERS}; {shock}", question, HEAD, **options)
+
+
+@pytest.mark.parametrize(
+    ("shock", "mean", "widest"),
+    [
+        ("v per all: Bernoulli(0.005)", 0.005, 0.02),
+        ("v per all: 1e4*Bernoulli(1e-6)", 0.01, 0.03),
+        ("v per all: Normal(0, 1) > 3", special.ndtr(-3), 0.02),
+        ("v per all: Poisson(0.003)", 0.003, 0.02),
+        ("v per all: Categorical([0.5, 0.001, 0.499]) == 1", 0.001, 0.02),
+        ("v per all: LogNormal(-6, 2)", math.exp(-4), 0.3),
+        ("s per week: Bernoulli(0.001); v: sum(s, by=all)", 0.004, 0.06),
+        ("a per all: Bernoulli(0.05); b per all: Bernoulli(0.05); v: a*b", 0.0025, 0.06),
+        ("c per user: Bernoulli(1e-6); v: max(c, by=all)", 1 - (1 - 1e-6) ** 2000, 0.04),
+        ("v per all: Normal(0, 1) + Normal(0, 1) > 5", special.ndtr(-5 / math.sqrt(2)), 1),
+    ],
+)
+def test_a_rare_shock_that_all_rows_share_counts(shock, mean, widest):
+    truth = ate(shock)
+    assert abs(truth - (1 + 100 * mean)) <= 4 * truth.error <= 4 * widest
+
+
+def test_a_rare_shared_shock_reaches_a_far_quantile():
+    assert ate("v per all: Bernoulli(0.005)", "Quantile[y(t=1) - y(t=0), 0.998]", precision=1) == 101
+
+
+def test_runs_that_all_agree_do_not_claim_to_be_exact():
+    truth = ask("x: Normal(0, 1); r: rank(x, by=all)", "E[r]", "n: 100")
+    assert truth == pytest.approx(50.5)
+    assert 1e-6 < truth.error < 0.06
+
+
+def test_twins_that_a_param_of_zero_makes_equal_differ_by_exactly_nothing():
+    equations = "t: Bernoulli(0.5); x: Normal(a*t, 1); y: rank(x, by=all)*x"
+    truth = ask(equations, "E[y(t=1) - y(t=0)]", "n: 50\nparams: {a: 0}")
+    assert (truth.value, truth.error) == (0, 0)
+
+
+def test_a_probability_in_an_epidemic_has_a_useful_error():
+    head = "levels: {g: n, i: {within: g, size: 4}, w: {size: 8, ordered: true}}"
+    chance = "1 - exp(-0.03 - 0.25*lag(sum(new, by=[g, w]), default=0))"
+    equations = f"new per i, w: (1 - lag(y, default=0))*Bernoulli({chance}); y per i, w: lag(y, default=0) + new"
+    states = {(4, 0): 1.0}  # Reed and Frost's chain, by those still well and those newly ill
+    for _ in range(8):
+        before, states = states, {}
+        for (well, ill), mass in before.items():
+            p = 1 - math.exp(-0.03 - 0.25 * ill)
+            for new in range(well + 1):
+                step = math.comb(well, new) * p**new * (1 - p) ** (well - new)
+                states[well - new, new] = states.get((well - new, new), 0) + mass * step
+    truth = ask(equations, "E[y | w == 7]", head, precision=2e-3)
+    assert abs(truth - sum(mass * (1 - well / 4) for (well, _), mass in states.items())) < 4 * truth.error < 0.01
+
+
+def test_a_kink_between_truths_keeps_the_error_of_the_simulated_one():
+    equations = "x: Normal(0, 1); top: max(x, by=all)*(rank(x, by=all) > 0)"
+    mean = 1 / math.sqrt(math.pi)
+    with budgets(0.001):
+        simulated = ask(equations, "E[top]", "n: 2")
+        bar = simulated.value + simulated.error / 2
+        truth = ask(equations, f"max(E[top], {bar!r})", "n: 2")
+    assert truth.error > simulated.error / 10
+    assert abs(truth - max(mean, bar)) < 4 * simulated.error
