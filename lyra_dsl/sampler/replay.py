@@ -47,7 +47,8 @@ def first_level_is_independent(nodes: Sequence[Node]) -> Node | None:
             return False
         return level in step.crosses or (step.random and level not in step.levels) or size in step.args
 
-    return None if any(map(ties_units, walk([b[node] for node in nodes]))) else level
+    outputs = [b[node] for node in nodes]
+    return None if size in outputs or any(map(ties_units, walk(outputs))) else level
 
 
 def _with_truths_as_params(roots: Sequence[Node]) -> list[Node]:

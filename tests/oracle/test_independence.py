@@ -138,3 +138,7 @@ def test_a_small_region_that_only_a_later_argument_opens_is_found():
     head = "truth:\n  f(a): P[(x - 0.3)^2 + (w + 0.7)^2 < a]"
     curve = world_of("x: Normal(0, 1); w: Normal(0, 1)", head).ground_truth()["f"].curve([-1, 1e-4])
     assert curve.values == pytest.approx([0, stats.ncx2.cdf(1e-4, 2, 0.58)], abs=4 * curve.errors.max() + 1e-14)
+
+
+def test_n_is_not_enlarged_where_it_is_the_value():
+    assert ask("y: Normal(0, 1)", "E[n]", "n: 20").check.detail == "simulated 20"

@@ -48,8 +48,8 @@ class Constants:
         known = {**self.of(part for part in program.inputs if part not in integrals), **integrals}
         values, rounding = (np.broadcast_to(part, self.rows).copy() for part in program.with_rounding(known))
 
-        def precisely(row: int) -> Array:
-            return self.row(row).at(node, take(integrals, np.s_[row : row + 1]))
+        def precisely(row: Array) -> Array:
+            return self.row(int(row)).at(node, take(integrals, np.s_[row : row + 1]))
 
         doubtful = np.flatnonzero(~(rounding <= _TRUSTED * np.abs(values)) | np.isinf(values))
         # An effect that is switched off cancels to zero in every row, and the rows most at risk can vouch for the rest.

@@ -34,10 +34,10 @@ _LEAST_UNIFORM = 2.0**-53
 
 
 class Parts(NamedTuple):
-    """The independent worlds or units of a run. `level` numbers them, and is None where a run is one world."""
+    """The independent worlds or units of a run. `level` tells them apart, and is None where a run is one world."""
 
     level: Node | None
-    count: int
+    number: int
     are_copies: bool = False
 
 
@@ -48,7 +48,7 @@ class _Source(NamedTuple):
     has_steps: bool
 
     def rare(self, parts: Parts) -> Array:
-        return np.diff(self.edges) < min(1 / (self.sites * parts.count), _RARE)
+        return np.diff(self.edges) < min(1 / (self.sites * parts.number), _RARE)
 
 
 def without_checks(node: Node) -> Sequence[Node]:
@@ -67,12 +67,12 @@ def oversampled(
     for source in sources:
         key, levels = source.draw.data.key, source.draw.over
         # A draw that a whole world shares is spread evenly over the copies, as in a Latin hypercube.
-        is_spread = parts.are_copies and levels == (parts.level,) and parts.count <= FEW_VALUES
+        is_spread = parts.are_copies and levels == (parts.level,) and parts.number <= FEW_VALUES
         uniform = build.stratified(key, [], levels) if is_spread else build.draw(LAWS["uniform"].noise(key), [], levels)
-        aim = min(_FOR_STEPS if source.has_steps else _FOR_TAILS, _WORLDS_IN_A_RUN / parts.count)
+        aim = min(_FOR_STEPS if source.has_steps else _FOR_TAILS, _WORLDS_IN_A_RUN / parts.number)
         chances = _chances(source, parts, aim / max(counts[source.has_steps], 1) / source.sites)
         if is_spread and source.has_steps:
-            chances = _in_whole_copies(chances, parts.count)
+            chances = _in_whole_copies(chances, parts.number)
         if not np.allclose(chances, np.diff(source.edges), rtol=1e-9, atol=0):
             uniforms[key], log_ratio = _tilted(uniform, source.edges, chances)
             logs.append(_by_part(log_ratio, parts))
@@ -140,7 +140,7 @@ def _sources(
     }
     steps = _steps_by_source(nodes)
     for draw in sorted(sites, key=sites.__getitem__)[:_MOST_SOURCES]:
-        is_shared = sites[draw] * parts.count <= FEW_VALUES
+        is_shared = sites[draw] * parts.number <= FEW_VALUES
         needs_tails = tails and is_shared and any(_is_more_than_steps(it, nodes) for it in draws[draw.data.key])
         own = steps.get(draw.data.key, [])
         flags = [step for step in own if step.kind == Kind.FLAG]

@@ -108,20 +108,20 @@ class ReplayReplicates:
         flips = [
             np.abs((it * slopes).sum(axis=1)).mean(axis=0) for it in self._flags.effects(self._counts, self._totals)
         ]
-        unseen = extreme_row.sum(axis=0) + sum(flips) + self._unlike_part(slopes, spread)
-        return spread + 1.5 * unseen / len(self._totals)
-
-    def _unlike_part(self, slopes: Array, spread: Array) -> Array:
-        """Runs that all agree show only that a world or unit which differs is rare. It may differ by its own size."""
         sizes = np.abs(self._totals.mean(axis=0) * slopes)
         all_agree = spread * np.sqrt(len(self._totals)) <= _ROUNDING * sizes.sum(axis=0)
-        if not all_agree.any():
-            return np.zeros(len(spread))
+        unseen = extreme_row.sum(axis=0) + sum(flips)
+        if all_agree.any():
+            unseen = np.where(
+                all_agree, (unseen + self._unlike_part(sizes, slopes)) * ~self._is_constant(slopes), unseen
+            )
+        return spread + 1.5 * unseen / len(self._totals)
+
+    def _unlike_part(self, sizes: Array, slopes: Array) -> Array:
+        """Runs that all agree show only that a world or unit which differs is rare. It may differ by its own size."""
         rows = np.array([[self._runs.typical_rows(of)] for of in self._runs.roots[1::2]])
-        part = (
-            np.maximum(sizes, rows * np.minimum(self._spans, 1) * np.abs(slopes)).max(axis=0) / self._runs.parts.count
-        )
-        return np.where(all_agree & ~self._is_constant(slopes), part, 0)
+        by_one_in_each_row = rows * np.minimum(self._spans, 1) * np.abs(slopes)
+        return np.maximum(sizes, by_one_in_each_row).max(axis=0) / self._runs.parts.number
 
     def _is_constant(self, slopes: Array) -> Array:
         """By row, whether the sums that hold noise can be proved to cancel."""
