@@ -84,9 +84,8 @@ def _beta_above(a: Array, b: Array, x: Array) -> Array:
 
 def _beta_at_an_end(a: Array, b: Array, part: Array, rest: Array) -> Array:
     """Where the point or all the mass is next to an end, the other end's shape acts as the rate of a gamma."""
-    at_zero: Array = np.where(np.maximum(a, b) > _LOPSIDED, a < b, part < rest)
-    near, far = np.where(at_zero, a, b), np.where(at_zero, b, a)
-    small, large = np.where(at_zero, part, rest), np.where(at_zero, rest, part)
+    at_zero = np.where(np.maximum(a, b) > _LOPSIDED, a < b, part < rest)
+    near, far, small, large = np.where(at_zero, [a, b, part, rest], [b, a, rest, part])
     x = np.where(small / large > 1e-300, far * (small / large), far / large * small)
     log_mass = near * (np.log(small) - np.log(large)) - np.log(near) - _log_beta(near, far)
     as_gamma = np.where(at_zero, gamma_below(near, x), gamma_above(near, x))
