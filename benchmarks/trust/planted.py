@@ -1,41 +1,44 @@
 """Measures the default check: its false alarms on the rules as they are, and its misses once a fault is planted."""
 
 import argparse
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
 
 import lyra_dsl
-from benchmarks.trust.knobs import budgets
+from benchmarks.trust.knobs import budgets, short_side_work
 from benchmarks.trust.referee import writing
 from benchmarks.trust.referee.generator import random_world
 from lyra_dsl import WorldError
+from lyra_dsl.compiled import Compiled
 from lyra_dsl.model import ONE, const
-from lyra_dsl.oracle import Oracle, solver
+from lyra_dsl.oracle import Oracle, plan, solver
 from lyra_dsl.oracle.algebra import flags, rewrite
 from lyra_dsl.oracle.algebra.forms import mul
 from lyra_dsl.oracle.crosscheck import Thoroughness
-from lyra_dsl.oracle.estimate import Check, Estimate
+from lyra_dsl.oracle.estimate import Estimate
 from lyra_dsl.oracle.plan import Plan, derive
 from lyra_dsl.oracle.rows import aggregates
 from lyra_dsl.oracle.rows.typical_row import Addresser
 from lyra_dsl.oracle.rules import expectation
+from lyra_dsl.runtime.threads import single_threaded
 
 Plant = Callable[[], AbstractContextManager[Any]]
-_BUDGET, _PRECISION = 0.002, 1e-3
+_BUDGET, _PRECISION = 0.0005, 1e-3
+_RIGHT = "right truths"
 _SIZES = {0.1: "over 10%", 0.01: "1 to 10%", 0: "under 1%"}
 
 
 def _inflated(*args: Any) -> Plan:
-    plan = derive(*args)
-    return plan if plan.is_replay else replace(plan, mean=mul(const(1.03), plan.mean))
+    right = derive(*args)
+    return right if right.is_replay else replace(right, mean=mul(const(1.03), right.mean))
 
 
 PLANTS: dict[str, Plant] = {
@@ -55,52 +58,56 @@ PLANTS: dict[str, Plant] = {
 }
 
 
-def _answers(path: Path, plant: Plant = nullcontext) -> Iterator[tuple[str, Estimate, Callable[[], Check]]]:
-    """Each scalar truth as the rules give it, and a call that checks it."""
-    with plant(), suppress(WorldError):
-        compiled = lyra_dsl.load(path).compiled
-        model, values = compiled.model, compiled.binding.values
-        unchecked, checking = (
-            Oracle(model, values, precision=_PRECISION, thoroughness=Thoroughness.NONE),
-            Oracle(model, values),
-        )
-        for name in [name for name, entry in model.truths.items() if not entry.arguments]:
-            with suppress(WorldError, KeyError, RecursionError):  # a planted fault may break a rule's premises
-                found = unchecked.value(model.truths[name].node)
-                if any(claim.has_means for claim in found.claims):
-                    yield name, found, partial(checking.check, found.claims)
+def _compiled(number: int) -> Compiled:
+    with TemporaryDirectory() as folder:
+        for name, text in writing.files(random_world(number)).items():
+            Path(folder, name).write_text(text, "utf-8")
+        return lyra_dsl.load(Path(folder, writing.MAIN)).compiled
 
 
-def measure(numbers: range) -> tuple[Counter[str], Counter[tuple[str, str]]]:
-    """The verdicts on right truths, and those on wrong ones by the plant and by the size of the fault."""
-    of_right, of_wrong = Counter[str](), Counter[tuple[str, str]]()
+def _derived(compiled: Compiled) -> Iterator[tuple[str, Estimate]]:
+    """Each scalar truth as the rules now give it, not yet checked."""
+    model = compiled.model
+    model.workings.clear()
+    oracle = Oracle(
+        model, compiled.binding.values, precision=_PRECISION, check_world=False, thoroughness=Thoroughness.NONE
+    )
+    for name in [name for name, entry in model.truths.items() if not entry.arguments]:
+        with suppress(WorldError):
+            found = oracle.value(model.truths[name].node)
+            if any(claim.has_means for claim in found.claims):
+                yield name, found
+
+
+def _verdicts(compiled: Compiled) -> Iterator[tuple[str, str]]:
+    """The check's verdicts, each with a row of the table that it counts in."""
+    oracle, right = Oracle(compiled.model, compiled.binding.values), dict(_derived(compiled))
+    yield from ((_RIGHT, oracle.check(found.claims).verdict) for found in right.values())
+    for what, plant in PLANTS.items():
+        # A replay uses no rule, so it is not run again.
+        with plant(), mock.patch.object(plan, "_replay", side_effect=WorldError("replayed")):
+            planted = [(found, right[name]) for name, found in _derived(compiled) if name in right]
+        for found, truth in planted:
+            if (gap := abs(found.value - truth.value)) > 1e-7 + 5 * math.hypot(found.error, truth.error):
+                size = next(words for least, words in _SIZES.items() if gap > least * abs(truth.value))
+                yield from itertools.product((what, size), [oracle.check(found.claims).verdict])
+
+
+def measure(numbers: range) -> Counter[tuple[str, str]]:
+    tally = Counter[tuple[str, str]]()
     for number in numbers:
-        with TemporaryDirectory() as folder, budgets(_BUDGET):
-            for name, text in writing.files(random_world(number)).items():
-                Path(folder, name).write_text(text, "utf-8")
-            path, right = Path(folder, writing.MAIN), {}
-            for name, found, check in _answers(path):
-                right[name] = found
-                of_right[check().verdict] += 1
-            for what, plant in PLANTS.items():
-                for name, found, check in _answers(path, plant):
-                    gap = abs(found.value - right[name].value) if name in right else 0
-                    if gap > 1e-7 and gap > 5 * math.hypot(found.error, right[name].error):
-                        share = gap / max(abs(right[name].value), abs(found.value))
-                        size = next(words for least, words in _SIZES.items() if share > least)
-                        of_wrong.update(dict.fromkeys([(what, said := check().verdict), (size, said)], 1))
-    return of_right, of_wrong
+        with budgets(_BUDGET), short_side_work(_BUDGET), single_threaded(), suppress(WorldError):
+            tally.update(_verdicts(_compiled(number)))
+    return tally
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.trust.planted", description=__doc__)
     parser.add_argument("--worlds", type=int, default=300, help="how many of the referee's worlds to try")
-    of_right, of_wrong = measure(range(parser.parse_args().worlds))
-    verdicts = ("disagrees", "untested", "agrees")
+    tally, verdicts = measure(range(parser.parse_args().worlds)), ("disagrees", "untested", "agrees")
     print(f"{'':44}", *[f"{verdict:>10}" for verdict in verdicts])
-    print(f"{'right truths':44}", *[f"{of_right[verdict]:10,}" for verdict in verdicts])
-    for what in (*PLANTS, *_SIZES.values()):
-        print(f"{what:44}", *[f"{of_wrong[what, verdict]:10,}" for verdict in verdicts])
+    for what in (_RIGHT, *PLANTS, *_SIZES.values()):
+        print(f"{what:44}", *[f"{tally[what, verdict]:10,}" for verdict in verdicts])
 
 
 if __name__ == "__main__":
