@@ -1,10 +1,12 @@
 """Truths by each method, sweeps and calibration."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import count
 from math import log, sqrt
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 import yaml
@@ -16,11 +18,19 @@ import lyra_dsl
 from benchmarks.handwritten import effects
 from benchmarks.measure import Jobs, Row, Work, best_time, race, time_once
 from benchmarks.subjects import BUILT_INS, EXAMPLES, Subject
+from lyra_dsl.oracle.crosscheck import Checker
+from lyra_dsl.oracle.estimate import NOT_ASKED
 
+_CHECK_SECONDS = 0.05
 MONTE_CARLO = "NumPy Monte Carlo, 200,000 rows"
 SWEEPS = {"l1": "het", "binary": "beta", "count": "beta", "revenue": "dmu", "survival": "beta", "funnel": "d_logrev"}
 # lzz2020 has no better method. The others are made to simulate, by quasi-Monte Carlo or by replaying twins.
 SIMULATED = {"lzz2020": None, "binary": "monte_carlo", "interference": "monte_carlo", "switchback": "monte_carlo"}
+
+
+def unchecked() -> AbstractContextManager[Any]:
+    """Leaves out the check against simulation, which is a fixed cost with a row of its own."""
+    return mock.patch.object(Checker, "check", return_value=NOT_ASKED)
 
 
 class Answer(NamedTuple):
@@ -45,21 +55,37 @@ def _first_answer(subject: Subject, name: str, baseline: Work, **options: Any) -
 
 
 def _built_in(subject: Subject) -> Iterator[Row]:
-    *times, truth = _first_answer(subject, "ate", partial(effects.monte_carlo, getattr(effects, subject.name)))
-    yield Row(f"ate, {truth.method}", subject.name, MONTE_CARLO, *times, 1.0)
+    simulate = partial(effects.monte_carlo, getattr(effects, subject.name))
+    with unchecked():
+        *times, truth = _first_answer(subject, "ate", simulate)
+    yield Row(f"ate, {truth.method}, before its check", subject.name, MONTE_CARLO, *times)
+    seconds, is_flat = (
+        _first_answer(subject, "ate", simulate).seconds,
+        not lyra_dsl.load(subject.path).compiled.model.levels,
+    )
+    yield Row("ate, checked", subject.name, "50 ms", _CHECK_SECONDS, seconds, 1.0 if is_flat else None)
 
 
 def _simulated(subject: Subject, method: str | None) -> Iterator[Row]:
     """Asks for more and more precision, and compares errors at equal time where it takes as long as the baseline."""
     simulate = partial(effects.monte_carlo, getattr(effects, subject.name))
     their_error, answer = simulate()[1], partial(_first_answer, subject, "ate", simulate, method=method)
-    answers = [answer(precision=their_error)]
-    while answers[-1].seconds < answers[-1].baseline_seconds:
-        answers.append(answer(precision=0.8 * answers[-1].truth.error))
+    with unchecked():
+        answers = [answer(precision=their_error)]
+        while answers[-1].seconds < answers[-1].baseline_seconds:
+            answers.append(answer(precision=0.8 * answers[-1].truth.error))
     their_seconds, seconds, truth = min(answers, key=lambda it: abs(log(it.seconds / it.baseline_seconds)))
     in_our_time = their_error * sqrt(their_seconds / seconds)
     name, target = f"{subject.name}, in {seconds * 1000:.0f} ms", None if method else 10.0
-    yield Row("ate, standard error", name, "NumPy Monte Carlo for as long", in_our_time, truth.error, target, unit="")
+    yield Row(
+        "ate, standard error, before its check",
+        name,
+        "NumPy Monte Carlo for as long",
+        in_our_time,
+        truth.error,
+        target,
+        unit="",
+    )
 
 
 def _example(subject: Subject) -> Iterator[Row]:

@@ -94,6 +94,8 @@ class Trial:
             self._leave_a_plan(name)
         truth = self._timed(self._world, name, precision=precision)
         self.tally[f"{truth.method} truths"] += 1
+        if truth.check.verdict == "disagrees":
+            yield f"its check disagrees: {truth.check.detail}"
         if plain.distance(rows, question, truth.value, truth.error) > _SUSPECT:
             rows = plain.simulate(self._world, question, _GREATER_EFFORT) or rows
             if (distance := plain.distance(rows, question, truth.value, truth.error)) > _WRONG:

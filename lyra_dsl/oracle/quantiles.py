@@ -16,7 +16,7 @@ from lyra_dsl.oracle.numeric.replicates import TOO_RARE, standard_error
 from lyra_dsl.oracle.numeric.runs import Runs, each_row
 from lyra_dsl.oracle.question import Question
 from lyra_dsl.oracle.rows.conditioning import discrete_condition
-from lyra_dsl.oracle.solver import Solution
+from lyra_dsl.oracle.solver import Solution, depends_on_n
 
 _SHARE = "the share up to it is "
 _FLAT = "the distribution function is flat here to 14 digits, so it pins this quantile no closer than its error"
@@ -82,4 +82,6 @@ def by_sampling(question: Question, share: float, constants: Constants, precisio
         count = min(4 * count, most)
     if not np.isfinite(error):
         raise WorldError(f"no number for this quantile: {TOO_RARE}", question.span)
-    return Estimate(float(value), float(error), "monte_carlo", steps=(f"the quantile of {len(pooled):,} sampled rows",))
+    notes = (depends_on_n(constants.values),) if runs.depends_on_n else ()
+    steps = (f"the quantile of {len(pooled):,} sampled rows",)
+    return Estimate(float(value), float(error), "monte_carlo", notes, steps)

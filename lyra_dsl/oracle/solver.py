@@ -7,7 +7,7 @@ import numpy as np
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import ONE, ZERO, Node, make
+from lyra_dsl.model import ONE, ZERO, Node, Values, make
 from lyra_dsl.model.build import N
 from lyra_dsl.model.walk import find
 from lyra_dsl.oracle import coupling
@@ -91,7 +91,7 @@ class Solver:
         if any(self._memory.recall(coupling.depends_on_coupling, mean) for mean in plans):
             yield coupling.NOTE
         if uses_n or any(("count", N) in plan.answers for plan in plans.values()):
-            yield f"depends on n, which is {self._constants.values['n']:,.0f} here"
+            yield depends_on_n(self._constants.values)
         if self._effort.precision and errors.max() > self._effort.precision:
             yield f"the work budget ran out before the error reached {self._effort.precision:g}"
 
@@ -129,6 +129,10 @@ class Solver:
             return solver.solve(question.node(), question.span, checks=False).curve.values
         except (NeedsSimulationError, WorldError):
             return None
+
+
+def depends_on_n(values: Values) -> str:
+    return f"depends on n, which is {values['n']:,.0f} here"
 
 
 def closed_form(root: Node, facts: Facts) -> Node | None:
