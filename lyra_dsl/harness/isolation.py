@@ -117,6 +117,7 @@ def noting_warnings() -> Iterator[list[str]]:
         noted.append(f"{category.__name__}: {' '.join(str(message).split())[:300]}")
 
     warnings.showwarning = note
+    forget_past_warnings()
     try:
         yield noted
     finally:

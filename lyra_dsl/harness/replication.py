@@ -3,9 +3,10 @@
 import math
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -91,7 +92,7 @@ class Job:
     estimators: tuple[Estimator, ...]
     seed: int
 
-    @property
+    @cached_property
     def runs_users_code(self) -> bool:
         return not self.setting.compiled or not all(isinstance(estimator, BuiltIn) for estimator in self.estimators)
 
@@ -115,16 +116,18 @@ class Job:
         estimates = np.full((*batch.wanted.shape, len(Estimate._fields)), np.nan)
         outcome = Outcome(batch, estimates, [{} for _ in self.estimators], [{} for _ in self.estimators])
         draw = self.setting.frame if self.runs_users_code else self.setting.columns
+        home = Path.cwd()
         with noting_signals() as interruptions, noting_warnings() as warned:
             for at, (index, wanted) in enumerate(zip(batch.indexes.tolist(), batch.wanted.T.tolist(), strict=True)):
                 seed, sample = replication_seed(self.seed, index), None
-                for e in (e for e, is_wanted in enumerate(wanted) if is_wanted):
+                for e in compress(range(len(wanted)), wanted):
                     marker.set(e, index)
                     try:
                         sample = draw(seed) if sample is None else sample
-                        warned.clear()
-                        forget_past_warnings()
-                        result = _checked(self._fit(self.estimators[e], sample, seed))
+                        if warned:
+                            warned.clear()
+                            forget_past_warnings()
+                        result = _checked(self._fit(self.estimators[e], sample, seed, home))
                     except KeyboardInterrupt:
                         raise
                     except BaseException as error:
@@ -141,11 +144,10 @@ class Job:
         outcome.seconds = time.perf_counter() - started
         return outcome
 
-    def _fit(self, estimator: Any, sample: Any, seed: int) -> Estimate:
+    def _fit(self, estimator: Any, sample: Any, seed: int, home: Path) -> Estimate:
         if isinstance(estimator, BuiltIn):
-            return estimator.fit(sample if isinstance(sample, Mapping) else columns_of(sample), self.design)
+            return estimator.fit(columns_of(sample) if self.runs_users_code else sample, self.design)
         seed_globals(SEEDS - 1 - seed)  # not the stream that the world may have used
-        home = Path.cwd()
         try:
             estimate: Estimate = call_as(f"{estimator.name} on seed {seed}", estimator.fit, sample.copy())
         finally:
