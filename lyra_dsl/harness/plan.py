@@ -11,7 +11,7 @@ import numpy as np
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.harness.arguments import checked_kind, whole_number
-from lyra_dsl.harness.estimators import BuiltIn, Custom, Estimator, Named, resolve
+from lyra_dsl.harness.estimators import BuiltIn, Custom, Estimator, Named, loader, resolve
 from lyra_dsl.harness.protocol import DGP
 from lyra_dsl.harness.replication import Job
 from lyra_dsl.harness.seeds import replication_seed
@@ -35,7 +35,7 @@ def estimators_of(wanted: object, settings: list[Setting]) -> tuple[Estimator, .
         raise WorldError("name at least one estimator")
     holds_objects = any(isinstance(e, Custom) or (isinstance(e, Named) and e.is_imported) for e in found)
     if holds_objects or not all(setting.compiled for setting in settings):
-        found = [estimator.load() if isinstance(estimator, Named) else estimator for estimator in found]
+        found = list(map(loader(), found))
     names = _distinct([estimator.name for estimator in found])
     return tuple(replace(estimator, name=name) for estimator, name in zip(found, names, strict=True))
 

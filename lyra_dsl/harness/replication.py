@@ -3,8 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lyra_dsl.harness.estimators import BuiltIn, Custom, Estimator, Named
+from lyra_dsl.harness.estimators import BuiltIn, Custom, Estimator
 from lyra_dsl.harness.estimators.custom import describe
 from lyra_dsl.harness.estimators.record import Array, Design, Estimate
 from lyra_dsl.harness.fingerprint import fingerprint
@@ -99,10 +98,6 @@ class Job:
     @property
     def holds_users_objects(self) -> bool:
         return not self.setting.compiled or any(isinstance(estimator, Custom) for estimator in self.estimators)
-
-    def loaded(self, load: Callable[[Named], Custom]) -> "Job":
-        """With its named estimators imported into this process."""
-        return replace(self, estimators=tuple(load(e) if isinstance(e, Named) else e for e in self.estimators))
 
     def fingerprints(self) -> list[str]:
         return [fingerprint(e.function if isinstance(e, Custom) else e) for e in self.estimators]

@@ -17,11 +17,12 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.harness.estimators import Named
+from lyra_dsl.harness.estimators import loader
 from lyra_dsl.harness.isolation import isolated
 from lyra_dsl.harness.notices import Say, Watch, say
 from lyra_dsl.harness.own_code import own_modules
@@ -31,7 +32,7 @@ from lyra_dsl.harness.replication import Batch, Crash, Job, Marker
 Request = Batch | Callable[[Job], Any]
 
 # These can't be put back, so only a worker sets them.
-_THREAD_LIMITS = ("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_THREAD_LIMITS = ("POLARS_MAX_THREADS", "RAYON_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _EXIT_SECONDS = 5
 _STARTING = threading.Lock()
 _OUR_ENDS: set[Any] = set()  # of every worker's pipes, which a fork inherits and must close
@@ -148,8 +149,17 @@ def _serve(connection: Any, lifeline: Any, marker_file: Path, forked: bool) -> N
     with contextlib.suppress(OSError):
         sys.stdin = os.fdopen(0, closefd=False)  # for a debugger
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
-    marker, load = _shared_marker(marker_file), functools.cache(Named.load)
-    job_in = functools.lru_cache(maxsize=1)(lambda packed: unpack(packed).loaded(load))
+    if numba := sys.modules.get("numba"):  # a fork has it from a market's world, and it reads its variable only once
+        numba.set_num_threads(1)
+    else:
+        os.environ["NUMBA_NUM_THREADS"] = "1"
+    marker, load = _shared_marker(marker_file), loader()
+
+    @functools.lru_cache(maxsize=1)
+    def job_in(packed: bytes) -> Job:
+        job = unpack(packed)
+        return replace(job, estimators=tuple(map(load, job.estimators)))
+
     with isolated(), contextlib.suppress(EOFError, ConnectionError):
         packed = b""
         while True:
@@ -161,6 +171,8 @@ def _serve(connection: Any, lifeline: Any, marker_file: Path, forked: bool) -> N
             except (WorldError, KeyboardInterrupt) as error:
                 answer = error
             connection.send(answer)
+    # An estimator's own pool of processes stops on this, and multiprocessing would first wait for them.
+    threading._shutdown()  # type: ignore[attr-defined]
     if forked:
         _finish_as_a_program_would()
 

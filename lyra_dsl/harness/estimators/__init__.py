@@ -1,13 +1,15 @@
 """The built-in estimators by name, and users' own."""
 
+import functools
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 from lyra_dsl.diagnostics import WorldError, did_you_mean
 from lyra_dsl.harness.estimators.custom import Custom, Named
 from lyra_dsl.harness.estimators.record import BuiltIn
 
-__all__ = ["BUILT_IN", "BuiltIn", "Custom", "Estimator", "Named", "resolve"]
+__all__ = ["BUILT_IN", "BuiltIn", "Custom", "Estimator", "Named", "loader", "resolve"]
 
 Estimator = BuiltIn | Custom | Named
 
@@ -26,6 +28,12 @@ BUILT_IN: dict[str, tuple[str, dict[str, Any]]] = {
     "did": ("panel", {"needs": (*_BASIC, "unit", "time"), "may_use": ("cluster",), "target": "att"}),
     "last_period_diff": ("panel", {"needs": (*_BASIC, "time"), "target": "att"}),
 }
+
+
+def loader() -> Callable[[Estimator], Estimator]:
+    """A function that imports named estimators into this process, each module and each estimator once."""
+    load = functools.cache(functools.partial(Named.load, imported={}))
+    return lambda estimator: load(estimator) if isinstance(estimator, Named) else estimator
 
 
 def resolve(estimator: object) -> Estimator:

@@ -1,7 +1,7 @@
 """Users' own estimators: finding them, and reading what they return."""
 
 import contextlib
-import importlib
+import importlib.util
 import inspect
 import math
 import os
@@ -90,13 +90,13 @@ class Named:
     def is_imported(self) -> bool:
         return self.reference.rpartition(":")[0] in sys.modules
 
-    def load(self) -> Custom:
+    def load(self, imported: dict[str, tuple[types.ModuleType, Path]]) -> Custom:
+        """`imported` keeps each module, and the working directory that it left, for the study's other estimators."""
         place, _, name = self.reference.rpartition(":")
         home = Path.cwd()
         try:
             with contextlib.chdir(home):
-                module = self._import(place)
-                folder = Path.cwd()
+                module, folder = imported[place] = imported.get(place) or (self._import(place), Path.cwd())
         except (Exception, SystemExit) as error:
             raise WorldError(f"cannot import {place}: {describe(error)}") from error
         try:
@@ -111,7 +111,7 @@ class Named:
             return importlib.import_module(place)
         search(self.path.parent)
         # The source itself is run: cached bytecode misses an edit of the same length within the same second.
-        module = types.ModuleType(f"lyra_estimator_{zlib.crc32(self.source + self.name.encode()):08x}")
+        module = types.ModuleType(_module_name(self.path))
         module.__file__ = str(self.path)
         sys.modules[module.__name__] = module
         exec(compile(self.source, self.path, "exec"), vars(module))
@@ -141,6 +141,13 @@ def _takes_one_argument(function: Callable[..., Any]) -> bool:
     except ValueError:  # a compiled function may have no signature
         pass
     return True
+
+
+def _module_name(path: Path) -> str:
+    """The file's own where that is free, so that its helpers, and any process that it starts, find it by `import`."""
+    is_free = path.stem.isidentifier() and path.stem not in sys.modules
+    spec = importlib.util.find_spec(path.stem) if is_free else None
+    return path.stem if spec and spec.origin == str(path) else f"lyra_estimator_{zlib.crc32(bytes(path)):08x}"
 
 
 def search(*folders: str | Path) -> None:
