@@ -162,7 +162,7 @@ class Store:
         for name in dict.fromkeys(series.estimator for series in every if series.was_contradicted):
             say(
                 f"{name} no longer gives its stored fits, so it starts afresh. Something that it uses has changed, "
-                "or it draws from an unseeded generator."
+                "or it has a random generator of its own."
             )
 
     def _unusable(self, error: OSError) -> WorldError:

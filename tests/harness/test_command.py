@@ -66,6 +66,15 @@ def test_users_estimators_and_their_printing(certify, estimator):
     assert row["mean"] == pytest.approx(11, abs=0.3)
 
 
+def test_a_file_is_imported_once_and_is_the_module_that_its_helpers_import(certify, tmp_path):
+    (tmp_path / "once.py").write_text(
+        "print(end='.', file=open('log', 'a'))\ndef same(df):\n    import once\n    return once.same is same, 0, 1\n"
+        "other = same"
+    )
+    rows = json.loads(certify("l0 -e once.py:same -e once.py:other -R 2 --json").stdout)["results"]
+    assert [row["mean"] for row in rows] == [1, 1] and (tmp_path / "log").read_text() == "."
+
+
 def test_the_table_shows_a_failure_with_a_seed_that_replays_it(certify):
     shown = certify("l0 -e ols -e mine.py:fragile -R 20").stdout
     seed = re.search(r"seed (\d+) +ZeroDivisionError: division by zero \(mine.py:18\)", shown)[1]

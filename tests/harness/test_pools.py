@@ -75,14 +75,13 @@ def test_what_cannot_be_pickled_runs_here(started, eager):
 FORMULAS = """\
 import functools, os, time
 import numpy as np
-import pandas as pd
 CUT, WORDS, UNSENDABLE = -9, "y > @CUT", (each for each in "ab")
 @functools.cache
 def half(): return 0.5
 def halved(x): return half() * x
 def fit(df):
     time.sleep(0.002)
-    return pd.eval("halved(np.square(2))", engine="python") + df.query(WORDS).y.mean(), -os.getpid(), 99
+    return eval("halved(np.square(2))") + df.query(WORDS).y.mean(), -os.getpid(), 99
 """
 
 

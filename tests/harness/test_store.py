@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 import warnings
 from functools import partial
@@ -21,6 +22,7 @@ import lyra_dsl
 from lyra_dsl import WorldError, certify
 from lyra_dsl.harness import run_study, store, stored_file
 from lyra_dsl.harness.dispatch import Dispatcher
+from lyra_dsl.harness.fingerprint import fingerprint
 
 
 def logging_to(log, stop_at=None):
@@ -134,6 +136,17 @@ def test_an_edit_that_touches_one_fit_alone_is_noticed(tmp_path):
     run(trimming({"at": 0.0}))
     edited = trimming({"at": Trial().sample(20, 1).y[0]})
     pd.testing.assert_frame_equal(run(edited), run(edited, out=None))
+
+
+def test_a_fingerprint_follows_a_helper_in_a_formula_and_stays_out_of_libraries():
+    def using(body):
+        source = f"def helper(x): return {body}\ndef fit(df): return state, np.ma.masked, 'y ~ helper(x)'"
+        state = {"names": {"a", "b"}, "lock": threading.Lock()}
+        state["itself"] = state
+        exec(source, namespace := {"state": state, "np": np})
+        return fingerprint(namespace["fit"])
+
+    assert using("x") == using("x") != using("-x")
 
 
 def test_a_change_that_no_hash_can_see_starts_afresh_and_keeps_the_old_fits(tmp_path, monkeypatch, capsys):

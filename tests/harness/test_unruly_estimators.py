@@ -1,5 +1,6 @@
 """Estimators that crash, hang, print, wander off or swallow Ctrl-C."""
 
+import contextlib
 import json
 import os
 import signal
@@ -93,15 +94,19 @@ def test_a_stopped_command_names_the_seed_and_leaves_no_worker(command, tmp_path
 
 
 @pytest.mark.parametrize("is_named", [False, True])
-def test_a_fit_that_takes_long_is_named(is_named, tmp_path, monkeypatch, capsys):
+def test_a_fit_that_takes_long_is_named(is_named, command, tmp_path, monkeypatch):
     monkeypatch.setattr(notices, "_PATIENCE", 0.1)
+    monkeypatch.setattr(sys, "path", list(sys.path))
     source = (
-        f"import time\ndef slow(df): time.sleep(1.3 * (df.y[0] == {load('l0').sample(20, 1).y[0]})); return 0, 0, 0"
+        "import time\ndef slow(df):\n    for _ in range(600):\n"
+        "        if 'slow on seed 0 of l0 (n=20)' not in open('said').read(): time.sleep(0.05)\n"
+        "    return 0, 0, 0"
     )
     (tmp_path / "slow.py").write_text(source)
     exec(source, namespace := {})
-    certify("l0", {"slow": f"{tmp_path}/slow.py:slow" if is_named else namespace["slow"]}, 2, n=20, workers=1)
-    assert "slow on seed 1 of l0 (n=20)" in capsys.readouterr().err
+    with (tmp_path / "said").open("w") as said, contextlib.redirect_stderr(said):
+        certify("l0", {"slow": "slow.py:slow" if is_named else namespace["slow"]}, 2, n=20, workers=1)
+    assert "slow on seed 0 of l0 (n=20)" in (tmp_path / "said").read_text()
 
 
 def test_ctrl_c_that_a_function_swallows_still_stops_the_study(tmp_path):
@@ -128,18 +133,18 @@ def test_a_function_that_changes_folder_misplaces_nothing(command, tmp_path):
 
 SCRIPT = """\
 import ctypes, lyra_dsl, threadpoolctl
-def threads():
-    import sklearn.ensemble
-    return max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
-def fit(df):
-    return ctypes.string_at(0) if df.y[0] == {fatal!r} else (threads(), 0, 9)
-print(lyra_dsl.certify("l0", fit, 2, n=20)["mean"][0], flush=True)
-print(lyra_dsl.certify("l0", fit, 5, n=20, out="runs").failure_seed[0])
+def crashing(df):
+    return ctypes.string_at(0) if df.y[0] == {fatal!r} else (1, 0, 9)
+def threads(df):
+    import sklearn
+    return max(pool["num_threads"] for pool in threadpoolctl.threadpool_info()), 0, 9
+print(lyra_dsl.certify("l0", crashing, 5, n=20, out="runs").failure_seed[0])
+print(lyra_dsl.certify("l0", threads, 2, n=20, workers=1)["mean"][0])
 """
 
 
 def test_a_function_that_crashes_its_script_is_named_and_the_next_run_survives(command):
     script = [sys.executable, "-c", SCRIPT.format(fatal=float(load("l0").sample(20, 3).y[0]))]
     first, again = run(script), run(script)
-    assert first.returncode == -signal.SIGSEGV and "fit on seed 3" in first.stderr
-    assert again.stdout.split() == ["1.0", "3"]  # and a library that it imports late has one thread
+    assert first.returncode == -signal.SIGSEGV and "crashing on seed 3" in first.stderr
+    assert again.stdout.split() == ["3", "1.0"]  # and a library that it imports late has one thread
