@@ -14,6 +14,7 @@ from benchmarks.trust.referee.reference.place import Scope
 
 BATCHES, BATCH_SIZE = 20, 400
 _FIRST_STEP, _MOST_SECANT_STEPS = 0.7137, 12
+_FEW_ERRORS = 4
 _HALF_WINDOW = 0.03
 _FEWEST_IN_A_WINDOW = 100
 _MOST_ROWS = 9  # of one outcome that may share a continuous value
@@ -68,7 +69,8 @@ class Reference:
         batches = np.ravel(self._worked_out(name, point, self.simulation))
         error = float(batches.std() / np.sqrt(BATCHES - 1)) + self._unseen(name, batches, BATCHES * size)
         if self._may_jump(name):
-            return Answer(batches.min(), batches.max(), error)
+            # Within a batch, a population value rests on the very outcomes that it is compared with.
+            return Answer(batches.min(), batches.max(), error + self._unseen(name, batches, size) / _FEW_ERRORS)
         return Answer(batches.mean(), batches.mean(), error)
 
     @np.errstate(all="ignore")
