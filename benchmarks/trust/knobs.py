@@ -5,6 +5,8 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from lyra_dsl.oracle import quantiles
+from lyra_dsl.oracle.crosscheck.checker import Checker
+from lyra_dsl.oracle.estimate import NOT_ASKED
 from lyra_dsl.oracle.numeric import quadrature, replay, runs, sobol
 from lyra_dsl.oracle.refusals import validity
 
@@ -30,6 +32,13 @@ def short_side_work(share: float) -> Iterator[None]:
     with ExitStack() as stack:
         for module, name in ((replay, "_QUEUE_BUDGET"), (quantiles, "_WORK_BUDGET"), (validity, "_PILOT_WORK")):
             stack.enter_context(mock.patch.object(module, name, share * getattr(module, name)))
+        yield
+
+
+@contextmanager
+def unchecked() -> Iterator[None]:
+    """Returns each derivation as it is, without holding it to plain simulation."""
+    with mock.patch.object(Checker, "check", lambda *_: NOT_ASKED):
         yield
 
 

@@ -4,8 +4,10 @@ import argparse
 import sys
 import time
 from collections import Counter
+from contextlib import nullcontext
 from functools import partial
 
+from benchmarks.trust.knobs import unchecked
 from benchmarks.trust.referee import constructs, writing
 from benchmarks.trust.referee.generator import random_world
 from benchmarks.trust.referee.judging import BUDGET, judge
@@ -75,14 +77,17 @@ def main() -> int:
     parser.add_argument("--budget", type=float, default=BUDGET, help="the share of the oracle's work budgets to allow")
     parser.add_argument("--show", type=int, metavar="NUMBER", help="print that world, and stop")
     parser.add_argument("--shrink", type=int, nargs="+", metavar="NUMBER", help="print the least world with its fault")
+    parser.add_argument("--unchecked", action="store_true", help="turn off Lyra's own check of each derivation")
     options = parser.parse_args()
     if options.show is not None:
         show(random_world(options.show))
-    for number in options.shrink or ():
-        shrink(number, options.budget)
-    if options.show is not None or options.shrink:
         return 0
-    return int(hunt(range(options.first, options.first + options.worlds), options.budget) > 0)
+    with unchecked() if options.unchecked else nullcontext():
+        if not options.shrink:
+            return int(hunt(range(options.first, options.first + options.worlds), options.budget) > 0)
+        for number in options.shrink:
+            shrink(number, options.budget)
+    return 0
 
 
 if __name__ == "__main__":

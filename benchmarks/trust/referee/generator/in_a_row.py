@@ -198,7 +198,7 @@ def copula(draft: Draft, kind: str, site: Site) -> t.Expr | None:
     if kind not in NUMBERS or not (x := draft.varying(REAL if draft.is_continuous else COUNT, site.deeper())):
         return None
     plain = replace(site, may_draw=False, depth=min(site.depth - 1, 1))
-    law = _infinite_law(draft, plain) if kind == REAL and draft.chance(0.6) else None
+    law = _infinite_law(draft, plain) if kind == REAL and draft.chance(0.75) else None
     law = law or _finite_law(draft, kind, plain)
     if kind == REAL and draft.chance(0.3) and law.law in ("Normal", "Uniform", "Exponential", "Poisson", "Binomial"):
         return t.Copula("cdf", law.law, args=(x, *law.args))

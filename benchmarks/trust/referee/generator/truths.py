@@ -108,7 +108,7 @@ def _given_a_value(draft: Draft, site: Site) -> None:
         if any(isinstance(e, t.Draw) and e.law not in DISCRETE for e in draft.world.cone([], [name])[0])
     ]
     if asked and (options := [name for name in reals if not _sets(draft, asked, [name])]):
-        _add(draft, asked, (draft.pick(options),))
+        _add(draft, asked, (draft.recent(options),))
 
 
 def rising_with(draft: Draft, name: str, site: Site) -> t.Expr:

@@ -148,6 +148,8 @@ def _add_variable(draft: Draft) -> None:
         _add_loop(draft, kind, site)
     elif treatments and draft.chance(0.1):
         _add_arms(draft, kind, draft.pick(treatments), site)
+    elif draft.scores and draft.chance(0.25) and (margin := in_a_row.copula(draft, REAL, site)):
+        _define(draft, _declare(draft, REAL, site.levels), margin)
     elif draft.chance(0.07):
         draft.bits -= draft.most_rows(site.levels)
         equation = _equation(draft, kind, replace(site, locals=(t.INDEX,), depth=1))
