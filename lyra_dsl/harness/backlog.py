@@ -22,7 +22,7 @@ class Backlog:
         self._next_size = 1
         self._timings = 0
         self._suspects: set[Fit] = set()
-        self._crashes = [0] * len(self.ledgers)
+        self._crashed: set[Fit] = set()
 
     def want(self, fits: Array | bool) -> None:
         """Wait for those of these fits, by estimator and replication, that are not done."""
@@ -37,11 +37,7 @@ class Backlog:
     def record(self, outcome: Outcome) -> None:
         batch = outcome.batch
         for e, (ledger, wanted) in enumerate(zip(self.ledgers, batch.wanted, strict=True)):
-            if wanted.any():
-                ledger.record(
-                    batch.indexes[wanted], outcome.estimates[e, wanted], outcome.errors[e], outcome.warnings[e]
-                )
-                self._crashes[e] = 0
+            ledger.record(batch.indexes[wanted], outcome.estimates[e, wanted], outcome.errors[e], outcome.warnings[e])
         self._timings += 1
         # A first replication pays for imports and caches, so it says little about the rest unless it is very slow.
         if self._timings > 1 or outcome.seconds > _SLOW_SECONDS:
@@ -59,8 +55,9 @@ class Backlog:
             return
         estimator, index = crash.fit
         self._fail(estimator, np.array([index]), f"{CRASHED}: {crash.how}")
-        self._crashes[estimator] += 1
-        if self._crashes[estimator] >= _MOST_CRASHES:
+        self._crashed.add(crash.fit)
+        # By replication and not by time, since a resumed run tries its scattered failures one after another.
+        if all((estimator, index - back) in self._crashed for back in range(_MOST_CRASHES)):
             rest = self.waiting[self.wanted[estimator, self.waiting]]
             self._fail(estimator, rest, f"not tried, after {_MOST_CRASHES} crashes in a row")
         self.waiting = self.waiting[self.wanted[:, self.waiting].any(axis=0)]

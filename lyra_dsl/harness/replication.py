@@ -100,7 +100,9 @@ class Job:
         return not self.setting.compiled or any(isinstance(estimator, Custom) for estimator in self.estimators)
 
     def fingerprints(self) -> list[str]:
-        return [fingerprint(e.function if isinstance(e, Custom) else e) for e in self.estimators]
+        """Of the estimators, once the named ones are loaded."""
+        loaded: Any = self.estimators
+        return [fingerprint(e.formula if isinstance(e, BuiltIn) else e.function) for e in loaded]
 
     @cached_property
     def names(self) -> "Names":

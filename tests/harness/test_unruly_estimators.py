@@ -7,7 +7,9 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 from support.coin_worlds import Trial, z_interval
@@ -15,6 +17,8 @@ from support.commands import PROGRAM
 
 from lyra_dsl import certify, load
 from lyra_dsl.harness import notices
+from lyra_dsl.harness.backlog import Backlog
+from lyra_dsl.harness.replication import Crash
 
 UNRULY = """\
 import ctypes, os, pathlib, subprocess, time
@@ -72,6 +76,16 @@ def test_crashes_are_failures_with_seeds_and_a_resumed_run_survives_them(command
     assert (crashing["failures"], crashing["failure_seed"]) == (1, 3) and "SIGSEGV" in crashing["failure"]
     assert (leaving["failures"], leaving["failure_seed"]) == (12, 0) and "status 0" in leaving["failure"]
     assert json.loads(again.stdout)["results"] == [crashing] and "Reused 11" in again.stderr
+
+
+@pytest.mark.parametrize(("crashing", "failures"), [(range(0, 40, 4), 10), (range(10, 18), 30)])
+def test_only_crashes_in_neighbouring_replications_end_an_estimators_run(crashing, failures):
+    backlog = Backlog(SimpleNamespace(estimators=["mine"]), 40)
+    for index in crashing:
+        backlog.want(np.arange(40) >= index)
+        for _ in range(2):
+            backlog.record_crash(Crash(backlog.take(1), (0, index), "it exited"))
+    assert len(backlog.ledgers[0].errors) == failures
 
 
 def test_no_output_or_change_of_folder_reaches_the_results(command, tmp_path):
