@@ -1,37 +1,32 @@
-"""Asks Lyra for a world's truths, and holds each to the reference."""
+"""Holds each of Lyra's truths to the reference, and says what is at fault."""
 
 import re
 import signal
 import traceback
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-import lyra_dsl
-from benchmarks.trust.knobs import budgets, reseeded, short_runs, short_side_work
-from benchmarks.trust.referee import constructs, writing
+from benchmarks.trust.referee import constructs
 from benchmarks.trust.referee import tree as t
+from benchmarks.trust.referee.asking import Asker, Claim
 from benchmarks.trust.referee.reference import NEVER, Answer, Reference, UndecidedError
-from lyra_dsl import GroundTruth, WorldError
-from lyra_dsl.runtime.threads import single_threaded
+from lyra_dsl import WorldError
 
 BUDGET = 0.0005  # the share of the oracle's work budgets
 _MORE_BUDGET = 20
-_PRECISION = 0.03
 # In standard errors. A suspect number is asked for again under other seeds, and held to a longer simulation.
 _SUSPECT, _WRONG, _PLAINLY_WRONG = 4, 5.5, 15
 _GREATER_EFFORT = 25
 _STALLED_SECONDS = 20
 _ROUNDING, _ROUNDING_ONCE_SOLVED, _ROUNDING_OF_ARGUMENTS = 1e-10, 1e-7, 1e-14
 _CENTRES = (0.2, 0.7)
-_OTHER_PARAMS = {"a": 1.5, "b": -0.5}
 
 # The refusals that docs/truths.md lists, and that a valid world can meet.
 _DOCUMENTED = {
@@ -61,13 +56,6 @@ class Verdict:
     tally: Counter[str] = field(default_factory=Counter)
 
 
-class _Claim(NamedTuple):
-    values: Sequence[float]
-    errors: Sequence[float]
-    method: str
-    notes: Sequence[str]
-
-
 class _Target(NamedTuple):
     """The reference's answer, and the point that it is for; or the points of a window."""
 
@@ -84,14 +72,14 @@ def judge(world: t.World, budget: float = BUDGET) -> Verdict:
 
 
 @contextmanager
-def _time_limit() -> Iterator[None]:
+def _time_limit(seconds: float) -> Iterator[None]:
     """In processor time, so that a busy machine changes nothing."""
 
     def stop(*_: object) -> None:
-        raise TimeoutError(f"no answer in {_STALLED_SECONDS} s")
+        raise TimeoutError(f"no answer in {seconds:.0f} s")
 
     before = signal.signal(signal.SIGPROF, stop)
-    signal.setitimer(signal.ITIMER_PROF, _STALLED_SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
         yield
     finally:
@@ -101,9 +89,8 @@ def _time_limit() -> Iterator[None]:
 
 class _Judge:
     def __init__(self, world: t.World, budget: float) -> None:
-        self._world, self._budget, self._verdict = world, budget, Verdict()
-        self._loaded: dict[int, GroundTruth] = {}
-        self._simulated_params: dict[str, float] = {}
+        self._world, self._lyra, self._verdict = world, Asker(world, budget), Verdict()
+        self._seconds = _STALLED_SECONDS * max(1, _MORE_BUDGET * budget)
         is_solved = any(isinstance(param, t.Solved) for param in world.params.values())
         self._rounding = _ROUNDING_ONCE_SOLVED if is_solved else _ROUNDING
 
@@ -163,16 +150,16 @@ class _Judge:
 
     def _at_simulated_params(self, name: str) -> t.World:
         """Where Monte Carlo gave a param its value, Lyra's truths are those of the world that has that value."""
-        world, found = self._world, self._simulated_params
+        world, found = self._world, self._lyra.simulated_params
         if isinstance(world.truths[name].body, t.Param):
             return world
         if found.keys() - world.params.keys() and "population value" in constructs.beneath(world, name):
             raise UndecidedError("an equation holds a population value that Lyra simulated")
         return replace(world, params={key: found.get(key, param) for key, param in world.params.items()})
 
-    def _distance(self, name: str, targets: list[_Target], seed: int) -> tuple[float, _Claim, str]:
+    def _distance(self, name: str, targets: list[_Target], seed: int) -> tuple[float, Claim, str]:
         """At the worst point: the gap in standard errors, beyond what rounding and quadrature's bound allow."""
-        claim = self._ask(name, [point for target in targets for point in target.points], seed)
+        claim = self._lyra.ask(name, [point for target in targets for point in target.points], seed)
         gaps = []
         columns = [np.split(np.array(column), len(targets)) for column in (claim.values, claim.errors)]
         for (points, answer), values, errors in zip(targets, *columns, strict=True):
@@ -180,7 +167,7 @@ class _Judge:
             gap = max(values.min() - answer.high, answer.low - values.max()) - bound
             rounding = self._rounding + _ROUNDING_OF_ARGUMENTS * max(map(abs, points[0]), default=0)
             gap -= rounding * (1 + abs(answer.value)) + np.ptp(values)
-            distance = 0 if gap <= 0 else gap / max(np.hypot(spread, answer.error), 1e-30) if gap > 0 else np.inf
+            distance = max(gap, 0) / max(np.hypot(spread, answer.error), 1e-30) if np.isfinite(gap) else np.inf
             at = f"at {', '.join(f'{x:.12g}' for x in points[len(points) // 2])}, " if points[0] else ""
             said = f"{float(values[len(values) // 2])!r} +- {errors.max():.2g} ({claim.method})"
             gaps.append((distance, f"{at}got {said}, for {answer}"))
@@ -189,46 +176,14 @@ class _Judge:
 
     def _expect_refusal(self, name: str) -> None:
         with self._watching(name), suppress(WorldError):
-            claim = self._ask(name, [()], seed=0)
+            claim = self._lyra.ask(name, [()], seed=0)
             self._verdict.faults.append(Fault("wrong", name, NEVER, f"got {claim.values[0]!r}, though {NEVER}"))
-
-    def _ask(self, name: str, points: list[tuple[float, ...]], seed: int) -> _Claim:
-        with budgets(self._budget), short_side_work(self._budget), short_runs(), reseeded(seed), single_threaded():
-            if seed not in self._loaded:
-                self._loaded[seed] = self._load()
-            truth = self._loaded[seed][name]
-            if not points[0]:
-                return _Claim([truth.value], [truth.error], truth.method, truth.notes)
-            curve = truth.curve(np.array(points, float))
-            return _Claim(curve.values, curve.errors, curve.method, curve.notes)
-
-    def _load(self) -> GroundTruth:
-        world, files = self._world, writing.files(self._world)
-        is_reloaded = world.route == "after other params"
-        own = {name: world.params[name] for name in _OTHER_PARAMS if name in world.params and is_reloaded}
-        n = world.n if is_reloaded and files[writing.MAIN].startswith("n:") else None
-        with TemporaryDirectory() as folder:
-            for name, text in files.items():
-                Path(folder, name).write_text(text, "utf-8")
-            others = {name: _OTHER_PARAMS[name] for name in own} | ({"n": n + 1} if n else {})
-            loaded = lyra_dsl.load(Path(folder, writing.MAIN), **others)
-        if is_reloaded:  # a derivation is kept, and must not be reused where it no longer holds
-            with suppress(WorldError):
-                loaded.ground_truth(precision=1e9)[list(world.truths)[-1]]
-            loaded = loaded.with_params(**own)
-        loaded = loaded.with_params(n=n) if n else loaded
-        estimates = loaded.compiled.binding.uncertain.items()
-        self._simulated_params = self._simulated_params or {
-            k: e.value for k, e in estimates if e.method == "monte_carlo"
-        }
-        method = "monte_carlo" if world.route == "by Monte Carlo" else None
-        return loaded.ground_truth(method=method, precision=_PRECISION)
 
     @contextmanager
     def _watching(self, name: str) -> Iterator[None]:
         faults = self._verdict.faults
         try:
-            with warnings.catch_warnings(), _time_limit():
+            with warnings.catch_warnings(), _time_limit(self._seconds):
                 warnings.simplefilter("error")
                 yield
         except WorldError as error:

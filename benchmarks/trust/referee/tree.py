@@ -224,6 +224,10 @@ class World:
         return ROW in self.levels
 
     @property
+    def uses_n(self) -> bool:
+        return any(isinstance(level.size, Param) for level in self.levels.values())
+
+    @property
     def time(self) -> str | None:
         return next((name for name, level in self.levels.items() if level.ordered), None)
 

@@ -38,8 +38,7 @@ def files(world: t.World) -> dict[str, str]:
         outcomes=outcomes,
         truth=[_formula(world, *entry) for entry in world.truths.items()],
     )
-    uses_n = any(isinstance(level.size, t.Param) for level in world.levels.values())
-    return {MAIN: f"n: {world.n}\n" * uses_n + main, **found}
+    return {MAIN: f"n: {world.n}\n" * world.uses_n + main, **found}
 
 
 def is_component(world: t.World, name: str) -> bool:
