@@ -7,14 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
 
-import lyra_dsl
 from benchmarks.trust.knobs import budgets, short_side_work
-from benchmarks.trust.referee import writing
+from benchmarks.trust.referee.asking import load
 from benchmarks.trust.referee.generator import random_world
 from lyra_dsl import WorldError
 from lyra_dsl.compiled import Compiled
@@ -59,10 +56,7 @@ PLANTS: dict[str, Plant] = {
 
 
 def _compiled(number: int) -> Compiled:
-    with TemporaryDirectory() as folder:
-        for name, text in writing.files(random_world(number)).items():
-            Path(folder, name).write_text(text, "utf-8")
-        return lyra_dsl.load(Path(folder, writing.MAIN)).compiled
+    return load(random_world(number)).compiled
 
 
 def _derived(compiled: Compiled) -> Iterator[tuple[str, Estimate]]:
