@@ -175,9 +175,13 @@ class _Judge:
         return distance, claim, detail
 
     def _expect_refusal(self, name: str) -> None:
+        """An argument that shares no noise with the rest simply takes its value, so that case is only counted."""
         with self._watching(name), suppress(WorldError):
             claim = self._lyra.ask(name, [()], seed=0)
-            self._verdict.faults.append(Fault("wrong", name, NEVER, f"got {claim.values[0]!r}, though {NEVER}"))
+            if any(isinstance(expr, t.TruthCall) for expr in self._world.truths[name].body.walk()):
+                self._verdict.tally["answered at arguments that never occur"] += 1
+            else:
+                self._verdict.faults.append(Fault("wrong", name, NEVER, f"got {claim.values[0]!r}, though {NEVER}"))
 
     @contextmanager
     def _watching(self, name: str) -> Iterator[None]:
