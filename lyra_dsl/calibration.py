@@ -94,12 +94,20 @@ class _Search:
         return [Estimate(float(x), float(error), trial.method) for x, error in zip(trial.point, errors, strict=True)]
 
     def _is_on_plateau(self, trial: _Trial, inverse: Floats) -> bool:
-        """Whether a short step changes nothing, as between the jumps of a count's quantile."""
-        steps = np.maximum(30 * abs(inverse) @ trial.noise, 1e-6 * np.where(trial.point, abs(trial.point), 1))
+        """Whether the equations go on holding to one side, as they do between the jumps of a count's quantile."""
+        size = np.where(trial.point, abs(trial.point), 1)
+        steps = np.maximum(30 * abs(inverse) @ trial.noise, 1e-6 * size)
         for axis, sign in itertools.product(range(len(steps)), (1, -1)):
             moved = self._along(trial, axis, trial.point[axis] + sign * steps[axis])
-            if moved and abs(inverse @ (moved.gap - trial.gap))[axis] < 1e-6 * abs(moved.point - trial.point)[axis]:
+            if not moved or not (run := abs(moved.point - trial.point)[axis]):
+                continue
+            response = abs(inverse @ (moved.gap - trial.gap))[axis] / run  # 1 where the slope is as it was found
+            if response < 1e-6:
                 return True
+            if not 0.5 < response < 2 and trial.method != "monte_carlo":
+                further = self._along(trial, axis, trial.point[axis] + sign * max(0.01 * size[axis], 10 * run))
+                if further and (abs(further.gap) <= abs(trial.gap) + trial.noise).all():
+                    return True
         return False
 
     def _measure(self, point: Floats, rough: bool = True) -> _Trial:

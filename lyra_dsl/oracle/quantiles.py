@@ -18,6 +18,7 @@ from lyra_dsl.oracle.question import Question
 from lyra_dsl.oracle.rows.conditioning import discrete_condition
 from lyra_dsl.oracle.solver import Solution, depends_on_n
 
+_BESIDE = 1e-9
 _SHARE = "the share up to it is "
 _FLAT = "the distribution function is flat here to 14 digits, so it pins this quantile no closer than its error"
 _GROUPS = 20
@@ -46,8 +47,9 @@ def by_inversion(
     found = invert(partial(probability, "le"), partial(probability, "lt"), share, typical)
     if not np.isfinite(found.value):
         raise WorldError("this truth is not a finite number", question.span)
-    # The quantile is right if the probabilities at it are. An atom has two.
-    there = [solved(comparison, np.array([found.value])) for comparison in ("le", "lt")[: 1 if found.error else 2]]
+    # The quantile is right if the probability beside it is, and on both sides of an atom.
+    step = _BESIDE * (abs(found.value) or 1)
+    there = [solved("le", np.array([found.value + side * step])) for side in (1, -1)[: 1 if found.error else 2]]
     notes, steps = there[0].curve.notes, (*there[0].curve.steps, "inverted the distribution function")
     claims = tuple(
         claim for one in there[::-1] for claim in (*one.claims[:-1], replace(one.claims[-1], subject=_SHARE))

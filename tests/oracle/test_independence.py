@@ -142,3 +142,15 @@ def test_a_small_region_that_only_a_later_argument_opens_is_found():
 
 def test_n_is_not_enlarged_where_it_is_the_value():
     assert ask("y: Normal(0, 1)", "E[n]", "n: 20").check.detail == "simulated 20"
+
+
+def test_a_copula_with_finer_shapes_keeps_its_shared_noise():
+    truth = ask(
+        "z per all: Normal(0, 1); k per h: quantile(DiscreteUniform(h, 2), Phi(z))", "E[z*(k == 2)]", "levels: {h: 2}"
+    )
+    assert truth == pytest.approx((stats.norm.pdf(special.ndtri(2 / 3)) + stats.norm.pdf(0)) / 2, rel=1e-9)
+
+
+def test_a_copulas_margin_can_be_given():
+    equations = "z[0..1]: MVNormal(0, equicorrelated(0.6, 2)); s: quantile(Gamma(2, scale=5), Phi(z[1]))"
+    assert ask(equations, "f(10)", "truth:\n  f(s): E[z[0]]") == pytest.approx(0.6 * SCORE, rel=1e-9)

@@ -4,7 +4,7 @@ import math
 
 import pytest
 from scipy import special
-from support.asking import ask
+from support.asking import ask, world_of
 
 from benchmarks.trust.knobs import budgets
 
@@ -78,3 +78,9 @@ def test_a_kink_between_truths_keeps_the_error_of_the_simulated_one():
         truth = ask(equations, f"max(E[top], {bar!r})", "n: 2")
     assert truth.error > simulated.error / 10
     assert abs(truth - max(mean, bar)) < 4 * simulated.error
+
+
+def test_a_rare_shared_shock_can_be_given():
+    equations = "crash per all: Bernoulli(0.0005); x: Normal(0, 1); w: (rank(x, by=all) > 50)*(1 + 1000*crash)"
+    curve = world_of(equations, "n: 100\ntruth:\n  f(crash): E[w]").ground_truth(precision=1)["f"].curve([0, 1])
+    assert curve.values == pytest.approx([0.5, 500.5])

@@ -103,3 +103,22 @@ def test_a_function_at_several_points_keeps_the_digits_that_floats_lose():
     mean = shift * special.ndtr(shift) + stats.norm.pdf(shift)
     variance = (1 + shift**2) * special.ndtr(shift) + shift * stats.norm.pdf(shift) - mean**2
     assert world.ground_truth()["v"](1.6e9 + shift) == pytest.approx(variance, rel=1e-10)
+
+
+def test_an_atom_that_cancels_to_zero_is_zero():
+    assert ask("v: DiscreteUniform(0, 2)", "Quantile[1 - v, 0.5]") == 0
+
+
+def test_a_shift_can_be_solved_to_put_an_atom_in_its_place():
+    world = world_of("v: s + DiscreteUniform(1, 2)", 'params:\n  s: {solve: "Quantile[v, 0.37] == 0.4137"}')
+    assert world.params["s"] == pytest.approx(-0.5863)
+
+
+def test_the_edge_of_a_plateau_of_roots_is_refused():
+    with pytest.raises(WorldError, match="no single solution"):
+        world_of("y: max(a + Uniform(0, 1), 0)", 'params:\n  a: {solve: "E[y] == 0"}')
+
+
+def test_a_function_at_several_points_is_right_where_floats_underflow():
+    variance = world_of("t: Exponential(rate=1)", "truth:\n  v(a): Var[t | t > a]").ground_truth()["v"]
+    assert variance([0, 300, 400, 700]) == pytest.approx(1, rel=1e-10)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lyra_dsl.library import FUNCTIONS
+from lyra_dsl.library import FUNCTIONS, LAWS
 from lyra_dsl.library.intervals import ANYTHING
 from lyra_dsl.library.law import exp
 from lyra_dsl.model import ONE, ZERO, Node, const, make
@@ -62,6 +62,13 @@ def isolate(expression: Node, target: Node, draw: Node, facts: Facts) -> Isolate
                 low, high = map(const, function.bounds(ANYTHING))
             slope = make("gt", target, low) * make("lt", target, high) * slope * _INVERSE_SLOPES[atom.op](target)
             solved = canonical(make(str(function.inverse), facts.least(facts.greatest(target, low), high)))
+        elif atom.op == "at_score" and (law := LAWS[atom.data.law]).density and not noise_of(*atom.args[1:]) & mask:
+            shapes = atom.args[1:]
+            low, high = (canonical(make("add", end, 0)) for end in law.support(*shapes))
+            inside = facts.least(facts.greatest(target, low), high)
+            solved = canonical(law.score(inside, *shapes))
+            density = law.density(inside, *shapes) / make("phi", solved)
+            slope = make("gt", target, low) * make("lt", target, high) * slope * density
         else:
             return None
         expression, target = atom.args[0], solved

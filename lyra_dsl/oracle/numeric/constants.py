@@ -53,7 +53,7 @@ class Constants:
 
         doubtful = np.flatnonzero(~(rounding <= _TRUSTED * np.abs(values)) | np.isinf(values))
         # An effect that is switched off cancels to zero in every row, and the rows most at risk can vouch for the rest.
-        zeros = doubtful[values[doubtful] == 0]
+        zeros = doubtful[(values[doubtful] == 0) & np.isfinite(rounding[doubtful])]
         if not any(map(precisely, zeros[np.argsort(rounding[zeros])[-_ZEROS_TRIED:]])):
             doubtful = np.setdiff1d(doubtful, zeros)
         for row in doubtful:

@@ -92,8 +92,10 @@ def _atom(at_most: DistributionFunction, below: DistributionFunction, target: fl
     All points that tie with it lie between the jumps of the two functions.
     """
     plain = _plainest(jump.low, jump.high)
-    if float(f"{plain:.9g}") == plain and below(np.array([plain]))[0][0] < target <= at_most(np.array([plain]))[0][0]:
-        return Inverse(plain, 0.0)
+    # Where terms cancel, tiny numbers tie with 0.
+    candidates = np.array([0.0] * (abs(plain) < 1e-6) + [plain] * (float(f"{plain:.9g}") == plain))
+    if len(candidates) and (is_atom := (below(candidates)[0] < target) & (target <= at_most(candidates)[0])).any():
+        return Inverse(candidates[is_atom.argmax()], 0.0)
     first, last = (_narrowed(function, target, jump[:2], 3e-16) for function in (at_most, below))
     if first is None or last is None or not first.rise > jump.rise / 2:
         return None

@@ -16,7 +16,7 @@ _COSTS = {"gamma_below": 100, "gamma_above": 100, "beta_below": 200, "Phi": 12, 
 _COSTS |= {"gamma_log_density": 80, "beta_log_density": 200, "log_normal_mass": 60, "truncnormal_below": 120}
 _TAILS = op_bits("exp", "Phi", "phi", "gamma_below", "gamma_above", "beta_below", "truncnormal_below")
 _GROWING = frozenset({"exp", "pow", "rising"})
-_VAST = 1e280
+_VAST, _SQUARE_OVERFLOWS = 1e280, 1e140
 _SCORE_COST = 22  # of turning a score into the probability of its tail
 
 
@@ -64,15 +64,18 @@ class Program:
 
         That is read off how far it moves when each step is rounded worse, as in stochastic arithmetic.
         """
-        random = np.random.default_rng(0)
+        random, is_vast = np.random.default_rng(0), np.False_
 
         def blurred(node: Node, value: Array) -> Array:
+            nonlocal is_vast
+            if np.ndim(value):
+                is_vast = is_vast | (np.abs(value) > _SQUARE_OVERFLOWS)  # it may magnify a term that underflowed
             return value * (1 + _BLUR * random.uniform(-1, 1)) if node.kind == Kind.REAL else value
 
         with np.errstate(all="ignore"):
             plain = self(inputs)[0]
-            moves = [self._run(inputs, True, blurred)[0] - plain for _ in range(2)]
-            return plain, np.nan_to_num(np.abs(moves).max(axis=0), nan=np.inf) * (_ROUNDING / _BLUR)
+            moves = np.abs([self._run(inputs, True, blurred)[0] - plain for _ in range(2)]).max(axis=0)
+            return plain, np.where(is_vast | np.isnan(moves), np.inf, moves * (_ROUNDING / _BLUR))
 
     def _run(
         self, inputs: Mapping[Node, Array], zero_absorbs: bool, finish: Callable[[Node, Array], Array] | None = None

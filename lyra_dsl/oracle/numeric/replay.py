@@ -121,7 +121,8 @@ class ReplayReplicates:
         """Runs that all agree show only that a world or unit which differs is rare. It may differ by its own size."""
         rows = np.array([[self._runs.typical_rows(of)] for of in self._runs.roots[1::2]])
         by_one_in_each_row = rows * np.minimum(self._spans, 1) * np.abs(slopes)
-        return np.maximum(sizes, by_one_in_each_row).max(axis=0) / self._runs.parts.number
+        is_zero = np.abs(self._totals.mean(axis=0)) <= _ROUNDING**2 * rows
+        return np.where(is_zero, by_one_in_each_row, sizes).max(axis=0) / self._runs.parts.number
 
     def _is_constant(self, slopes: Array) -> Array:
         """By row, whether the sums that hold noise can be proved to cancel."""

@@ -100,7 +100,8 @@ class Addresser:
                 raise EntangledError("it reaches too many rows to write out")
             args = [known.get(arg, arg) for arg in node.args]
             if node.op == "draw":
-                known[node] = self.draw(node.data.law, node.data.key, args, node.levels, address)
+                # A copula's shapes may vary over finer levels than its noise does.
+                known[node] = self.draw(node.data.law, node.data.key, args, build.rows(node.over).levels, address)
             else:
                 known[node] = rebuilt(node, args) if is_pointwise(node) else self.across(node, address)
         return known[root]
