@@ -53,7 +53,9 @@ def _from_elsewhere(draft: Draft, name: str, site: Site) -> t.Expr | None:
     """The variable's own value in another twin, or in the population."""
     own = draft.ref(name)
     if site.may_ask and draft.kinds[name] in NUMBERS and draft.chance(0.4):
-        return t.Question("E" if draft.kinds[name] == REAL else "Quantile", 0.6, args=(own,))
+        if draft.kinds[name] == REAL:
+            return t.Question("E", args=(own,))
+        return op("round", t.Question("Quantile", 0.6, args=(own,)))  # bare, it would count as continuous
     if not draft.is_shared(site.levels):
         return None
     others = [each for each in settings(draft, name, site) if getattr(each, "name", None) != name]
