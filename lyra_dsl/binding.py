@@ -35,7 +35,7 @@ class Binding:
     def record(self, node: Node, estimate: Estimate) -> None:
         self.values[node.data.name] = estimate.value
         if estimate.method != "exact":
-            self.uncertain[node.data.name] = replace(estimate, write_formula=None, claims=())
+            self.uncertain[node.data.name] = replace(estimate, closed_form=None, claims=())
 
 
 def bind(model: Model, n: int | None) -> Binding:

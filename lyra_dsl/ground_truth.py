@@ -39,6 +39,16 @@ class Truth(float):
         """The closed form in the world's params, where there is one."""
         return self.estimate.formula
 
+    @property
+    def expr(self) -> Any:
+        """The closed form as a sympy expression, where there is one."""
+        return self.estimate.closed_form.expr if self.estimate.closed_form else None
+
+    @property
+    def params(self) -> dict[Any, float]:
+        """The value of each param in `expr`, by its sympy symbol."""
+        return self.estimate.closed_form.params if self.estimate.closed_form else {}
+
     def __repr__(self) -> str:
         return f"Truth(value={self.value!r}, error={self.error:.2g}, method={self.method!r})"
 

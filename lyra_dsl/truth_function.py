@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from lyra_dsl.diagnostics import WorldError, did_you_mean
 if TYPE_CHECKING:
     from lyra_dsl.model import Estimand
     from lyra_dsl.oracle import Oracle
+    from lyra_dsl.oracle.closed_form import ClosedForm
     from lyra_dsl.oracle.estimate import Curve
 
 Points = dict[str, NDArray[np.float64]]
@@ -35,8 +37,22 @@ class TruthFunction:
     @property
     def formula(self) -> str | None:
         """The closed form in the arguments and the world's params, where there is one."""
+        return self._closed_form.text if self._closed_form else None
+
+    @property
+    def expr(self) -> Any:
+        """The closed form as a sympy expression, where there is one. Each of `columns` is a symbol of that name."""
+        return self._closed_form.expr if self._closed_form else None
+
+    @property
+    def params(self) -> dict[Any, float]:
+        """The value of each param in `expr`, by its sympy symbol."""
+        return self._closed_form.params if self._closed_form else {}
+
+    @cached_property
+    def _closed_form(self) -> ClosedForm | None:
         with self._lock:
-            return self._oracle.formula(self._entry.node)
+            return self._oracle.closed_form(self._entry.node, self.columns)
 
     def __call__(self, /, *args: Any, **named: Any) -> NDArray[np.float64]:
         """The value at each point, in the shape that the arguments broadcast to."""

@@ -45,7 +45,7 @@ def _closed_form(world: World, answer: Answer) -> str | None:
     """With the values of the params in it."""
     if not (formula := answer.typed_formula):
         return None
-    words = set(re.findall(r"[\w.]+", formula))
+    words = {word.removeprefix("params.") for word in re.findall(r"[\w.]+", formula)}
     values = sorted(world.compiled.binding.values.items())
     given = [f"{name} = {wording.value(value)}" for name, value in values if name.partition("[")[0] in words]
     return ", ".join([formula, *given])

@@ -113,8 +113,17 @@ _SPECIAL = [
         lambda m, a, b, part, rest: m.beta_below(a, b, part / (part + rest)), arity=4,
     ),
     Function("rescued", kernels.rescued, lambda gamma, *_: iv.hull(gamma, iv.UNIT), arity=5),
-    Function("gamma_log_density", incomplete.gamma_log_density, within(iv.ANYTHING), arity=2),
-    Function("beta_log_density", incomplete.beta_log_density, within(iv.ANYTHING), arity=3),
+    Function(
+        "gamma_log_density", incomplete.gamma_log_density, within(iv.ANYTHING),
+        lambda m, shape, x: (shape - 1) * m.log(x) - x - m.loggamma(shape), arity=2,
+    ),
+    Function(
+        "beta_log_density", incomplete.beta_log_density, within(iv.ANYTHING),
+        lambda m, a, b, x: (
+            (a - 1) * m.log(x) + (b - 1) * m.log1p(-x) + m.loggamma(a + b) - m.loggamma(a) - m.loggamma(b)
+        ),
+        arity=3,
+    ),
     Function(
         "log_normal_mass", kernels.log_normal_mass, within((-iv.INF, 0.0)),
         lambda m, low, high: m.log(m.Phi(high) - m.Phi(low)), arity=2,

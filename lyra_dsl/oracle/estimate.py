@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
+    from lyra_dsl.oracle.closed_form import ClosedForm
     from lyra_dsl.oracle.crosscheck import Claim
 
 Method = Literal["exact", "quadrature", "monte_carlo"]
@@ -50,21 +51,20 @@ class Estimate:
     method: Method
     notes: tuple[str, ...] = ()  # what every reader must know, such as that the value depends on n
     steps: tuple[str, ...] = field(default=(), repr=False)  # the derivation
-    write_formula: Callable[[], str | None] | None = field(default=None, repr=False, compare=False)
+    closed_form: "ClosedForm | None" = field(default=None, repr=False, compare=False)
     check: Check = field(default=NOT_ASKED, repr=False, compare=False)
     claims: tuple["Claim", ...] = field(default=(), repr=False, compare=False)  # for a more thorough check
 
     @cached_property
     def formula(self) -> str | None:
-        """The closed form in the world's params. It is written on demand, since sympy is slow to import."""
-        return self.write_formula() if self.write_formula else None
+        """The closed form in the world's params, or its value where that is too long to read."""
+        return (self.closed_form.text or repr(self.value)) if self.closed_form else None
 
     def __float__(self) -> float:
         return self.value
 
     def __reduce__(self) -> tuple[object, ...]:
-        fields = (self.value, self.error, self.method, self.notes, self.steps, None, self.check)
-        return Estimate, fields, {"formula": self.formula}
+        return Estimate, (self.value, self.error, self.method, self.notes, self.steps, self.closed_form, self.check)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """The oracle: a number for a truth, with its method, its error and its check, or a refusal."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from lyra_dsl.model import Model, Node, Values, build, const
 from lyra_dsl.model.rewrite import rewritten
 from lyra_dsl.model.walk import dependencies, find
 from lyra_dsl.oracle.by_row import calls_by_row, written_out
+from lyra_dsl.oracle.closed_form import ClosedForm
 from lyra_dsl.oracle.crosscheck import Checker, Claim, Thoroughness
 from lyra_dsl.oracle.estimate import FROM_PARAMS, IS_SIMULATION, REPORT, Check, Curve, Estimate, Method, Progress
 from lyra_dsl.oracle.memory import Memory
@@ -69,8 +70,8 @@ class Oracle:
         solution = self._answer(node, {}, span)
         curve, form = solution.curve, solution.closed_form
         value, error = float(curve.values[0]), float(curve.errors[0])
-        formula = None if form is None else partial(_formula, form, repr(value))
-        return Estimate(value, error, curve.method, curve.notes, curve.steps, formula, curve.check, solution.claims)
+        closed = None if form is None else ClosedForm(form, self._values)
+        return Estimate(value, error, curve.method, curve.notes, curve.steps, closed, curve.check, solution.claims)
 
     def curve(self, node: Node, arguments: Mapping[str, Array], span: Span | None = None) -> Curve:
         used = set(find("argument", [node], dependencies))
@@ -84,7 +85,7 @@ class Oracle:
         curve = self._answer(node, dict(zip(columns, np.ascontiguousarray(distinct.T), strict=True)), span).curve
         return replace(curve, values=curve.values[places], errors=curve.errors[places])
 
-    def formula(self, node: Node) -> str | None:
+    def closed_form(self, node: Node, arguments: Collection[str]) -> ClosedForm | None:
         """A truth function's closed form, if it has one for all arguments and simulation doesn't disagree with it."""
         if inner_questions(node) or self._solver.approach is not Approach.BEST:
             return None
@@ -99,7 +100,7 @@ class Oracle:
                 if self.check(self.claims(node, point)).verdict == "disagrees":
                     return None
                 break
-        return _formula(form, None)
+        return ClosedForm(form, self._values, arguments)
 
     def claims(self, node: Node, arguments: Mapping[Node, Array]) -> Sequence[Claim]:
         """What is derived on the way to a truth, not yet checked."""
@@ -189,9 +190,3 @@ def _disagrees(estimate: Estimate) -> bool:
 
 def _of_param(name: str, check: Check) -> str:
     return f"the derivation of `{name}` and plain simulation disagree ({check.detail}), so it was simulated; {REPORT}"
-
-
-def _formula(form: Node, if_too_long: str | None) -> str | None:
-    from lyra_dsl.oracle.algebra.formula import write_formula
-
-    return write_formula(form) or if_too_long

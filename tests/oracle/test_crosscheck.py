@@ -44,7 +44,7 @@ def test_simulation_stands_in_for_a_wrong_derivation(question, answer):
 def test_a_wrong_conditional_mean_is_refused_where_simulation_cannot_stand_in():
     with ignoring_evidence():
         function = world_of(CONFOUNDED, "truth:\n  f(x): E[y]").ground_truth()["f"]
-        assert function.formula is None
+        assert (function.formula, function.expr) == (None, None)
         with pytest.raises(WorldError, match="disagree"):
             function([0.5, 1])
 

@@ -106,6 +106,9 @@ class Precise:
     def value(self, node: Node) -> float:
         return float(self._evaluate(node))
 
+    def unrounded(self, node: Node) -> Any:
+        return self._evaluate(node)
+
     def sign(self, node: Node) -> int:
         sign = self._evaluate(make("sign", node))
         return int(sign > 0) - int(sign < 0)
