@@ -62,7 +62,8 @@ SECTIONS: dict[str, tuple[str, list[Claim]]] = {
         "Treatment and outcome both depend on the covariates, and not linearly, so a linear adjustment leaves most of "
         "the bias. At `confounding` 1 some propensities are close to 1, and `aipw` has few controls there.",
         [
-            Claim("l1", {**_NAIVE, "aipw": None, "dml": None}, {"nonlinear": True, "confounding": 1}, {"n": 2500}),
+            Claim("l1", {**_NAIVE, "aipw": None}, {"nonlinear": True, "confounding": 1}, {"n": 2500}),
+            Claim("l1", {"dml": None}, {"nonlinear": True, "confounding": 1}, {"n": 2500, **_LONGER}),
             Claim(
                 "l1",
                 {"aipw": "certified", "dml": "certified"},
@@ -99,7 +100,12 @@ SECTIONS: dict[str, tuple[str, list[Claim]]] = {
         [
             Claim("marketplace", {"diff_in_means": "biased"}, {"days": 20, "design": "user"}, _SMALL_MARKET),
             Claim("marketplace", {"diff_in_means": "biased"}, {"days": 20, "design": "geo"}, _SMALL_MARKET),
-            Claim("marketplace", {"diff_in_means": None}, {"days": 20, "design": "budget_split"}, _SMALL_MARKET),
+            Claim(
+                "marketplace",
+                {"diff_in_means": None},
+                {"days": 20, "design": "budget_split"},
+                {**_SMALL_MARKET, "R": 1500},
+            ),
         ],
     ),
     "DoubleML's logistic partially linear model": (
@@ -107,8 +113,8 @@ SECTIONS: dict[str, tuple[str, list[Claim]]] = {
         "`alpha`. A continuous `d` is a function of the covariates, so only the "
         "learners' errors leave it any variation to work with.",
         [
-            Claim("lzz2020", {LPLR: None}, {"treatment": treatment}, {"target": "alpha", "R": 400})
-            for treatment in ("continuous", "binary")
+            Claim("lzz2020", {LPLR: None}, {"treatment": treatment}, {"target": "alpha", "R": size})
+            for treatment, size in (("continuous", 800), ("binary", 400))
         ],
     ),
 }
