@@ -154,3 +154,20 @@ def test_a_copula_with_finer_shapes_keeps_its_shared_noise():
 def test_a_copulas_margin_can_be_given():
     equations = "z[0..1]: MVNormal(0, equicorrelated(0.6, 2)); s: quantile(Gamma(2, scale=5), Phi(z[1]))"
     assert ask(equations, "f(10)", "truth:\n  f(s): E[z[0]]") == pytest.approx(0.6 * SCORE, rel=1e-9)
+
+
+def test_an_argument_does_not_condition_a_population_value_in_a_setting():
+    world = world_of("t: Bernoulli(0.3); m: 2*t + Normal(1, 1); y: m*(1 + t)", "truth:\n  f(t): E[y(m=E[m])]")
+    assert world.ground_truth()["f"]([0, 1]) == pytest.approx([1.6, 3.2])
+
+
+def test_a_rare_count_can_be_given():
+    head = "levels: {g: 50, u: {within: g, size: 4}}\ntruth:\n  f(k): E[share]"
+    curve = world_of("k per u: Poisson(2); share: k/(1 + sum(k, by=g))", head).ground_truth()["f"].curve([2, 15])
+    answers = [sum(stats.poisson.pmf(j, 6) * k / (1 + k + j) for j in range(60)) for k in (2, 15)]
+    assert curve.values == pytest.approx(answers, rel=1e-3)
+
+
+def test_a_value_that_a_discrete_variable_skips_is_refused():
+    with pytest.raises(WorldError, match="probability zero"):
+        ask("k: 2*Bernoulli(0.5) + 4*Bernoulli(0.5); y: Normal(0, 1)", "f(3)", "truth:\n  f(k): E[y]")

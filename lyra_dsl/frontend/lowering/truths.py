@@ -36,8 +36,8 @@ def question(expr: s.Subscript, scope: Scope) -> Value:
     if not scope.may_ask:
         return _as_params(expr, scope)
     if scope.twin or scope.defining:
-        # Like a param, a population value is that of the actual world in every twin.
-        return question(expr, scope.moved(ACTUAL, expr))
+        # Like a param, a population value is that of the whole actual world in every twin.
+        return question(expr, scope.moved(ACTUAL, expr)._replace(given=()))
     if len(expr.indices) != (2 if name == "Quantile" else 1):
         form = "Quantile[e, q]" if name == "Quantile" else f"{name}[e]"
         raise WorldError(f"write `{form}`, with any condition after `|`", expr.span, "join conditions with `and`")

@@ -22,14 +22,15 @@ from lyra_dsl.oracle.rules.gaussian import is_normal
 
 def require_in_support(question: Question, constants: Constants) -> None:
     _require_each_in_range(question, constants)
-    if len(question.given) < 2:
+    if not question.given:
         return
     for chance in _chances(_tied_evidence(question), constants.facts()):
         if (rows := np.flatnonzero(np.atleast_1d(constants.at(chance)) == 0)).size:
             row = constants.row(int(rows[0]))
             values = [f"`{_name(variable)}` = {row.at(value):.6g}" for variable, value in question.given]
             listed = ", ".join(values[:6]) + (", ..." if len(values) > 6 else "")
-            raise WorldError(f"{listed} can't occur together, so this condition has probability zero", question.span)
+            together = " together" if len(values) > 1 else ""
+            raise WorldError(f"{listed} can't occur{together}, so this condition has probability zero", question.span)
 
 
 def _name(variable: Node) -> str:
@@ -50,7 +51,7 @@ def _require_each_in_range(question: Question, constants: Constants) -> None:
 
 
 def _tied_evidence(question: Question) -> list[Evidence]:
-    """That of the variables which read other given ones or share noise with them, as far as one row shows it."""
+    """What a range can't vouch for, as far as one row shows it: discrete values, and those tied to other given ones."""
     given = [(variable, value) for variable, value in question.given if variable.op != "id"]
     known = {variable: canonical(value) for variable, value in question.given}
     seen = set(known)
@@ -59,10 +60,14 @@ def _tied_evidence(question: Question) -> list[Evidence]:
     tied = [
         item
         for item, (variable, _) in zip(evidence_of(given, equations), given, strict=True)
-        if (item.equation in shared or not seen.isdisjoint(postorder(variable.args)))
+        if (_may_skip_values(item) or item.equation in shared or not seen.isdisjoint(postorder(variable.args)))
         and all(is_pointwise(node) for node in postorder([item.equation]) if node.varies)
     ]
     return _without_unbounded(tied)
+
+
+def _may_skip_values(item: Evidence) -> bool:
+    return item.equation.op not in ("draw", "chance") and is_discrete(item.equation)
 
 
 def _without_unbounded(evidence: Sequence[Evidence]) -> list[Evidence]:

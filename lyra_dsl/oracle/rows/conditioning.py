@@ -88,7 +88,9 @@ def _take_in(case: Case, facts: Facts, is_alone: bool, may_branch: bool, span: S
     """Takes in the last piece of evidence, or splits the case at a branch of its equation."""
     value, weight, (*rest, item), taken = case
     if is_discrete(item.equation):
-        return [Case(value, mul(weight, item.flag()), rest, (*taken, item))]
+        # Where it is a count's own draw, the rest need not wait for a row that happens to have the value.
+        known = {item.equation: item.value} if item.equation.op == "draw" else {}
+        return [_replaced(Case(value, weight, rest, (*taken, item)), known, item.flag())]
     if solved := solved_for_draw(item, noise_of(value, *[other.equation for other in rest]), facts):
         draw, solution, density = solved
         if is_alone:
