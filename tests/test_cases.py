@@ -30,6 +30,7 @@ def each(paths):
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
 
 
+@pytest.mark.slow
 @each(ANSWERED)
 def test_truths_have_their_pinned_values(path):
     # Without its pins, so that nothing can answer by reading them.

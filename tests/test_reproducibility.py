@@ -67,6 +67,7 @@ def test_threads_and_blocks_change_nothing(text, threads, block_rows, monkeypatc
     assert_same(world.sample(n, seed=1), usual)
 
 
+@pytest.mark.slow
 def test_another_process_with_another_hash_seed_gets_the_same_data():
     script = "import sys, lyra_dsl\nfor text in sys.argv[1:]: print(lyra_dsl.loads(text).sample(50, seed=1).to_csv())"
     environment = {**os.environ, "PYTHONHASHSEED": "12345"}

@@ -40,6 +40,7 @@ def assert_same_data(world, *n):
     pd.testing.assert_frame_equal(written, world.sample(*n, seed=5), check_exact=True)
 
 
+@pytest.mark.slow
 def test_every_shipped_world_samples_without_lyra(tmp_path):
     worlds = {name: lyra_dsl.load(name) for name in NAMES}
     texts = {name: write_module(world, []) for name, world in worlds.items()}

@@ -8,6 +8,8 @@ import pytest
 from benchmarks.certification import LPLR, ROOT, SECTIONS
 from lyra_dsl import certify, load
 
+pytestmark = pytest.mark.slow
+
 QUICK = [
     claim
     for _, claims in SECTIONS.values()

@@ -12,6 +12,8 @@ from support.coin_worlds import Trial, z_interval
 from lyra_dsl import WorldError
 from lyra_dsl.harness import cluster, run_study
 
+pytestmark = pytest.mark.slow
+
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
 
 

@@ -13,6 +13,8 @@ from lyra_dsl.cli.app import lyra
 from lyra_dsl.harness import run_study
 from lyra_dsl.report.certification import certification_page
 
+pytestmark = pytest.mark.slow
+
 MINE = """\
 print("importing")
 from dataclasses import dataclass

@@ -18,6 +18,8 @@ from threadpoolctl import threadpool_info
 from lyra_dsl import load
 from lyra_dsl.harness import dispatch, pools, run_study
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def started(monkeypatch):

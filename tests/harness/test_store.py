@@ -65,6 +65,7 @@ def test_an_interrupted_study_goes_on_and_a_longer_one_adds_to_it(tmp_path):
     pd.testing.assert_frame_equal(resumed, certify(Trial(), logging_to(tmp_path / "other"), 100, n=20))
 
 
+@pytest.mark.slow
 def test_a_killed_command_goes_on_where_it_stopped(tmp_path):
     (tmp_path / "slow.py").write_text(
         "import os, time\n"

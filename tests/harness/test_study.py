@@ -17,6 +17,8 @@ import lyra_dsl
 from lyra_dsl import WorldError, certify
 from lyra_dsl.harness import run_study
 
+pytestmark = pytest.mark.slow
+
 
 def one(*arguments, **options):
     (row,) = certify(*arguments, **options).to_dict("records")

@@ -20,6 +20,8 @@ from lyra_dsl.harness import notices
 from lyra_dsl.harness.backlog import Backlog
 from lyra_dsl.harness.replication import Crash
 
+pytestmark = pytest.mark.slow
+
 UNRULY = """\
 import ctypes, os, pathlib, subprocess, time
 HOME, LOG = pathlib.Path.cwd(), open("log", "a")

@@ -59,6 +59,7 @@ def test_a_bad_market_is_one_located_error(old, new, line, message):
     assert found.span.line == line
 
 
+@pytest.mark.slow
 def test_a_negative_budget_in_the_marketplace_is_refused_by_sample_and_truth():
     world = lyra_dsl.load("marketplace", days=2, budgets=[-60000] + [100] * 49)
     for ask in (lambda: world.sample(100), lambda: world.ground_truth(n=100).ate):

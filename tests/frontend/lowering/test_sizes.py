@@ -7,6 +7,7 @@ from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.model.walk import postorder
 
 
+@pytest.mark.slow
 def test_a_long_chain_written_backwards():
     chain = "".join(f"  v{k}: v{k - 1} + 1\n" for k in range(1500, 0, -1))
     program = lowered(f"outcomes:\n{chain}  v0: Normal(0, 1)\ntruth:\n  t: E[v1500(v0=1)]")

@@ -4,10 +4,13 @@ import os
 import random
 import re
 
+import pytest
 from support.reading import mistakes
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.frontend.reading import builtin_names, example_names, parse_expression, read_world, walk
+
+pytestmark = pytest.mark.slow
 
 SCALE = int(os.environ.get("LYRA_FUZZ", "1"))
 PIECES = [

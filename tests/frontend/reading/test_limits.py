@@ -44,6 +44,7 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory with setrlimit")
 def test_past_a_limit_comes_a_short_refusal_within_a_memory_cap(tmp_path):
     for name, text in PAST_A_LIMIT.items():

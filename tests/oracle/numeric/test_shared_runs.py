@@ -5,6 +5,8 @@ import pytest
 import lyra_dsl
 from lyra_dsl.oracle.numeric import runs, shared_runs
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["ate", "platform_margin", "retention"]
 
 
