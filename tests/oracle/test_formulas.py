@@ -215,3 +215,8 @@ def test_params_may_have_the_names_of_sympys_own_objects():
     truth = world.ground_truth().eval("E[y]")
     assert {symbol.name: value for symbol, value in truth.params.items()} == {"gamma": 2, "I": 3, "S[1]": 5}
     assert truth.expr.subs(truth.params) == 11.0
+
+
+def test_a_param_named_pi_is_not_taken_for_the_constant():
+    truths = world_of("y: Normal(0, pi)", "params: {pi: 2}").ground_truth()
+    assert truths.eval(truths.eval("E[max(y, 0)]").formula) == pytest.approx(math.sqrt(2 / math.pi), rel=1e-14)

@@ -19,7 +19,10 @@ _LONGEST_FRACTION = 10**6  # its numerator times its denominator
 
 
 def written(expr: Expr) -> str:
-    return str(_Printer().doprint(expr))
+    printer = _Printer()
+    if sympy.Symbol("pi") in expr.free_symbols:
+        printer.pi = repr(math.pi)
+    return str(printer.doprint(expr))
 
 
 def tidied(expr: Expr) -> Expr:
@@ -80,6 +83,8 @@ def _terms(part: Expr) -> float:
 
 
 class _Printer(StrPrinter):  # type: ignore[misc]
+    pi = "pi"  # unless a param has the name
+
     def _as_ordered_terms(self, expr: Any, order: str | None = None) -> list[Any]:
         """A difference reads best with what is added first."""
         terms = super()._as_ordered_terms(expr, order)
@@ -103,7 +108,7 @@ class _Printer(StrPrinter):  # type: ignore[misc]
     def _print_Mul(self, expr: Any) -> str:
         if {sympy.sqrt(2), 1 / sympy.sqrt(sympy.pi)} <= set(expr.args):
             others = expr / sympy.sqrt(2 / sympy.pi)
-            return str(self._print(2 * others / sympy.Symbol("sqrt(2*pi)")))
+            return str(self._print(2 * others / sympy.Symbol(f"sqrt(2*{self.pi})")))
         rational, rest = expr.as_coeff_Mul()
         if rational.is_Rational and (decimal := _decimal(rational)):
             is_half_a_function = rational.q == 2 and not expr.is_polynomial()
@@ -115,6 +120,9 @@ class _Printer(StrPrinter):  # type: ignore[misc]
 
     def _print_loggamma(self, expr: Any) -> str:
         return f"lgamma({self._print(expr.args[0])})"
+
+    def _print_Pi(self, _: Any) -> str:
+        return self.pi
 
     def _print_Exp1(self, _: Any) -> str:
         return "exp(1)"
