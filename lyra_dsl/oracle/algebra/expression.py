@@ -194,7 +194,7 @@ def _beta_below(a: Expr, b: Expr, part: Expr, rest: Expr) -> Expr:
 _FORMS: dict[str, Callable[..., Expr]] = {
     "pow": f.power,
     "lt": lambda gap, _: f.Less(*_sides(gap)),
-    "eq": lambda gap, _: f.Equal(*_sides(gap)),
+    "eq": lambda gap, _: f.Equal(*sorted(_sides(gap), key=lambda side: side.is_number)),
     "not": _complement,
     "abs": f.Absolute,
     "mod": f.Remainder,
