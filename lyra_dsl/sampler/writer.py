@@ -80,6 +80,8 @@ class Writer:
             return False
         if len(users) != 1 or (step in self._fixed) != (users[0] in self._fixed):
             return False
+        if users[0].role is Role.LAG and users[0] in self._schedule.loops and users[0].args[0] is step:
+            return False  # it is recorded at the period's end, by when the pasts that it reads may have moved on
         return self._home(users[0]) is self._home(step)
 
     def _is_bare_check(self, step: Step) -> bool:

@@ -10,7 +10,9 @@ from lyra_dsl import WorldError
 from lyra_dsl.library import DISTRIBUTIONS, LAWS, evaluate
 from lyra_dsl.library.incomplete import beta_below, gamma_above, gamma_below
 from lyra_dsl.model import build, const
+from lyra_dsl.oracle import Oracle
 from lyra_dsl.oracle.algebra.precise_special import SPECIAL, beta_tails, gamma_tails
+from lyra_dsl.oracle.crosscheck import Thoroughness
 from tests.support.asking import ask, world_of
 
 FIFTY, FINE = mpmath.MPContext(), mpmath.MPContext()
@@ -178,7 +180,10 @@ TRUTHS = [
 
 @pytest.mark.parametrize(("equations", "question", "expected"), TRUTHS, ids=[f"{q} of {e}" for e, q, _ in TRUTHS])
 def test_a_truth_keeps_its_digits(equations, question, expected):
-    assert ask(equations, question).value == near(expected)
+    compiled = world_of(equations).compiled
+    # Drawing at such shapes is slow, and mathematics is the check here.
+    oracle = Oracle(compiled.model, compiled.binding.values, thoroughness=Thoroughness.NONE)
+    assert oracle.value(compiled.program.estimand(question).node).value == near(expected)
 
 
 @pytest.mark.parametrize("shape", [200, 10**4, 10**10])

@@ -122,3 +122,8 @@ def test_the_edge_of_a_plateau_of_roots_is_refused():
 def test_a_function_at_several_points_is_right_where_floats_underflow():
     variance = world_of("t: Exponential(rate=1)", "truth:\n  v(a): Var[t | t > a]").ground_truth()["v"]
     assert variance([0, 300, 400, 700]) == pytest.approx(1, rel=1e-10)
+
+
+def test_a_steep_rise_is_not_taken_for_an_atom():
+    truth = ask("g: Gamma(0.01, scale=1)", "Quantile[g, 0.01]")
+    assert abs(truth - stats.gamma.ppf(0.01, 0.01)) <= truth.error < 1e-30

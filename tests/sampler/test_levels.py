@@ -112,3 +112,15 @@ outcomes:
 """)
     frame = world.sample(n, seed=1).assign(all=0)
     assert frame.place.tolist() == frame.by_tenths.tolist() == frame.groupby(by).x.rank(method="min").tolist()
+
+
+@pytest.mark.parametrize(
+    ("equation", "values"),
+    [
+        ("lag(lag(v, default=0), default=1)", [1, 0, 1, 0, 1]),
+        ("lag(1 + lag(v, default=10), default=0)", [0, 11, 1, 12, 2]),
+    ],
+)
+def test_a_lag_of_a_lag_in_a_loop_reads_the_right_period(equation, values):
+    world = loads(f"levels:\n  p: {{size: 5, ordered: true}}\noutcomes:\n  v per p: {equation}")
+    assert world.sample(seed=1).v.tolist() == values

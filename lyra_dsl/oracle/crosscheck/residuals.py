@@ -19,8 +19,8 @@ from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.runs import Runs, each_row, summed
 from lyra_dsl.oracle.question import Question
 
-_FIRST_POINTS = 32
-_POINTS_BY_METHOD = {"exact": 32, "quadrature": 1, "monte_carlo": 0.25}  # times the stage's points
+_FIRST_POINTS, _FEWEST_ROWS = 2, 32
+_POINTS_BY_METHOD = {"exact": 32, "quadrature": 1, "monte_carlo": 0.125}  # times the stage's points
 _SPLIT_ARGUMENTS = 3
 _NEAREST = 0.2
 
@@ -37,7 +37,7 @@ def simulated_rows(question: Question, constants: Constants, stage: Stage) -> tu
         for number, ((value, meets, *given),) in enumerate(runs.run(range(count)))
     ]
     table = np.concatenate(tables, axis=1)
-    if table.shape[1] < _FIRST_POINTS:
+    if table.shape[1] < _FEWEST_ROWS:
         raise TooRareError("its condition is too rare for plain simulation")
     return runs, table[:, np.random.default_rng(stage.number).permutation(table.shape[1])]
 
@@ -56,9 +56,7 @@ def residuals(mean: Node, constants: Constants, stage: Stage, derive: Derive) ->
         others = {node: np.repeat(column, points.shape[1]) for node, column in constants.arguments.items()}
         return derive(function.node(), Constants(constants.values, others | dict(zip(symbols, points, strict=True))))
 
-    curve = at(_FIRST_POINTS)
-    if (wanted := int(_POINTS_BY_METHOD[curve.method] * stage.points)) > _FIRST_POINTS:
-        curve = at(wanted)
+    curve = at(int(_POINTS_BY_METHOD[at(_FIRST_POINTS).method] * stage.points))
     derived, errors, method = curve.values, curve.errors, curve.method
     run, value, *given = table[:, : len(derived)]
     weights = _weights(derived, np.array(given), np.array([constants.at(asked) for _, asked in question.given]))
@@ -83,5 +81,5 @@ def residuals(mean: Node, constants: Constants, stage: Stage, derive: Derive) ->
 def _weights(derived: Array, given: Array, asked: Array) -> Array:
     distance = np.square((given - asked[:, None]) / np.maximum(given.std(axis=1, keepdims=True), 1e-300)).sum(axis=0)
     sides = [np.where(own > np.median(own), 1.0, -1.0) for own in (derived, *given[:_SPLIT_ARGUMENTS])]
-    nearest = [1.0 * (distance <= np.quantile(distance, _NEAREST))] if len(derived) > 4 * _FIRST_POINTS else []
+    nearest = [1.0 * (distance <= np.quantile(distance, _NEAREST))] if len(derived) > 4 * _FEWEST_ROWS else []
     return np.array([np.ones(len(derived)), *sides, *nearest])

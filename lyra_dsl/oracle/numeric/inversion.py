@@ -101,7 +101,9 @@ def _atom(at_most: DistributionFunction, below: DistributionFunction, target: fl
         return None
     middle = (first.high + last.low) / 2
     simple = float(Fraction(middle).limit_denominator(10**6))
-    return Inverse(simple if first.high <= simple <= last.low else middle, 0.0)
+    value = np.array([simple if first.high <= simple <= last.low else middle])
+    # What looks like a jump may be a rise that is steeper than the bracket could follow.
+    return Inverse(value[0], 0.0) if below(value)[0][0] < target <= at_most(value)[0][0] else None
 
 
 def _on_a_level(

@@ -88,7 +88,8 @@ def contrast(draft: Draft, kind: str, site: Site) -> t.Expr | None:
         first, second = [t.Setting(changed[0], args=(t.Number(1),))], [t.Setting(changed[0], args=(t.Number(0),))]
     outcome, how = draft.ref(name), "-" if kind == REAL else draft.pick([">", "=="])
     is_plain = all(isinstance(each.args[0], t.Number) for each in first + second)
-    if not is_plain or draft.chance(0.85):
+    # A function's argument is also worked out where it is written, which for a later variable would be a cycle.
+    if not is_plain or draft.chance(0.85) or name not in site.pool:
         return op(how, t.Twin(args=(outcome, *first)), t.Twin(args=(outcome, *second)))
     function = f"f{len(draft.world.functions)}"
     body = op(how, t.Twin(args=(t.Local("s"), *first)), t.Twin(args=(t.Local("s"), *second)))
