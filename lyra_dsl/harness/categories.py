@@ -9,7 +9,7 @@ from lyra_dsl.world import World
 
 
 def categorical_columns(world: World) -> frozenset[str]:
-    """Those with three categories or more: drawn as such, or a treatment that only picks among arms."""
+    """Those drawn from three categories or more, and a treatment that only picks among arms, however few."""
     model = world.compiled.model
     columns = {column.name: column.node for column in world.compiled.table().columns}
     found = {name for name, node in columns.items() if any(map(_is_drawn_category, postorder([node], _same_values)))}
@@ -43,4 +43,4 @@ def _picks_among_arms(treatment: Node, everything: list[Node]) -> bool:
         if node.op not in ("where", "pick") and aliases.intersection(_same_values(node)):
             aliases.add(node)
     uses = Counter(node.op for node in everything if node not in aliases and aliases.intersection(node.args))
-    return (uses["pick"] > 0 or uses["eq"] > 1) and not uses["mul"]
+    return (uses["pick"] > 0 or uses["eq"] > 1 or uses.keys() == {"eq"}) and not uses["mul"]

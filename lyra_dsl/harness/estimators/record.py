@@ -16,6 +16,7 @@ Columns = Mapping[str, Array]
 Roles = Mapping[str, str | Sequence[str]]
 
 Z_95 = float(ndtri(0.975))
+_MANY_ARMS = "it has more than two arms, and their numbers are no dose"
 _GROUPING_ROLES = ("cluster", "unit", "time")
 
 
@@ -36,7 +37,7 @@ class Estimate(NamedTuple):
 
 
 class Design(NamedTuple):
-    """Which column plays which role, and the columns whose numbers only name three or more categories."""
+    """Which column plays which role, and the columns whose numbers only name categories."""
 
     roles: Roles
     categorical: frozenset[str] = frozenset()
@@ -81,6 +82,8 @@ class BuiltIn:
         for role in self.binary:  # a rare third value may be absent from the sample that was checked
             if arrays[role] @ arrays[role] != arrays[role].sum():
                 raise ValueError(f"the {role} holds a value that is neither 0 nor 1")
+        if design.categorical.intersection(named["treatment"]) and _spans_many_arms(arrays["treatment"]):
+            raise ValueError(f"the treatment cannot be used: {_MANY_ARMS}")
         with np.errstate(all="ignore"):  # a NaN is counted as a failure, so a warning would add nothing
             return self.formula(**arrays)
 
@@ -95,8 +98,8 @@ class BuiltIn:
             return None
         if not _is_numeric(column):
             return "it holds labels, not numbers"
-        if role == "treatment" and is_categorical:
-            return "it has more than two arms, and their numbers are no dose"
+        if role == "treatment" and is_categorical and _spans_many_arms(column):
+            return _MANY_ARMS
         if role in self.binary and (others := column[(column != 0) & (column != 1) & (column == column)]).size:
             return f"it must be 0 or 1, and holds {others[0]:g}"
         return None
@@ -109,6 +112,12 @@ def _contrast_hint(name: str, column: Array) -> str:
     )
     equation = f"treated: {name} == {treated} if {name} == {treated} or {name} == {control} else missing"
     return f"to compare two arms, add a column such as `{equation}`, and `roles: {{treatment: treated}}`"
+
+
+def _spans_many_arms(column: Array) -> bool:
+    """Between two neighbouring numbers, a slope is the contrast of their arms."""
+    arms = column[column == column].astype(float)
+    return bool(arms.size and np.ptp(arms) > 1)
 
 
 def _is_numeric(column: Array) -> bool:

@@ -43,7 +43,8 @@ def test_every_estimator_refuses_four_arms(estimator):
         ("Complete([0.5, 0.3, 0.2])", "(arm == 1)"),
         (f"1 + {FOUR}", "(arm == 2)"),
         (f"{FOUR} if x > 0 else 0", "(arm == 1)"),
-        ("Categorical([0.5, 0.499999, 0.000001])", "arm"),
+        ("Categorical([0.5, 0, 0.5])", "arm"),
+        ("DiscreteUniform(0, 3)", "2*(arm == 1)"),
         ("DiscreteUniform(0, 3)", "effect[arm]"),
         ("DiscreteUniform(1, 4)", "effect[arm - 1]"),
         ("Binomial(2, 0.5)", "(arm == 1) + 7*(arm == 2)"),
@@ -76,4 +77,19 @@ def test_the_hint_gives_a_contrast_that_works(arm, effect):
 def test_a_rare_third_value_fails_its_replications():
     rare = world("Bernoulli(0.5) + 2*Bernoulli(0.0005)", "arm")
     failed = [seed for seed, _ in run_study(rare, "diff_in_means", 30).results[0].failures()]
+    assert failed == [seed for seed in range(30) if rare.sample(seed=seed).arm.max() > 1] != []
+
+
+@pytest.mark.parametrize(
+    "arm", ["Categorical([0.5, 0.5])", "Complete([0.5, 0.5])", "Categorical([0.5, 0.5, 0])", "Poisson(3) % 2"]
+)
+def test_two_arms_may_pick_their_effects(arm):
+    picking = world(arm)
+    means = picking.sample(seed=0).groupby("arm").y.mean()
+    assert run_study(picking, "diff_in_means", 2).replications().point[0] == pytest.approx(means[1] - means[0])
+
+
+def test_a_rare_third_arm_is_never_fitted_as_a_dose():
+    rare = world("Categorical([0.5, 0.4997, 0.0003])")
+    failed = [seed for seed, _ in run_study(rare, "ols", 30).results[0].failures()]
     assert failed == [seed for seed in range(30) if rare.sample(seed=seed).arm.max() > 1] != []
