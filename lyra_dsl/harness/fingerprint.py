@@ -50,6 +50,11 @@ def _parts(thing: Any) -> Iterable[object]:
         case np.ndarray():
             values = np.asarray(thing)
             return values.ravel().tolist() if values.dtype.hasobject else [hashlib.sha256(values.tobytes()).digest()]
+        case types.SimpleNamespace():
+            return _members(thing)
+        case _ if str(type(thing).__module__).partition(".")[0] == "pandas" and hasattr(type(thing), "to_numpy"):
+            is_table = getattr(thing, "ndim", 0) == 2
+            return list(thing.items()) if is_table else (thing.to_numpy(), getattr(thing, "index", None))
         case World():
             return thing.fingerprint, thing.n
         case types.CodeType():

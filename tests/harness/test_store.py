@@ -11,6 +11,7 @@ import time
 import warnings
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -137,6 +138,21 @@ def test_an_edit_that_touches_one_fit_alone_is_noticed(tmp_path):
     run(trimming({"at": 0.0}))
     edited = trimming({"at": Trial().sample(20, 1).y[0]})
     pd.testing.assert_frame_equal(run(edited), run(edited, out=None))
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        lambda k: pd.DataFrame({"site": ["a", "b"], "weight": [1.0, k]}),
+        lambda k: pd.DataFrame({f"weight{k}": [1.0]}),
+        lambda k: pd.Series([1.0], index=[f"site{k}"]),
+        lambda k: pd.Series([None, k], dtype="Int64"),
+        lambda k: SimpleNamespace(cut=k),
+    ],
+)
+def test_a_fingerprint_sees_one_cell_of_a_table_or_one_setting(holding):
+    first, again, other = (fingerprint(partial(z_interval, shift=holding(k))) for k in (1, 1, 2))
+    assert first == again != other
 
 
 def test_a_fingerprint_follows_a_helper_in_a_formula_and_stays_out_of_libraries():
