@@ -113,7 +113,8 @@ def _entry_rows(change: Change) -> list[list[Text]]:
 def _value_row(change: Change) -> list[Text]:
     name = styled((change.name, "bold"))
     if change.same:
-        return [name, styled(str(change.after)), styled(("unchanged", "dim"))]
+        verdict = "not compared" if change.after == "refused" else "unchanged"
+        return [name, styled(str(change.after)), styled((verdict, "dim"))]
     return [name, styled((change.before or "absent", "red")), styled("→ ", (change.after or "absent", "green"))]
 
 

@@ -124,3 +124,8 @@ def test_a_function_without_a_closed_form_is_unchanged_only_at_the_points_tried(
     before = CATE.format(effect)
     said = diff(tmp_path, before, before.replace("Bernoulli(0.5)", "Bernoulli(0.3)"))
     assert said.endswith(f"{ending} a function unchanged")
+
+
+def test_a_truth_that_both_worlds_refuse_is_not_called_unchanged(tmp_path):
+    before = LINEAR + "  never: E[y | treat == 2]"
+    assert diff(tmp_path, before, before.replace("effect: 2", "effect: 3")).endswith("never refused not compared")
