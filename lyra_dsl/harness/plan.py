@@ -52,7 +52,8 @@ def settings_of(worlds: object, n: int | None, params: Mapping[str, Any], grid: 
             raise WorldError(f"the grid has no values for {name}")
         if name in params or (name == "n" and n is not None):
             raise WorldError(f"{name} is both fixed and on the grid: give it once")
-    listed = _listed(worlds)
+    is_keyed = hasattr(worlds, "keys") and not isinstance(worlds, DGP)  # a frame's or a mapping's keys are no paths
+    listed = [worlds] if is_keyed else _listed(worlds)
     if not listed:
         raise WorldError("name at least one world")
     if len(listed) * np.prod([len(values) for values in axes.values()], dtype=float) > MOST_SETTINGS:

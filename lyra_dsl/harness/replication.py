@@ -3,6 +3,7 @@
 import math
 import os
 import time
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -146,7 +147,8 @@ class Job:
             return estimator.fit(columns_of(sample) if self.runs_users_code else sample, self.design)
         seed_globals(SEEDS - 1 - seed)  # not the stream that the world may have used
         try:
-            estimate: Estimate = call_as(f"{estimator.name} on seed {seed}", estimator.fit, sample.copy())
+            with warnings.catch_warnings(), np.errstate():  # what one fit silences or makes an error, it does alone
+                estimate: Estimate = call_as(f"{estimator.name} on seed {seed}", estimator.fit, sample.copy())
         finally:
             os.chdir(home)
         return estimate

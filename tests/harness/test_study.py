@@ -214,6 +214,8 @@ def never(df):
         (Trial(), "ols", {"target": "att"}, "no number .att"),
         (Trial(), "ols", {"grid": {"effect": [1]}}, "only n can"),
         (object(), "ols", {}, "not a world"),
+        (pd.DataFrame({"binary": [0, 1]}), "ols", {}, "a DataFrame is not a world"),
+        ({"l0": "binary"}, "ols", {}, "a dict is not a world"),
         ([], "ols", {}, "at least one world"),
         ("l0", "ols", {"R": 1}, "R must be"),
         ("l0", "ols", {"R": 10**8}, "at most"),
@@ -246,3 +248,21 @@ def test_the_protocol_is_cheap_to_import():
     code = "import sys; from lyra_dsl.harness import DGP; print({'pandas', 'sklearn', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
     assert isinstance(Trial(), lyra_dsl.DGP)
+
+
+@pytest.mark.filterwarnings("default")
+@pytest.mark.parametrize(
+    "meddle",
+    [partial(warnings.simplefilter, "ignore"), partial(warnings.simplefilter, "error"), partial(np.seterr, "raise")],
+)
+def test_what_one_estimator_does_about_warnings_leaves_the_next_alone(meddle):
+    def meddling(df):
+        meddle()
+        return z_interval(df)
+
+    def dividing(df):
+        np.ones(1) / 0
+        return z_interval(df)
+
+    found = certify(Trial(), [meddling, dividing], 4, n=20, workers=1).iloc[1]
+    assert (found.warnings, found.failures) == (4, 0)
