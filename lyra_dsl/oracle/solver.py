@@ -1,7 +1,8 @@
 """Answers an expression whose means hold no further questions."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from lyra_dsl.oracle.rules.expectation import holding_integrals, merge_integrals
 _PLANS_KEPT = 8
 # A value within this many of its errors of a threshold can't be said to lie on either side.
 _MARGIN = 4
+_COARSE, _COARSE_NEAR_ZERO = 1e-7, 1e-2
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,17 @@ class Solver:
         self._passed = passed or validity.NOTHING_CLEARED
 
     def solve(self, root: Node, span: Span | None, checks: bool = True) -> Solution:
+        """Where expanding a power has left vast integrals to cancel, it is integrated whole instead."""
+        found = self._solve(root, span, checks)
+        curve = found.curve
+        is_coarse = (curve.errors > _COARSE * np.maximum(np.abs(curve.values), _COARSE_NEAR_ZERO)).any()
+        if self._approach is Approach.BEST and curve.method == "quadrature" and is_coarse:
+            whole = Solver(self._constants, Approach.UNEXPANDED, replace(self._effort, simulation=False), self._memory)
+            with suppress(NeedsSimulationError, WorldError):
+                return min(found, whole._solve(root, span, checks=False), key=lambda it: it.curve.errors.max())
+        return found
+
+    def _solve(self, root: Node, span: Span | None, checks: bool) -> Solution:
         means = self._memory.recall(_means_in, root)
         steps = [step for mean in means for step in self._require_valid(mean)] if checks else []
         plans = {mean: self._plan(mean) for mean in means}

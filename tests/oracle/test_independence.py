@@ -171,3 +171,8 @@ def test_a_rare_count_can_be_given():
 def test_a_value_that_a_discrete_variable_skips_is_refused():
     with pytest.raises(WorldError, match="probability zero"):
         ask("k: 2*Bernoulli(0.5) + 4*Bernoulli(0.5); y: Normal(0, 1)", "f(3)", "truth:\n  f(k): E[y]")
+
+
+def test_a_level_that_never_has_rows_has_no_mean():
+    with pytest.raises(WorldError, match="no rows"):
+        ask("k per all: 0; y per i: 1", "E[y]", "levels: {g: n, i: {within: g, size: k}}")

@@ -84,3 +84,12 @@ def test_a_rare_shared_shock_can_be_given():
     equations = "crash per all: Bernoulli(0.0005); x: Normal(0, 1); w: (rank(x, by=all) > 50)*(1 + 1000*crash)"
     curve = world_of(equations, "n: 100\ntruth:\n  f(crash): E[w]").ground_truth(precision=1)["f"].curve([0, 1])
     assert curve.values == pytest.approx([0.5, 500.5])
+
+
+def test_runs_that_agree_within_each_stratum_do_not_claim_to_be_exact():
+    head = (
+        'n: 20\nlevels:\n  fan: n\n  show: 1\n  ticket: {choose: show, within: fan, utility: 0, stock: "5*(1 - off)"}'
+    )
+    truth = ask("off per all: Bernoulli(0.0005); y per fan: ticket.count", "E[y]", head)
+    sold = sum(math.comb(20, k) * min(k, 5) for k in range(21)) / 2**20
+    assert abs(truth - 0.9995 * sold / 20) < 4 * truth.error < 0.02

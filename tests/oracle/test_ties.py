@@ -127,3 +127,10 @@ def test_a_function_at_several_points_is_right_where_floats_underflow():
 def test_a_steep_rise_is_not_taken_for_an_atom():
     truth = ask("g: Gamma(0.01, scale=1)", "Quantile[g, 0.01]")
     assert abs(truth - stats.gamma.ppf(0.01, 0.01)) <= truth.error < 1e-30
+
+
+def test_a_variance_beside_a_vast_argument_is_not_left_to_cancel():
+    head = "truth:\n  f(u): Var[max(k + u, u + 0.5)]"
+    curve = world_of("k: Bernoulli(0.3) + Binomial(2, 0.5)", head).ground_truth()["f"].curve([0, 1.6e9])
+    values, chances = np.array([0.5, 1, 2, 3]), np.convolve([0.7, 0.3], [0.25, 0.5, 0.25])
+    assert curve.values == pytest.approx(chances @ values**2 - (chances @ values) ** 2, rel=1e-6)

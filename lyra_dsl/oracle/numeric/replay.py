@@ -31,9 +31,10 @@ _MOST_RUNS = 200_000
 # In operations on rows.
 WORK_BUDGET = 1.2e9
 _QUEUE_BUDGET = 3 * WORK_BUDGET  # most rows of a market pair a chooser with an option, and those cost less
-_FEWEST_TELLING_RUNS = 8
+_FEWEST_TELLING_RUNS, _FEW_VALUES = 8, 16
 _PRACTICAL_SCORE = 8.2
 _ROUNDING = 1e-8  # of a slope, which is a finite difference
+_ROUNDING_OF_SUMS = 1e-14
 # Such runs mostly fall short of the mean, and show too small a spread when they do.
 _WIDENING_WITHOUT_VARIANCE = 1.5
 
@@ -109,19 +110,22 @@ class ReplayReplicates:
             np.abs((it * slopes).sum(axis=1)).mean(axis=0) for it in self._flags.effects(self._counts, self._totals)
         ]
         sizes = np.abs(self._totals.mean(axis=0) * slopes)
-        all_agree = spread * np.sqrt(len(self._totals)) <= _ROUNDING * sizes.sum(axis=0)
         unseen = extreme_row.sum(axis=0) + sum(flips)
-        if all_agree.any():
-            unseen = np.where(
-                all_agree, (unseen + self._unlike_part(sizes, slopes)) * ~self._is_constant(slopes), unseen
-            )
+        if (repeat := self._repeat_themselves(sizes, slopes)).any():
+            unseen = np.where(repeat, (unseen + self._unlike_part(sizes, slopes)) * ~self._is_constant(slopes), unseen)
         return spread + 1.5 * unseen / len(self._totals)
 
+    def _repeat_themselves(self, sizes: Array, slopes: Array) -> Array:
+        """By row, whether the runs all agree, or have a few values only, as one for each stratum."""
+        rounding = _ROUNDING * self._totals.std(axis=0) * np.abs(slopes) + _ROUNDING_OF_SUMS * sizes
+        steps = np.diff(np.sort((self._totals * slopes).sum(axis=1), axis=0), axis=0)
+        return (steps > rounding.sum(axis=0)).sum(axis=0) < min(len(self._totals) / 2, _FEW_VALUES)
+
     def _unlike_part(self, sizes: Array, slopes: Array) -> Array:
-        """Runs that all agree show only that a world or unit which differs is rare. It may differ by its own size."""
+        """Such runs show only that a world or unit which differs is rare. It may differ by its own size."""
         rows = np.array([[self._runs.typical_rows(of)] for of in self._runs.roots[1::2]])
         by_one_in_each_row = rows * np.minimum(self._spans, 1) * np.abs(slopes)
-        is_zero = np.abs(self._totals.mean(axis=0)) <= _ROUNDING**2 * rows
+        is_zero = np.abs(self._totals.mean(axis=0)) <= _ROUNDING_OF_SUMS * rows
         return np.where(is_zero, by_one_in_each_row, sizes).max(axis=0) / self._runs.parts.number
 
     def _is_constant(self, slopes: Array) -> Array:

@@ -29,6 +29,7 @@ _MOST_VALUES = 2e7
 _UNKNOWN_SIZE = 3
 # In operations on rows: what a call of NumPy costs, a draw, and a sort.
 _CALL, _DRAW, _SORT = 2_000, 8, 20
+_CALLS_FOR_A_QUEUE = 500  # what the least run of a market costs
 # Far from the seeds that people type, so that a truth's error is independent of their samples.
 FIRST_SEED = 0x5EED << 40
 
@@ -77,7 +78,7 @@ class Runs:
         self.is_weighted = False
         self.roots = self._oversampled(roots, weighted) if weighted else roots
         work = [_cost(n, rows) * scale + _CALL * loops for n in nodes if n.varies and n.op != "var"]
-        self.work = (sum(work) + 20 * _CALL) * constants.rows
+        self.work = (sum(work) + (_CALLS_FOR_A_QUEUE if self.has_queue else 20) * _CALL) * constants.rows
         self.outputs = list(map(read, self.roots[::2], self.roots[1::2]))
 
     def _enlarged(

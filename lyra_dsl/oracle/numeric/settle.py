@@ -26,6 +26,7 @@ from lyra_dsl.oracle.rules.gaussian import collapse
 _MOST_COLLAPSED_DIMENSIONS = 32
 _SLOPE_BLOCK = 20_000
 _FEW_SOURCES = 3
+_ROUNDING = 4e-16
 _ERRORS_AWAY, _MOST_MOVES = 4, 64
 # Once one integral needs simulation, the others are worth little of quadrature's work.
 _PATIENCE_ONCE_SIMULATING = 0.03
@@ -140,6 +141,10 @@ class Settlement:
             slopes = _slopes(program, known, [leaf for leaf in program.inputs if leaf in point], rows)
             bound_error = sum(
                 np.abs(slopes[leaf]) * error for leaf, (_, error) in self._integrated.items() if leaf in slopes
+            )
+            # Where vast simulated terms cancel, their rounding may be more than their spread.
+            bound_error += _ROUNDING * sum(
+                np.abs(slopes[it] * point[it]) for it in slopes if it not in self._integrated
             )
             variance = sum(
                 simulation.error(np.array([slopes.get(leaf, np.zeros(rows)) for leaf in simulation.leaves])) ** 2

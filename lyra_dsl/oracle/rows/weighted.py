@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lyra_dsl.model import ZERO, Node
+from lyra_dsl.model.build import N
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.oracle.algebra.facts import Facts
-from lyra_dsl.oracle.algebra.flags import as_flag
+from lyra_dsl.oracle.algebra.flags import as_flag, less
 from lyra_dsl.oracle.algebra.forms import mul
 from lyra_dsl.oracle.algebra.linear import collected
 from lyra_dsl.oracle.algebra.noise import noise_of
@@ -45,8 +46,10 @@ def _kinds_of_row(
     parts: _Parts, levels: frozenset[Node], known: dict[Node, Node], facts: Facts, others: Others
 ) -> tuple[list[_Parts], bool, list[str]]:
     """The parts in each kind of row, whether the evidence is likelier in some kinds, and the steps taken."""
-    nodes = [parts.value, parts.weight, *parts.equations]
     sizes = [canonical(level.args[0], known) for level in levels]
+    fixed = [size for size in sizes if not size.varies and size is not N]
+    parts = parts._replace(weight=mul(parts.weight, *[facts.prune(less(ZERO, size)) for size in fixed]))
+    nodes = [parts.value, parts.weight, *parts.equations]
     if all(is_pointwise(node) for node in postorder(nodes) if node.varies) and not any(size.varies for size in sizes):
         return [parts._replace(weight=as_flag(parts.weight))], False, []
     flattener = Flattener([*nodes, *sizes], levels, facts, others)

@@ -248,6 +248,6 @@ def _stock(draft: Draft, site: Site) -> t.Expr:
     if "p" not in site.levels or draft.chance(0.5):
         return draft.expression(COUNT, site) if draft.chance(0.5) else t.Number(1)
     name = _declare(draft, COUNT, site.levels)
-    _define(draft, name, t.Lag(args=(t.Picked("pick", "left"), t.Number(draft.pick([1, 2])))))
+    _define(draft, name, t.Lag(args=(op("round", t.Picked("pick", "left")), t.Number(draft.pick([1, 2])))))
     draft.loops[name] = frozenset([name])
     return t.Ref(name)
