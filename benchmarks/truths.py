@@ -1,12 +1,10 @@
 """Truths by each method, sweeps and calibration."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from functools import partial
 from itertools import count
 from math import log, sqrt
 from typing import Any, NamedTuple
-from unittest import mock
 
 import numpy as np
 import yaml
@@ -18,19 +16,13 @@ import lyra_dsl
 from benchmarks.handwritten import effects
 from benchmarks.measure import Jobs, Row, Work, best_time, race, time_once
 from benchmarks.subjects import BUILT_INS, EXAMPLES, Subject
-from lyra_dsl.oracle.crosscheck import Checker
-from lyra_dsl.oracle.estimate import NOT_ASKED
+from benchmarks.trust.knobs import unchecked
 
 _CHECK_SECONDS = 0.05
 MONTE_CARLO = "NumPy Monte Carlo, 200,000 rows"
 SWEEPS = {"l1": "het", "binary": "beta", "count": "beta", "revenue": "dmu", "survival": "beta", "funnel": "d_logrev"}
 # lzz2020 has no better method. The others are made to simulate, by quasi-Monte Carlo or by replaying twins.
 SIMULATED = {"lzz2020": None, "binary": "monte_carlo", "interference": "monte_carlo", "switchback": "monte_carlo"}
-
-
-def unchecked() -> AbstractContextManager[Any]:
-    """Leaves out the check against simulation, which is a fixed cost with a row of its own."""
-    return mock.patch.object(Checker, "check", return_value=NOT_ASKED)
 
 
 class Answer(NamedTuple):

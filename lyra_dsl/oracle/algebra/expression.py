@@ -18,6 +18,7 @@ from lyra_dsl.library.ties import DECISIONS
 from lyra_dsl.model import Kind, Node, build, op_bits
 from lyra_dsl.model.walk import postorder
 from lyra_dsl.oracle.algebra import sympy_functions as f
+from lyra_dsl.oracle.algebra import sympy_special as special
 from lyra_dsl.oracle.algebra.facts import Facts
 from lyra_dsl.oracle.algebra.guards import has_partial
 from lyra_dsl.oracle.algebra.precise import is_closed
@@ -117,12 +118,12 @@ def _operation(node: Node, args: list[Expr], facts: Facts) -> Expr:
         case "quantile":
             return _QUANTILES[node.data.law](*args)
         case "at_score":
-            return _QUANTILES[node.data.law](f.Phi(args[0]), *args[1:])
+            return _QUANTILES[node.data.law](special.Phi(args[0]), *args[1:])
         case "log_normal_mass" | "truncnormal_below" if _is_on_the_right(node, facts):
             # Phi keeps its digits on the left.
             *x, low, high = [-arg for arg in args]
-            mass = f.Phi(low) - f.Phi(high)
-            return (f.Phi(low) - f.Phi(*x)) / mass if x else sympy.log(mass)
+            mass = special.Phi(low) - special.Phi(high)
+            return (special.Phi(low) - special.Phi(*x)) / mass if x else sympy.log(mass)
     if node.op in _FORMS:
         return _FORMS[node.op](*args)
     symbolic = FUNCTIONS[node.op].symbolic
@@ -188,7 +189,7 @@ def _beta_below(a: Expr, b: Expr, part: Expr, rest: Expr) -> Expr:
     if isinstance(divisor, f.Maximum):  # Student's law divides both by it, against overflow
         rest = rest.xreplace({f.Minimum(*divisor.args): sympy.Mul(*divisor.args) / divisor})
     x = part / (part + divisor * rest)
-    return f.power(x, a) if b is S.One else f.BetaBelow(a, b, x)
+    return f.power(x, a) if b is S.One else special.BetaBelow(a, b, x)
 
 
 _FORMS: dict[str, Callable[..., Expr]] = {
@@ -198,8 +199,8 @@ _FORMS: dict[str, Callable[..., Expr]] = {
     "not": _complement,
     "abs": f.Absolute,
     "mod": f.Remainder,
-    "sigmoid": f.Sigmoid,
-    "logit": f.Logit,
+    "sigmoid": special.Sigmoid,
+    "logit": special.Logit,
     "rising": _rising,
     "beta_below": _beta_below,
     "rescued": lambda gamma, *_: gamma,  # only floats underflow
@@ -222,15 +223,15 @@ _SYMPY = SimpleNamespace(
     floor=f.Floor,
     ceiling=f.Ceiling,
     round=f.Round,
-    Phi=f.Phi,
-    phi=f.normal_density,
-    probit=f.Probit,
-    gamma_below=lambda shape, x: 1 - _exp(-x) if shape is S.One else f.GammaBelow(shape, x),
-    gamma_above=f.GammaAbove,
+    Phi=special.Phi,
+    phi=special.normal_density,
+    probit=special.Probit,
+    gamma_below=lambda shape, x: 1 - _exp(-x) if shape is S.One else special.GammaBelow(shape, x),
+    gamma_above=special.GammaAbove,
 )
 
 
-class Quantile(f.Special):
+class Quantile(special.Special):
     """Of a share and then a law's shapes. It has a float's digits, and its slopes by the implicit function theorem."""
 
     law: ClassVar[Law]
@@ -258,9 +259,9 @@ def _in_symbols(node: Node) -> Expr:
 
 _ELEMENTARY: dict[str, Callable[..., Expr]] = {
     "uniform": lambda p: p,
-    "normal": f.Probit,
+    "normal": special.Probit,
     "exponential": lambda p: -sympy.log(1 - p),
-    "logistic": f.Logit,
+    "logistic": special.Logit,
     "gumbel": lambda p: -sympy.log(-sympy.log(p)),
     "laplace": lambda p: f.Where(f.Less(p, S.Half), sympy.log(2 * p), -sympy.log(2 - 2 * p)),
 }

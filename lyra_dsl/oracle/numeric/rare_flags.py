@@ -1,4 +1,4 @@
-"""A rare-event bound for replays: what a comparison would do if it went the way that no run has seen it go."""
+"""Finds what a comparison would do if it went the way that no run has seen it go."""
 
 import numpy as np
 

@@ -43,7 +43,6 @@ class Effort:
     precision: float | None = None
     progress: Progress | None = None
     patience: float = 1  # in default work budgets
-    first_run: int = 0  # numbers the seeds of replays
     shared_runs: SharedRuns | None = None
     quadratures: Memory | None = None  # for one set of the params' values
 
@@ -68,9 +67,7 @@ class Settlement:
         if sampled:
             self._simulations.append(SobolReplicates(sampled, self._collapsed(sampled), constants, effort.patience))
         if replayed:
-            replay = ReplayReplicates(
-                replayed, constants, effort.patience, effort.progress, effort.first_run, effort.shared_runs
-            )
+            replay = ReplayReplicates(replayed, constants, effort.patience, effort.progress, effort.shared_runs)
             self._simulations.append(replay)
             self.depends_on_n = replay.depends_on_n
 
