@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from lyra_dsl.diagnostics import Source, Span, WorldError, did_you_mean
 from lyra_dsl.diagnostics.errors import WITHHELD
-from lyra_dsl.frontend.reading.files import SUFFIXES, shipped_names
+from lyra_dsl.frontend.limits import MAX_EXTENDS_DEPTH
+from lyra_dsl.frontend.reading.files import SUFFIXES, peek, shipped_names
 from lyra_dsl.frontend.reading.schema import ComponentFile, WorldFile
 from lyra_dsl.library import DISTRIBUTIONS
 
@@ -23,8 +25,10 @@ _FORMULA = re.compile(rf"\b(?:{'|'.join(DISTRIBUTIONS)}|MVNormal|Categorical|Com
 
 def vetted(source: Source, named_at: Span, kind: str, read: Callable[[Source], object]) -> Source:
     """A file that a world names, in a form that errors can't use to print just any YAML file on the machine."""
-    if is_plainly_ours(source.text):
+    if _descends_from_ours(source):
         return source
+    if outer := named_at.source.named_at:  # it was tried along with the doubtful file that names it
+        return replace(source, named_at=outer)
     try:
         read(source)
     except WorldError as error:
@@ -32,6 +36,22 @@ def vetted(source: Source, named_at: Span, kind: str, read: Callable[[Source], o
         mistake = f", or has a mistake on its line {min(lines)}" if lines else ""
         raise WorldError(f"`{source.name}` is not {kind}{mistake}", named_at, WITHHELD) from None
     return replace(source, named_at=named_at)
+
+
+def _descends_from_ours(source: Source) -> bool:
+    """Other programs use `extends` and `params` too, so a file with nothing more telling is judged by its parent."""
+    text, path = source.text, Path(source.name)
+    for depth in range(MAX_EXTENDS_DEPTH):
+        if is_plainly_ours(text):
+            return True
+        entries = _outermost(text)
+        if _foreign(entries) or not entries.get("extends", "").lower().endswith(SUFFIXES):
+            return False
+        if depth == 0 and len(entries) == 1:  # it has nothing to give away
+            return True
+        path = path.parent / entries["extends"]
+        text = peek(path) or ""
+    return True  # so that the cycle, or the chain without end, can be shown
 
 
 def is_plainly_ours(text: str) -> bool:
@@ -45,7 +65,6 @@ def is_plainly_ours(text: str) -> bool:
     return bool(
         _FORMULA.search(text)
         or (entries.keys() & _TELLTALE and len(entries.keys() & _SECTIONS) > 1)
-        or parent.lower().endswith(SUFFIXES)
         or parent.removeprefix("examples/") in (*shipped_names(), *shipped_names("examples"))
     )
 

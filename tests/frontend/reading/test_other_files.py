@@ -23,6 +23,7 @@ UNRELATED = [
     "params:\n  url: hush.example/hush",
     "levels:\n  root: hush",
     "extends: hush",
+    "extends: hush.yml\nparams: {token: hush x}",
     "prior: Normal(0, 1)\noutcomes: [a]\npassword: hush",
     '{"outputs": {"key": "hush"}, "outcomes": "hush"}',
 ]
@@ -37,6 +38,23 @@ def test_an_unrelated_file_is_never_quoted(user, text, tmp_path):
         lyra_dsl.load(saved(tmp_path, USERS[user] + LINEAR))
     assert "other.yaml" in str(caught.value)
     assert "hush" not in f"{caught.value} {caught.value!r}"
+
+
+@pytest.mark.parametrize("last", ["params: {token: hush}", "params: {token: hush x}", "password: hush"])
+def test_nor_is_a_chain_of_unrelated_files(last, tmp_path):
+    saved(tmp_path, last, "0.yaml")
+    for link in range(1, 20):
+        saved(tmp_path, f"extends: {link - 1}.yaml\nparams: {{hush{link}: 1}}", f"{link}.yaml")
+    with pytest.raises(WorldError) as caught:
+        lyra_dsl.load(saved(tmp_path, "extends: 19.yaml\n" + LINEAR))
+    assert "hush" not in str(caught.value)
+
+
+def test_a_parent_that_extends_a_world_has_its_mistakes_shown(tmp_path):
+    saved(tmp_path, LINEAR, "base.yaml")
+    saved(tmp_path, "extends: base.yaml\nparams:\n  half: efect/2", "other.yaml")
+    with pytest.raises(WorldError, match="did you mean `effect`"):
+        lyra_dsl.load(saved(tmp_path, USERS["extends"]))
 
 
 def test_a_parent_of_params_alone_works_and_its_ranges_are_told(tmp_path):
