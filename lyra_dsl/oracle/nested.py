@@ -68,11 +68,18 @@ class NestedSolver:
         return Solution(_resting_on(list(inexact.values()), own.curve, shifts), None, claims=claims)
 
     def _inner_solutions(self, root: Node, arguments: Mapping[Node, Array], span: Span | None) -> dict[Node, Solution]:
-        found = {
-            node: self.solve(node, arguments, span) if node.op == "mean" else self._quantile(node, arguments)
-            for node in self.memory.recall(inner_questions, root)
-        }
+        found = {node: self._inner(node, arguments, span) for node in self.memory.recall(inner_questions, root)}
         return found | self._reported_params(root, arguments) if self.uncertain else found
+
+    def _inner(self, node: Node, arguments: Mapping[Node, Array], span: Span | None) -> Solution:
+        if node.op == "mean":
+            return self.solve(node, arguments, span)
+        if not arguments or find("argument", [node], dependencies):
+            return self._quantile(node, arguments)
+        # Each point would take an inversion of its own, and give the same.
+        once, rows = self._quantile(node, {}), Constants(self.values, arguments).rows
+        values, errors = (np.repeat(column, rows) for column in (once.curve.values, once.curve.errors))
+        return replace(once, curve=replace(once.curve, values=values, errors=errors))
 
     def _reported_params(self, root: Node, arguments: Mapping[Node, Array]) -> dict[Node, Solution]:
         """Inside a mean an uncertain param is simply the world's. Only a truth that reports it has its error."""

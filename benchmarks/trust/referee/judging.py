@@ -183,6 +183,16 @@ class _Judge:
             else:
                 self._verdict.faults.append(Fault("wrong", name, NEVER, f"got {claim.values[0]!r}, though {NEVER}"))
 
+    def _has_param_without_value(self) -> bool:
+        """The reference works out only the params that a truth uses, and Lyra all of them."""
+        asking = replace(self._world, truths={name: t.Formula(t.Param(name), ()) for name in self._world.params})
+        try:
+            for name in asking.truths:
+                Reference(asking).truth(name)
+        except UndecidedError as reason:
+            return str(reason) == NEVER
+        return False
+
     @contextmanager
     def _watching(self, name: str) -> Iterator[None]:
         faults = self._verdict.faults
@@ -195,6 +205,8 @@ class _Judge:
             reason = next((reason for sign, reason in _DOCUMENTED.items() if sign in message), None)
             if "disagree" in message:
                 faults.append(Fault("disagreement", name, "", message))
+            elif "probability zero" in message and self._has_param_without_value():
+                self._verdict.tally["rightly refused: a param is a mean over no rows"] += 1
             elif reason:
                 self._verdict.tally[f"refused as documented: {reason}"] += 1
             else:

@@ -23,6 +23,7 @@ from lyra_dsl.runtime.threads import run_tasks, thread_count
 SEED = 0
 _SCRAMBLES = 16
 _FIRST_POINTS = 1 << 10
+_HASTY = 0.1  # of the work budget, below which only a rough value is wanted
 _FEWEST_PILOT_POINTS = 64
 _BLOCK = 1 << 13
 # Values in one call of NumPy. With under half as many, threads lose more to the interpreter's lock than they gain.
@@ -56,8 +57,9 @@ class SobolReplicates:
         self._run_pilot(smoother, constants)
         self._sums = np.zeros((_SCRAMBLES, 3, len(leaves), self._rows))
         self._points = 0
-        self._extend(_FIRST_POINTS // 2)
-        self._extend(_FIRST_POINTS // 2)
+        first = _FIRST_POINTS if patience >= _HASTY else _FIRST_POINTS // 16
+        self._extend(first // 2)
+        self._extend(first // 2)
 
     @np.errstate(all="ignore")
     def _run_pilot(self, integrands: Sequence[Node], constants: Constants) -> None:
