@@ -51,7 +51,9 @@ def pooled(run: Interpreter, exprs: Sequence[t.Expr], condition: t.Expr, scope: 
     world = run.world
     seen = [(world.observed(name), point.value) for name, point in scope.given]
     levels = t.NO_LEVELS.union(*[world.levels_of(each) for each in (*exprs, condition, *[expr for expr, _ in seen])])
-    twin = run.entered(exprs[0], scope).twin if isinstance(exprs[0], t.Twin) else scope.twin  # it counts its own rows
+    # A twin counts its own rows of the levels that it has. The condition's other levels are the actual world's.
+    is_nested = any(world.levels[name].within for name in world.levels_of(exprs[0]) if name in world.levels)
+    twin = run.entered(exprs[0], scope).twin if isinstance(exprs[0], t.Twin) and is_nested else scope.twin
     columns: list[list[Table]] = [[] for _ in exprs]
     weights = []
     for row, weight in rows(run, frozenset([t.ROW]) if world.is_flat else levels, twin):
