@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.model import ONE, Node, make, op_bits
+from lyra_dsl.model import ONE, Node, op_bits
 from lyra_dsl.model.walk import dependencies, find, leading_to
 from lyra_dsl.oracle.algebra.facts import Answers, Facts
 from lyra_dsl.oracle.algebra.forms import add, divide, mul, subtract
@@ -125,7 +125,7 @@ def _normals_joined(terms: Sequence[Node]) -> Sequence[Node]:
 def _replay(question: Question, facts: Facts, why: str) -> Plan:
     question, count = planted(question) or (question, ONE)
     flag = discrete_condition(question, why)
-    value = question.value if flag is ONE else make("where", flag, question.value, 0)
+    value = question.value_where(flag)
     total, mass = (replayed_sum(part if count is ONE else part * count, question.rows) for part in (value, flag))
     summand = collected(canonical(question.value))
     return Plan(divide(total, mass), mass, summand, True, (f"replayed whole twin worlds: {why}",), facts.answers)

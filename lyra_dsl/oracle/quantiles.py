@@ -8,7 +8,7 @@ import numpy as np
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import ONE, Node, build, make
+from lyra_dsl.model import Node, build, make
 from lyra_dsl.oracle.estimate import Estimate
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.inversion import invert
@@ -62,7 +62,7 @@ def by_inversion(
 def by_sampling(question: Question, share: float, constants: Constants, precision: float | None) -> Estimate:
     """The pooled rows' quantile. Its error is that of the pooled share below it, read off the same rows."""
     condition = discrete_condition(question, "it needs simulation")
-    value_there = question.value if condition is ONE else make("where", condition, question.value, 0)
+    value_there = question.value_where(condition)
     runs = Runs([(value_there, question.rows), (condition, question.rows)], constants, each_row, weighted=[1])
     most = int(min(_WORK_BUDGET / runs.work, _MOST_ROWS / runs.rows))
     samples: list[Array] = []  # each has its values, and then their weights

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lyra_dsl.diagnostics import Span
-from lyra_dsl.model import Node, build, make, op_bits
+from lyra_dsl.model import ONE, Node, build, make, op_bits
 from lyra_dsl.model.walk import dependencies, leading_to
 
 QUESTIONS = frozenset({"mean", "quantile_of"})
@@ -30,6 +30,10 @@ class Question:
     def condition_with(self, given: Given) -> Node:
         """The condition, and that each of these variables equals its value."""
         return make("and", self.condition, *[make("eq", *pair) for pair in given]) if given else self.condition
+
+    def value_where(self, flag: Node) -> Node:
+        """The value in the flagged rows, and 0 in the others."""
+        return self.value if flag is ONE else make("where", flag, self.value, 0)
 
     def node(self) -> Node:
         return build.mean(self.value, self.condition, self.rows, self.given, self.span)

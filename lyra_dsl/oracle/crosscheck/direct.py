@@ -6,7 +6,7 @@ import numpy as np
 
 from lyra_dsl.library import evaluate
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import ONE, Kind, Node, make
+from lyra_dsl.model import Kind, Node
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.oracle.crosscheck.claim import Stage, TooLargeError, TooRareError, Trial
 from lyra_dsl.oracle.crosscheck.unseen import rare_flag_bound, tail_bound
@@ -25,7 +25,7 @@ _ERRORS = 5
 def sampled(question: Question) -> list[tuple[Node, Node]]:
     """The value in the rows that meet the condition and have the given values, and the flag of those rows."""
     flag = question.condition_with(question.given)
-    value = question.value if flag is ONE else make("where", flag, question.value, 0)
+    value = question.value_where(flag)
     return [(value, question.rows), (flag, question.rows)]
 
 

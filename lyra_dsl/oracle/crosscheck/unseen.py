@@ -10,7 +10,6 @@ import numpy as np
 from scipy import special
 
 from lyra_dsl.library.kernels import Array
-from lyra_dsl.model import ONE, make
 from lyra_dsl.model.walk import dependencies, postorder
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.rare_flags import RareFlags
@@ -28,7 +27,7 @@ _PILOT_RUNS = 8
 def tail_bound(question: Question, constants: Constants, runs: Runs, count: int) -> float:
     """What values beyond those of `count` such runs could add: by how its range grows, and by a pilot's tail."""
     flag = question.condition_with(question.given)
-    value = question.value if flag is ONE else make("where", flag, question.value, 0)
+    value = question.value_where(flag)
     pilot = Runs([(value, question.rows), (flag, question.rows)], constants, each_row)
     rows = np.concatenate([np.array(pair) for run in pilot.run(range(_PILOT_RUNS)) for pair in run], axis=1)
     values = rows[0, rows[1] != 0]
