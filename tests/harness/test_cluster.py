@@ -1,5 +1,6 @@
 """Studies on a Dask cluster of this machine."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -29,7 +30,20 @@ def local():
         yield started
 
 
-def test_losing_the_last_worker_is_said_and_the_result_is_the_serial_one(local, tmp_path, capsys):
+def test_losing_the_last_worker_is_said_and_the_result_is_the_serial_one(local, tmp_path, monkeypatch):
+    nanny, said = local.workers[0], []
+    replace_worker = nanny.instantiate
+
+    async def once_it_is_said():
+        """Or the new worker might join before the study has looked."""
+        for _ in range(400):
+            if not said:
+                await asyncio.sleep(0.05)
+        return await replace_worker()
+
+    monkeypatch.setattr(nanny, "instantiate", once_it_is_said)
+    monkeypatch.setattr(cluster, "say", said.append)
+
     def fatal_once(df):
         if os.getpid() != here and not (tmp_path / "killed").exists():
             (tmp_path / "killed").touch()
@@ -38,7 +52,7 @@ def test_losing_the_last_worker_is_said_and_the_result_is_the_serial_one(local, 
 
     here, job = os.getpid(), ("binary", ["diff_in_means", fatal_once], 30)
     on_dask = fits(*job, n=100, scheduler=local.scheduler_address)
-    assert "No worker is left" in capsys.readouterr().err
+    assert said[0].startswith("No worker is left")
     pd.testing.assert_frame_equal(on_dask, fits(*job, n=100, workers=1), check_exact=True)
 
 
