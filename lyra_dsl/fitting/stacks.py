@@ -50,6 +50,13 @@ class Ragged(NamedTuple):
         sizes = np.diff(places.searchsorted(self.sizes.cumsum()), prepend=0)
         return Ragged({name: values.take(places) for name, values in self.columns.items()}, sizes)
 
+    def parts(self, rows: int) -> Iterator[tuple[Array, "Ragged"]]:
+        """Runs of whole samples with about this many rows in all, and their places."""
+        ends, count = self.sizes.cumsum(), len(self.sizes)
+        for chosen in in_parts(np.arange(count), max(rows * count // max(int(ends[-1]), 1), 1)):
+            run = slice(ends[chosen[0]] - self.sizes[chosen[0]], ends[chosen[-1]])
+            yield chosen, Ragged({name: values[run] for name, values in self.columns.items()}, self.sizes[chosen])
+
     def lengths(self, usual: int | None) -> Array:
         """The length to stack each sample at. It is negative where the sample has the usual one, and needs no mask."""
         step = 1 << np.maximum(np.frexp(self.sizes)[1] - 3, 4)  # wastes at most a quarter

@@ -7,7 +7,7 @@ from typing import Any
 
 from lyra_dsl.api.world import World
 from lyra_dsl.diagnostics import WorldError, did_you_mean
-from lyra_dsl.harness.estimators import formulas
+from lyra_dsl.harness.estimators import cluster_sums, formulas
 from lyra_dsl.harness.estimators.custom import Custom, Named
 from lyra_dsl.harness.estimators.declared import Declared
 from lyra_dsl.harness.estimators.options import Options
@@ -36,7 +36,7 @@ _RECORDS = [
     BuiltIn("proportion", formulas.ols, "means", binary=_BASIC),
     BuiltIn("relative_lift", formulas.relative_lift, may_use=_CLUSTER, targets=("relative_lift",)),
     BuiltIn("ols", formulas.ols, may_use=("covariates",), binary=()),
-    BuiltIn("cluster_ols", formulas.ols, needs=(*_BASIC, "cluster"), binary=()),
+    BuiltIn("cluster_ols", formulas.ols, needs=(*_BASIC, "cluster"), binary=(), closed_form=cluster_sums.cluster_ols),
     BuiltIn("cuped", formulas.cuped, needs=(*_BASIC, "pre"), may_use=_CLUSTER, binary=()),
     BuiltIn("delta_ratio", formulas.delta_ratio, needs=("numerator", "denominator", "treatment"), may_use=_CLUSTER),
     BuiltIn(

@@ -9,7 +9,7 @@ import numpy as np
 from lyra_dsl.analysis.evaluate import evaluate
 from lyra_dsl.fitting import StackedEquations, solve
 from lyra_dsl.fitting.linear_algebra import totals
-from lyra_dsl.fitting.stacks import Ragged, Stack, alike, batch_size, group_codes, in_parts
+from lyra_dsl.fitting.stacks import BATCH_ROWS, Ragged, Stack, alike, batch_size, group_codes, in_parts
 from lyra_dsl.harness.estimators.estimate import Answers, Array, Estimate, causes_in, corrected, where
 from lyra_dsl.harness.estimators.formulas import Observed
 from lyra_dsl.harness.estimators.means import small_arms
@@ -17,6 +17,7 @@ from lyra_dsl.harness.estimators.record import GROUPING_ROLES, MANY_ARMS, BuiltI
 from lyra_dsl.ir import ROW, Argument, Kind, Node, RowSet, Var
 
 Place = tuple[str, int]  # a role, and which of its columns
+_CLOSED_FORM_ROWS = 4 * BATCH_ROWS  # it makes few arrays, so more rows stay in cache
 
 
 class RoleFitter:
@@ -38,14 +39,28 @@ class RoleFitter:
             samples = samples.where(~np.logical_or.reduce(gaps))
         doubtful = [role for role in self._binary if not _is_surely_binary(samples.columns[self._places[role, 0]])]
         samples, categories = self._as_numbers(samples)
-        answers = Answers.blank(len(samples.sizes))
         with np.errstate(all="ignore"):  # a NaN is counted as a failure, so a warning would add nothing
-            for same, (length, *counts) in alike([samples.lengths(self._design.shape[0]), *categories.values()]):
+            answers = self._in_closed_form(samples)
+            if not len(left := np.flatnonzero(np.isnan(answers.numbers[0]))):
+                return answers
+            keys = [samples.lengths(self._design.shape[0]), *categories.values()]
+            for same, (length, *counts) in alike([key[left] for key in keys]):
                 # Dummies may make a batch too wide to hold.
-                for chosen in in_parts(same, batch_size(abs(length), len(self.names) + sum(counts))):
+                for chosen in in_parts(left[same], batch_size(abs(length), len(self.names) + sum(counts))):
                     stack = samples.stack(chosen, length)
                     arrays = _by_role(stack, dict(zip(categories, counts, strict=True)))
                     answers.place(chosen, self._answers(arrays, stack, samples.sizes[chosen], doubtful))
+        return answers
+
+    def _in_closed_form(self, samples: Ragged) -> Answers:
+        """NaN for the samples that are left to fit."""
+        closed_form, treatment = self._estimator.closed_form, self._places["treatment", 0]
+        may_have_many_arms = treatment in self._design.categorical and treatment not in self._design.booleans
+        answers = Answers.blank(len(samples.sizes))
+        if closed_form and not may_have_many_arms:
+            for chosen, (columns, sizes) in samples.parts(_CLOSED_FORM_ROWS):
+                if found := closed_form(**{role: values for (role, _), values in columns.items()}, sizes=sizes):
+                    answers.numbers[:, chosen] = found.at(self._level).numbers
         return answers
 
     def _answers(self, arrays: dict[str, Any], stack: Stack, rows: Array, doubtful: Sequence[str]) -> Answers:

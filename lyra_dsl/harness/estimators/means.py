@@ -5,7 +5,7 @@ import numpy as np
 from lyra_dsl.fitting.linear_algebra import totals
 from lyra_dsl.harness.estimators.estimate import Array, Estimate
 
-_LEAST_SHARE = 1e-4  # of the sum of squares, that must be left after a subtraction for it to have 11 digits
+LEAST_SHARE = 1e-4  # of the sum of squares, that must be left after a subtraction for it to have 11 digits
 
 
 def diff_in_means(outcome: Array, treatment: Array, present: Array | None) -> Estimate:
@@ -56,7 +56,7 @@ def _moments(outcome: Array, treatment: Array, present: Array | None) -> Array:
     moments = np.array([own, everyone - own])
     moments[:, 2] -= moments[:, 1] ** 2 / moments[:, 0]
     moments[:, 1] /= moments[:, 0]
-    if len(again := np.flatnonzero(~(moments[:, 2].min(axis=0) > _LEAST_SHARE * everyone[2]))):
+    if len(again := np.flatnonzero(~(moments[:, 2].min(axis=0) > LEAST_SHARE * everyone[2]))):
         values = outcome[again]
         for found, arm in zip(
             moments, arms(treatment[again], None if present is None else present[again]), strict=True

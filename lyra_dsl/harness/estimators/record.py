@@ -55,6 +55,8 @@ class BuiltIn:
     settings: tuple[str, ...] = ()  # positive numbers, from `with` or else from the world's params
     targets: tuple[str, ...] = ("ate",)
     is_linear: bool = True  # whether its sandwich is corrected for the number of coefficients
+    # Tried first, on the samples end to end. Those that it declines or fails go the usual way, which gives the cause.
+    closed_form: Callable[..., Estimate | None] | None = None
     options: Options = field(default_factory=Options)
     own_name: str = ""  # which stays when a study renames it
 

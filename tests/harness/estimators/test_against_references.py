@@ -13,7 +13,7 @@ from statsmodels.stats.weightstats import CompareMeans
 
 from lyra_dsl import WorldError
 from lyra_dsl.fitting.stacks import Ragged
-from lyra_dsl.harness.estimators import BUILT_IN, learned, learners, resolve
+from lyra_dsl.harness.estimators import BUILT_IN, by_role, learned, learners, resolve
 from lyra_dsl.harness.estimators.by_role import RoleFitter
 from lyra_dsl.harness.estimators.estimate import t_quantiles
 from lyra_dsl.harness.estimators.record import Design
@@ -97,8 +97,41 @@ def test_ols_refuses_a_treatment_that_the_covariates_fix(df):
         fit("ols", df.assign(treat=df.a - df.b), covariates=["a", "b"])
 
 
-def test_cluster_ols_is_cr1_on_t(df):
-    assert fit("cluster_ols", df, cluster="g") == coefficient(smf.ols("y ~ treat", df).fit(**clustered(df.g)))
+@pytest.mark.parametrize("is_sorted", [True, False])
+@pytest.mark.parametrize("outcome", ["y", "y > 0"])
+@pytest.mark.parametrize("treatment", ["treat > 0", "g % 2 > 0", "treat", "a", "a + 50"])
+def test_cluster_ols_is_cr1_on_t(df, treatment, outcome, is_sorted):
+    df = df.assign(g=np.where(df.g < 40, 0, df.g))  # more rows than a byte can count
+    df = (df.sort_values("g") if is_sorted else df).eval(f"y = {outcome}").eval(f"treat = {treatment}")
+    expected = smf.ols("y ~ treat", df.astype({"y": float, "treat": float})).fit(**clustered(df.g))
+    assert fit("cluster_ols", df, cluster="g") == coefficient(expected)
+
+
+def test_cluster_ols_loses_nothing_to_a_treatments_mean(df):
+    df = df.sort_values("g")
+    far = fit("cluster_ols", df.assign(treat=df.treat + 1e7), cluster="g")
+    assert far == pytest.approx(fit("cluster_ols", df, cluster="g"), rel=1e-7)
+
+
+@pytest.mark.parametrize("rows_at_once", [1000, 100_000])
+def test_cluster_ols_has_the_same_bits_in_any_batch_and_type_of_column(df, monkeypatch, rows_at_once):
+    monkeypatch.setattr(by_role, "_CLOSED_FORM_ROWS", rows_at_once)
+    rows = df.sort_values("g").assign(treat=df.treat > 0)
+    good = [rows, rows.assign(treat=rows.g % 2 > 0), rows[rows.g > 83], df.assign(treat=df.treat > 0)]
+    bad = {"no complete row": rows[:0], "singular": rows.assign(treat=True), "2 clusters": rows[rows.g == 87]}
+    bad |= {"not finite": rows.assign(y=np.inf), "too few rows": rows.iloc[[0, -1]].assign(treat=[True, False])}
+    design = Design({"outcome": "y", "treatment": "treat", "cluster": "g"})
+    fitter = RoleFitter(resolve("cluster_ols"), design, 0.95)
+
+    def answers(*samples):
+        return fitter.fit(Ragged.of(list(map(columns_of, samples)), fitter.names))
+
+    together = answers(*bad.values(), *good, rows[:0])
+    for at, (cause, sample) in enumerate(bad.items()):
+        assert cause in together.failures[at] == answers(sample).failures[0]
+    for at, sample in enumerate(good, len(bad)):
+        for alone in (answers(sample), answers(sample.astype({"treat": int}))):
+            assert alone.numbers[:, 0].tolist() == together.numbers[:, at].tolist()
 
 
 def test_cuped_clusters_only_where_the_world_does(df):
