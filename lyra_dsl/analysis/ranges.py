@@ -1,7 +1,7 @@
 """The range of values that a node can take, by interval arithmetic (Moore, Interval Analysis, 1966).
 
 Each operation gives its own rule, as `Node.enclose`. This module adds what needs more than one node: ties, shares of a
-total, and cycles. The ends are not rounded outwards, and an interval holds only the values that are possible.
+total, cycles and tallies. The ends are not rounded outwards, and an interval holds only possible values.
 """
 
 import math
@@ -13,6 +13,7 @@ import numpy as np
 
 from lyra_dsl import ir
 from lyra_dsl.analysis.interpreter import Interpreter
+from lyra_dsl.analysis.tallies import difference_range
 from lyra_dsl.ir import Add, Div, Feedback, Function, Kind, Node
 from lyra_dsl.ir.walk import dependencies, postorder, unwrap
 from lyra_dsl.numerics import intervals as iv
@@ -80,6 +81,9 @@ class Ranges(Interpreter[Interval]):
         if (type(node) is Div or type(node) is Add) and (share := self._of_share(node)):
             return share
         low, high = bounds = node.bounds(*args)
+        if type(node) is ir.Sub and node.contains(Feedback):
+            least, most = difference_range(node, self)
+            return max(low, least), min(high, most)
         if node.can_tie and (at_ties := self._at_ties(node, args, bounds)) != bounds:
             return at_ties
         if low != high and not node.varies and all(least == most for least, most in args):
