@@ -90,7 +90,7 @@ class Law:
     monotone: bool = True  # its quantiles move one way with each shape
     sample: Callable[..., Array] | None = None  # a faster generator, from random words and shapes that don't vary
     invert: Callable[..., Array] | None = None  # `quantile`, tuned for sampling
-    bracket: Callable[..., tuple[Array, Array]] | None = None  # values either side of the quantile, at far less cost
+    bracket: Callable[..., tuple[Array, Array]] | None = None  # cheap bounds on the quantile's logit
     inversion_cost: int = SLOW_INVERSION  # of one quantile, for the oracle's work budgets
 
     def __post_init__(self) -> None:

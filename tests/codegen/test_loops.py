@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy.special import betainc
+from scipy.special import betainc, expit
 
 from lyra_dsl import WorldError, loads
 from lyra_dsl.library.distributions.beta import beta_bracket, beta_quantile
+from lyra_dsl.runtime.kernels import logit
 from lyra_dsl.runtime.ragged import periods
 from lyra_dsl.runtime.random.counts import in_order
 
@@ -43,9 +44,9 @@ def test_a_beta_lies_within_its_bracket_in_every_part_of_its_distribution(least,
     rng, parts = np.random.default_rng(0), np.r_[np.tile(np.arange(2048), 4), np.tile(np.arange(-4, 4) % 2048, 1000)]
     a, b = np.exp(rng.uniform(np.log(least), np.log(most), (2, len(parts))))
     with np.errstate(all="ignore"):
-        low, high = beta_bracket((parts + 0.5) / 2048, a, b)
+        low, high = expit(np.array(beta_bracket((parts + 0.5) / 2048, a, b), float))
     assert (betainc(a, b, low) <= parts / 2048).all()
-    assert (betainc(a, b, high.clip(max=1)) >= (parts + 1) / 2048).all()
+    assert (betainc(a, b, high) >= (parts + 1) / 2048).all()
     assert least < 1 or np.median(high - low) < 0.01
 
 
@@ -55,7 +56,7 @@ def test_stand_ins_compare_as_their_draws_do_even_where_those_tie():
     with np.errstate(all="ignore"):
         found, exact = in_order(beta_bracket, beta_quantile, 4, *u, *a, *b), beta_quantile(u, a, b)
     np.testing.assert_array_equal(np.sign(found[:, None] - found), np.sign(exact[:, None] - exact))
-    assert (found != exact).mean() > 0.3
+    assert (found != logit(exact)).mean() > 0.3
 
 
 @pytest.mark.parametrize(("units", "days"), [(0, 3), (3, 0), (1, 1), (5, 7)])

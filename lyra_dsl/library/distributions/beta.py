@@ -80,18 +80,17 @@ def _rough_logit(z: Array, a: Array, b: Array) -> tuple[Array, Array]:
 
 
 def beta_bracket(u: Array, a: Array, b: Array) -> tuple[Array, Array]:
-    """The rough quantile in the middle of u's part of (0, 1), give or take its width and the formula's error.
+    """The rough logit in the middle of u's part of (0, 1), give or take its width and the formula's error.
 
     It works in single precision, and allows for that too.
     """
     part, a, b = (u * _PARTS).astype(np.intp), a.astype(np.float32), b.astype(np.float32)
-    z, half_width, error, if_small = _parts().take(part, axis=1, mode="clip")
+    z, half_width, error, if_small = _parts().take(part, axis=1, mode="wrap")
     (guess, h), least = _rough_logit(z, a, b), np.minimum(a, b)
-    margin = (half_width + (error + if_small / least) / h) / np.sqrt(h) + 1e-5
-    low, high = sigmoid(guess - margin) * (1 - 1e-6), sigmoid(guess + margin) * (1 + 1e-6)
-    unknown = (least < 1) | (a + b > 1e9) | np.isnan(guess)
-    low[unknown], high[unknown] = 0, 1
-    return low, high
+    margin = (half_width + (error + if_small / least) / h) / np.sqrt(h) + 2e-5
+    if not (is_known := (least >= 1) & (a + b <= 1e9)).all():
+        guess[~is_known], margin[~is_known] = 0, np.inf
+    return guess - margin, guess + margin
 
 
 @cache

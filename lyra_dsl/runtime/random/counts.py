@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from lyra_dsl.runtime.kernels import logit
 from lyra_dsl.runtime.random.noise import Words
 from lyra_dsl.runtime.random.variates import Floats, uniform
 from lyra_dsl.runtime.switches import is_on
@@ -180,28 +181,34 @@ def in_order(
 ) -> Floats:
     """A line of values for each of `count` draws, which compare among themselves as the draws do.
 
-    `args` are the first argument of `quantile` for each draw, then the second, and so on. Few draws need that
-    function, and on so few it is quicker than a law's `invert`.
+    They are logits, of which `bracket` gives bounds. `args` are the first argument of `quantile` for each draw, then
+    the second, and so on. Few draws need that function, and on so few it is quicker than a law's `invert`.
     """
-    stacked = [np.array(args[at : at + count]) for at in range(0, len(args), count)]
+
+    def exact(*given: Floats) -> Floats:
+        return np.asarray(logit(quantile(*given)))
+
+    stacked = np.concatenate(args).reshape(len(args) // count, count, len(args[0]))
     low, high = bracket(*stacked)
     values, meets = low.astype(float), _meetings(low, high)
-    if not len(rows := np.flatnonzero(meets.any(axis=(0, 1)))):
+    if not len(rows := np.logical_or.reduce(meets, (0, 1)).nonzero()[0]):
         return values
     # Of two that meet, the one with wider bounds goes first, since its value often falls outside the other's.
-    low, high, meets, *stacked = (each.take(rows, axis=-1) for each in (values, high, meets, *stacked))
-    is_first = np.any(meets & ((high - low)[:, None] >= high - low), axis=1)
-    low = mend(low, is_first, quantile, *stacked)
-    is_next = _meetings(low, np.where(is_first, low, high)).any(axis=1) & ~is_first
-    values[:, rows] = mend(low, is_next, quantile, *stacked)
+    low, high, meets, stacked = (each.take(rows, axis=-1) for each in (values, high, meets, stacked))
+    widths = high - low
+    is_first = np.logical_or.reduce(meets & (widths[:, None] >= widths), 1)
+    low = mend(low, is_first, exact, *stacked)
+    is_next = np.logical_or.reduce(_meetings(low, np.where(is_first, low, high)), 1) > is_first
+    values[:, rows] = mend(low, is_next, exact, *stacked)
     return values
 
 
 def _meetings(low: Floats, high: Floats) -> NDArray[np.bool_]:
     """For each pair of different lines, where their ranges overlap."""
     is_apart = low[:, None] > high
-    meets: NDArray[np.bool_] = ~(is_apart | is_apart.swapaxes(0, 1))
-    meets[range(len(low)), range(len(low))] = False
+    meets: NDArray[np.bool_] = is_apart == is_apart.swapaxes(0, 1)  # neither is above the other
+    for line in range(len(low)):
+        meets[line, line] = False
     return meets
 
 
