@@ -86,9 +86,7 @@ class Blocks:
                 for rows, offset in zip(self.rows, offsets, strict=True)
             ]
             for target, place, result in zip(targets, places, self.run(block), strict=True):
-                part = target[parts[place]]
-                if (values := computed(result, part)) is not part:
-                    part[:] = values
+                store(result, target[parts[place]])
 
         self.run_tasks(write, len(blocks))
 
@@ -115,3 +113,8 @@ class Blocks:
 def computed(result: Any, out: Array | None = None) -> Any:
     """A result of a table's stage is an array, or a function that gives one when it is about to be stored `out`."""
     return result(out) if callable(result) else result
+
+
+def store(result: Any, out: Array) -> None:
+    if (values := computed(result, out)) is not out:
+        out[...] = values

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lyra_dsl.runtime.arithmetic import select
-from lyra_dsl.runtime.execution.blocks import Blocks, computed
+from lyra_dsl.runtime.execution.blocks import Blocks, computed, store
 from lyra_dsl.runtime.execution.threads import run_tasks
 from lyra_dsl.runtime.memory import ensure_room
 from lyra_dsl.runtime.ragged.rows import Array
@@ -165,7 +165,8 @@ class Layout:
         stores = self._allocate(stage, len(results[0]) if self.filtered else stage.rows[0].size)
         for kind, places in self._places.items():
             for row, at in enumerate(places):
-                stores[kind][row], results[at] = computed(results[at]), None  # a large table is never held twice
+                store(results[at], stores[kind][row])
+                results[at] = None  # a large table is never held twice
         return stores
 
     def _kept(self, stage: Blocks, block: int) -> list[Any]:

@@ -121,6 +121,16 @@ class Rows:
         above = self.parent.edges_of(ancestor)
         return above * self.counts if self.regular else self.edges[above]
 
+    def _below(self, ancestor: Rows) -> Rows:
+        """These rows as children of an ancestor, with no level between. Longer runs are quicker to repeat."""
+        rows, width = self, 1
+        while rows.regular and len(rows.levels) > len(ancestor.levels):
+            rows, width = rows.parent, width * rows.counts
+        if len(rows.levels) == len(ancestor.levels):
+            return ancestor._child(self.level, width)
+        edges = self.edges_of(ancestor)
+        return ancestor._child(self.level, edges[1:] - edges[:-1])
+
     def positions(self, first: int = 0) -> Index:
         """Each row's position in its parent."""
         first += self.start
@@ -179,8 +189,11 @@ class Rows:
         result: Array
         if len(coarse.levels) == len(self.levels):
             result = values
-        elif coarse.level != self.level:
+        elif coarse.level == self.parent.level:
             result = self._repeated(self.parent.broadcast(values, coarse), out)
+        elif coarse.level != self.level:
+            above = self.upto(coarse.level)
+            result = self._below(above)._repeated(above.broadcast(values, coarse), out)
         elif self.regular:
             by_parent = values.reshape(coarse.parent.size, self.counts, *values.shape[1:])
             result = self.parent.broadcast(by_parent, coarse.parent).reshape(self.size, *values.shape[1:])
