@@ -1,4 +1,4 @@
-"""Bounds on a difference of running counts, such as a bandit's `pulls - wins`. Intervals forget that they move together.
+"""Bounds on a difference of running counts, such as a bandit's `pulls - wins`, which intervals take for unrelated.
 
 It is induction over the periods: a sum of lags and of the period's id that no period can lower never falls below its
 first value. Each period's change must be a function of a few booleans, and is tried at all their values.
@@ -31,7 +31,8 @@ def difference_range(node: Node, ranges: ir.RangeAnalysis) -> Interval:
     if len(alongs) != 1 or len(counts) < 2:
         return iv.ANYTHING
     (along,) = alongs
-    firsts, changes = [], []
+    firsts: list[tuple[Fraction, Polynomial]] = []
+    changes: list[tuple[Fraction, Polynomial]] = []
     for count, by in counts.items():
         del terms[frozenset([count])]
         if isinstance(count, ir.Lag):
