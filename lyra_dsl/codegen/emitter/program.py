@@ -96,6 +96,12 @@ class Emitter:
         is_plain = isinstance(column, BroadcastStep) and column.operand not in self.listing.inlined
         return is_plain and not self._schedule.users[column] and Pass.defer_broadcasts.is_on
 
+    def _is_only_a_column(self, step: Step, loop: Loop) -> bool:
+        """Whether a loop's periods can wait to be joined until they are stored."""
+        is_in_table = self._table_stage is not None and self._stages.get(step) is self._table_stage
+        is_read_later = any(self._home(user) is not loop or user in loop.totals for user in self._schedule.users[step])
+        return is_in_table and not is_read_later and self._schedule.outputs.count(step) == 1
+
     def _is_bare_check(self, step: Step) -> bool:
         """Whether a check can be a statement of its own, since its users can read the unchecked value's name."""
         if not isinstance(step, CheckStep) or self._can_inline(step.operand):
@@ -216,6 +222,8 @@ class Emitter:
         for step in leaving:
             if isinstance(step, RowsStep):
                 self._unit(step, outer)
+            elif self._is_only_a_column(step, loop):
+                outer.declare(step, f"lambda out: {pasts[step]}.over({outer.code(_rows_of(step))}, out)")
             else:
                 outer.assign(step, f"{pasts[step]}.over({outer.code(_rows_of(step))})")
 

@@ -17,7 +17,7 @@ _FEWEST_BLOCKS = 4  # a sample of middling size is cut finer, to share it out an
 _BLOCK_VALUES = 5_000_000  # over all the arrays of a block, which makes the blocks of a wide world shorter
 _FEWEST_ROWS = 2000  # with fewer in a block, or in one period of it, calling NumPy costs more than its work
 PERIOD_ROWS = 4 * _FEWEST_ROWS  # in one period of a loop, at which those calls no longer show
-LOOPED_ROWS = 1_000_000  # rows, up to which a block grows to make its periods so wide
+LOOPED_ROWS = 2_000_000  # rows, up to which a block grows to make its periods so wide
 _VALUES = itemgetter(0)
 _SETTINGS = block_settings()
 

@@ -108,16 +108,16 @@ class Past:
         (then,) = windows([rows.whole], self.level, now.start - steps, now.start - steps + 1)
         return values[then.broadcast(now.counts > 0, now.parent)]  # some parents' periods have run out since
 
-    def over(self, rows: Rows) -> Array:
-        """The values of all periods, as one array over `rows`. They are then forgotten."""
+    def over(self, rows: Rows, out: Array | None = None) -> Array:
+        """The values of all periods, as one array over `rows`, which may be given. They are then forgotten."""
+        joined = np.empty(rows.size, self.values[0].dtype) if out is None else out
         if rows.level == self.level and rows.regular:
-            series = np.empty((len(self.values[0]), len(self.values)), self.values[0].dtype)
+            series = joined.reshape(len(self.values[0]), len(self.values))
             step = max(_IN_CACHE // max(len(series), 1), 32)
             for start in range(0, len(self.values), step):
                 some = [self.values.popleft() for _ in range(min(step, len(self.values)))]
                 series[:, start : start + step] = np.concatenate(some).reshape(len(some), len(series)).T
-            return series.reshape(-1)
-        joined = np.empty(rows.size, self.values[0].dtype)
+            return joined
         for values, places in zip(self.values, _places_by_period(rows, self.level), strict=True):
             joined[places] = values
         self.values.clear()
