@@ -12,7 +12,7 @@ from lyra_dsl.runtime.execution.threads import run_tasks, single_threaded, threa
 from lyra_dsl.runtime.memory import ensure_room
 from lyra_dsl.runtime.ragged.rows import Array, Rows, windows
 
-BLOCK_ROWS = 130_000  # or twice that for threads, which then hand over the interpreter's lock less often
+BLOCK_ROWS = 130_000
 _FEWEST_BLOCKS = 4  # a sample of middling size is cut finer, to share it out and save memory
 _BLOCK_VALUES = 5_000_000  # over all the arrays of a block, which makes the blocks of a wide world shorter
 _FEWEST_ROWS = 2000  # with fewer in a block, or in one period of it, calling NumPy costs more than its work
@@ -50,7 +50,7 @@ class Blocks:
     def _cut(self, finest: Rows, width: int, along: str, calls: int) -> None:
         threads = thread_count()
         wanted = max(BLOCK_ROWS // 2, finest.size // max(_FEWEST_BLOCKS, threads) + 1)
-        wanted = min(wanted, BLOCK_ROWS * min(threads, 2), max(_BLOCK_VALUES // width, _FEWEST_ROWS))
+        wanted = min(wanted, BLOCK_ROWS, max(_BLOCK_VALUES // width, _FEWEST_ROWS))
         if finest.size <= wanted:
             return
         if along:
