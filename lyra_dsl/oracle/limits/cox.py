@@ -45,7 +45,10 @@ class PopulationCox:
         self._node, self._left, self._share = _steps(sets, events, sets.ending(self._event), points)
         self._events = events[self._node] * self._share
         start, metric = np.zeros((1, len(x))), ((x * mass) @ x.T)[None]
-        self.coefficients, self._covariance, self.failures = maximise(self, start, metric, start > 0, last_step, guess)
+        redundant = start > 0
+        if guess is not None and points.origin is not None:  # the root of another sample is surely near
+            start, guess = guess, None
+        self.coefficients, self._covariance, self.failures = maximise(self, start, metric, redundant, last_step, guess)
 
     def only(self, chosen: Array) -> Self:
         return self
@@ -53,9 +56,9 @@ class PopulationCox:
     def derivatives(self, coefficients: Array) -> tuple[Array, Array]:
         self._risk = np.exp(coefficients[0] @ self._x + self._offset)
         terms = np.vstack([np.ones(len(self._risk)), self._x]) * (self._mass * self._risk)
-        sums = self._sets.at_risk(terms)[:, self._node]
+        sums = self._sets.at_risk(terms).take(self._node, axis=1)
         if self._left.any():
-            sums -= self._left * self._sets.ending(terms * self._event)[:, self._node]
+            sums -= self._left * self._sets.ending(terms * self._event).take(self._node, axis=1)
         inverse = np.where(sums[0] > _EMPTY * terms[0].sum(), 1 / sums[0], 0)
         self._means, self._hazard = sums[1:] * inverse, self._events * inverse
         self._expected = self._accumulated(self._hazard)

@@ -6,6 +6,7 @@ with jumps is cut at them, all as in `oracle.quadrature`. A higher level of an a
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 from numpy.polynomial import hermite_e, legendre
@@ -44,6 +45,7 @@ _REACH, _FURTHER = 7.2, 0.7  # in normal scores
 _TYPICAL = 2.5  # a change that is not steep within so many scores is left to refinement
 _COUNT_REACH = 10.0
 _LEAST_MASS = 1e-30
+_MOST_BEFORE_PRUNING = 5  # times the points that a rule may have, since few have less than that mass
 _MOST_AXES = 8
 _MOST_TABLE_ROWS = 1.2e7
 NUDGE, _NUDGE_IN_A_PIECE = 1e-7, 1e-4
@@ -167,12 +169,13 @@ class Grid:
         row = np.flatnonzero(self._chances)
         mass = origin_mass = self._chances[row]
         outer, scores = take(outer, row), dict[Node, Array]()
+        own_levels = [self._level(depth, levels) for depth in range(len(axes))]
+        fewest = [self._fewest_nodes(*each) for each in enumerate(own_levels)]
         for depth, axis in enumerate(axes):
+            if len(row) * math.prod(fewest[depth:]) > _MOST_BEFORE_PRUNING * most:
+                raise OverBudgetError
             known = {**take(self._known, row), **scores, **outer} if self._has_times else outer
-            level = levels.get(depth)
-            if level is not None and level != _AT_CUTS and self._is_cut(depth):
-                level += levels.get(TIME_AXIS, 0)  # a panel needs more nodes than a polynomial of time has
-            line, score, weight = self._along(depth, level, known, len(row), 3 * most)
+            line, score, weight = self._along(depth, own_levels[depth], known, len(row), 3 * most)
             own_mass = origin_mass[line] if axis.is_stepwise else origin_mass[line] * weight
             kept = np.flatnonzero((own_mass > _LEAST_MASS) & (mass[line] * weight > 0))
             if len(kept) > most:
@@ -194,6 +197,16 @@ class Grid:
         return points._replace(
             nudged=self._columns(known | scores | moved), time_nodes=nodes, time_edges=self._time_edges
         )
+
+    def _level(self, depth: int, levels: Levels) -> int | None:
+        if (level := levels.get(depth)) is None or level == _AT_CUTS or not self._is_cut(depth):
+            return level
+        return level + levels.get(TIME_AXIS, 0)  # a panel needs more nodes than a polynomial of time has
+
+    def _fewest_nodes(self, depth: int, level: int | None) -> int:
+        if level is None or level == _AT_CUTS:
+            return int(level is None)
+        return 4 * int(of_level(_NODES_IN_A_PANEL, level)) if self._is_cut(depth) else len(_smooth_rule(level)[0])
 
     def _columns(self, known: Mapping[Node, Array]) -> dict[Node, Array]:
         return dict(zip(self._symbols, self._program(known), strict=True))
@@ -251,6 +264,7 @@ def of_level(choices: Sequence[float], level: int) -> Array:
     return choices[level]
 
 
+@cache
 def _smooth_rule(level: int) -> tuple[Array, Array]:
     if level < len(_HERMITE):
         scores, weights = hermite_e.hermegauss(_HERMITE[level])

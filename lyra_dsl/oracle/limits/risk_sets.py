@@ -32,6 +32,8 @@ class PopulationRiskSets:
         if points.time_nodes and points.time_places is None and not is_atom.all():
             shares = self._interpolated(times, is_atom, mass, points)
         else:
+            if times[0].max() < times[1].min() and is_atom[0].all():  # no one enters late
+                times, is_atom = times[1:], is_atom[1:]
             nodes, places = np.unique(times, return_inverse=True)
             self.size, self._within = len(nodes), None
             self.is_atom = np.bincount(places[is_atom], minlength=self.size) > 0
@@ -39,7 +41,7 @@ class PopulationRiskSets:
             if points.time_places is not None and not is_atom.all():
                 of_rows = np.broadcast_to(points.time_places, times.shape)
                 self._within = _within_panels(places[~is_atom], of_rows[~is_atom], self.is_atom, points.time_nodes)
-        self._stop, self._followed = shares[1], shares[1] - shares[0]
+        self._stop, self._followed = shares[-1], shares[1] - shares[0] if shares[1:] else shares[0]
 
     def _interpolated(self, times: Array, is_atom: Array, mass: Array, points: Points) -> list[sparse.csr_array]:
         degree, moving = points.time_nodes, times[~is_atom]
@@ -69,22 +71,27 @@ class PopulationRiskSets:
 
     def ending(self, of_rows: Array) -> Array:
         """At each node, the sum over the rows that stop there."""
-        return of_rows @ self._stop
+        return _times(self._stop.T, of_rows)
 
     def at_end(self, of_nodes: Array) -> Array:
         """For each row, the value at its stop."""
-        return (self._stop @ of_nodes.T).T
+        return _times(self._stop, of_nodes)
 
     def at_risk(self, of_rows: Array) -> Array:
         """At each node, the sum over the rows that have started before it and not yet stopped."""
-        changes = of_rows @ self._followed
+        changes = _times(self._followed.T, of_rows)
         total = changes[:, ::-1].cumsum(axis=1)[:, ::-1]
         return total if self._within is None else total + changes @ self._within.T
 
     def while_at_risk(self, of_nodes: Array) -> Array:
         """For each row, the sum over the nodes at which it is at risk."""
         total = of_nodes.cumsum(axis=1)
-        return (self._followed @ (total if self._within is None else total + of_nodes @ self._within).T).T
+        return _times(self._followed, total if self._within is None else total + of_nodes @ self._within)
+
+
+def _times(matrix: sparse.sparray, vectors: Array) -> Array:
+    """One at a time. SciPy would interleave several, and each later pass over them would be many times slower."""
+    return matrix @ vectors if vectors.ndim == 1 else np.array([matrix @ each for each in vectors])
 
 
 def _within_panels(nodes: Array, places: Array, is_atom: Array, degree: int) -> sparse.csr_array:

@@ -32,6 +32,7 @@ _NEGLIGIBLE = 1e-13  # a probability
 _TAIL_POINTS = 40  # so far out that a lognormal tail looks light. The scrambles' estimates are averaged
 _SCORE_ROUNDING = 1e-15
 _LAST_STEP = 1e-7  # of Newton's method. The next would be about its square
+_LAST_STEP_IN_A_SAMPLE = 2e-4  # from another sample's root, so that its square is far below their spread
 
 
 class _Data(NamedTuple):
@@ -99,6 +100,7 @@ class _FittedBlock:
         self._basis = np.eye(len(block.unknowns))
         self._basis[: len(x), : len(x)] = to_design.T
         guess = None if start is None else np.linalg.solve(self._basis, start)[None]
+        last_step = _LAST_STEP if start is None or points.origin is None else _LAST_STEP_IN_A_SAMPLE
         self._solution: ModelSolution | PopulationCox
         if family.log_likelihood:
             given = [np.zeros(()) if not it.any() else it[None] for it in responses[:-1]]
@@ -112,14 +114,12 @@ class _FittedBlock:
                 offset[None] if offset.any() else None,
                 None if is_own else list(z[:, None]),
             )
-            self._solution = (
-                LeastSquares(own) if family.is_linear else MaximumLikelihood(family, own, guess, _LAST_STEP)
-            )
+            self._solution = LeastSquares(own) if family.is_linear else MaximumLikelihood(family, own, guess, last_step)
         else:
             if points.time_places is not None:
                 points = points._replace(time_places=points.time_places[np.concatenate(data.points)])
             times = self._nudged_times()
-            self._solution = PopulationCox(responses, times, offset, x, mass, points, block, guess, _LAST_STEP)
+            self._solution = PopulationCox(responses, times, offset, x, mass, points, block, guess, last_step)
         if any(which.any() for which in self._solution.failures.values()):
             why = "doesn't converge, as when its columns separate the outcomes, or a group has no events"
             raise irrelevant(block) if family.is_linear else NoRootError(f"{block.subject} {why}", block.span)
