@@ -5,6 +5,7 @@ on the others, so a replication's result is the same to the last bit in any batc
 
     samples      draws what an estimator reads, for many seeds, and fits it: start here
     stacks       groups samples of about one length into rectangular arrays
+    runs         sums samples or clusters where they lie, end to end
     equations    what an estimator's stages need from a sample, and its independent units
     solver       solves the stages in order, and goes backwards through them for the `sandwich`
     crossings    carries fitted values from some rows to others, as `lag` does

@@ -7,7 +7,7 @@ from typing import Any
 
 from lyra_dsl.api.world import World
 from lyra_dsl.diagnostics import WorldError, did_you_mean
-from lyra_dsl.harness.estimators import cluster_sums, formulas
+from lyra_dsl.harness.estimators import closed_forms, formulas
 from lyra_dsl.harness.estimators.custom import Custom, Named
 from lyra_dsl.harness.estimators.declared import Declared
 from lyra_dsl.harness.estimators.options import Options
@@ -32,11 +32,11 @@ _REFERENCE = re.compile(r".*:[\w.]+")  # whose path may hold brackets
 _BASIC, _TIMED = ("outcome", "treatment"), ("outcome", "event", "treatment")
 _CLUSTER, _ADJUSTED = ("cluster",), ("covariates", "cluster")
 _RECORDS = [
-    BuiltIn("diff_in_means", formulas.ols, "means"),
-    BuiltIn("proportion", formulas.ols, "means", binary=_BASIC),
+    BuiltIn("diff_in_means", formulas.ols, "means", closed_form=closed_forms.diff_in_means),
+    BuiltIn("proportion", formulas.ols, binary=_BASIC, closed_form=closed_forms.proportion),
     BuiltIn("relative_lift", formulas.relative_lift, may_use=_CLUSTER, targets=("relative_lift",)),
     BuiltIn("ols", formulas.ols, may_use=("covariates",), binary=()),
-    BuiltIn("cluster_ols", formulas.ols, needs=(*_BASIC, "cluster"), binary=(), closed_form=cluster_sums.cluster_ols),
+    BuiltIn("cluster_ols", formulas.ols, needs=(*_BASIC, "cluster"), binary=(), closed_form=closed_forms.cluster_ols),
     BuiltIn("cuped", formulas.cuped, needs=(*_BASIC, "pre"), may_use=_CLUSTER, binary=()),
     BuiltIn("delta_ratio", formulas.delta_ratio, needs=("numerator", "denominator", "treatment"), may_use=_CLUSTER),
     BuiltIn(

@@ -1,6 +1,6 @@
 """Runs a built-in estimator on a batch of samples: their complete rows, as a matrix for each role."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from lyra_dsl.analysis.evaluate import evaluate
 from lyra_dsl.fitting import StackedEquations, solve
-from lyra_dsl.fitting.linear_algebra import totals
+from lyra_dsl.fitting.runs import Runs
 from lyra_dsl.fitting.stacks import BATCH_ROWS, Ragged, Stack, alike, batch_size, group_codes, in_parts
 from lyra_dsl.harness.estimators.estimate import Answers, Array, Estimate, causes_in, corrected, where
 from lyra_dsl.harness.estimators.formulas import Observed
@@ -37,38 +37,39 @@ class RoleFitter:
         if gaps := [gap for name in self.names if (gap := _gaps(samples.columns[name])) is not None]:
             samples = Ragged({name: samples.columns[name] for name in self.names}, samples.sizes)
             samples = samples.where(~np.logical_or.reduce(gaps))
-        doubtful = [role for role in self._binary if not _is_surely_binary(samples.columns[self._places[role, 0]])]
         samples, categories = self._as_numbers(samples)
         with np.errstate(all="ignore"):  # a NaN is counted as a failure, so a warning would add nothing
-            answers = self._in_closed_form(samples)
-            if not len(left := np.flatnonzero(np.isnan(answers.numbers[0]))):
-                return answers
-            keys = [samples.lengths(self._design.shape[0]), *categories.values()]
-            for same, (length, *counts) in alike([key[left] for key in keys]):
-                # Dummies may make a batch too wide to hold.
-                for chosen in in_parts(left[same], batch_size(abs(length), len(self.names) + sum(counts))):
-                    stack = samples.stack(chosen, length)
-                    arrays = _by_role(stack, dict(zip(categories, counts, strict=True)))
-                    answers.place(chosen, self._answers(arrays, stack, samples.sizes[chosen], doubtful))
+            answers, faults = self._in_closed_form(samples), self._faults(samples)
+            is_left = np.isnan(answers.numbers[0])
+            is_left[list(faults)] = False
+            for chosen, stack, counts in self._stacks(samples, categories, np.flatnonzero(is_left)):
+                found = self._estimate(_by_role(stack, counts), stack, samples.sizes[chosen])
+                answers.place(chosen, found.at(self._level))
+        answers.fail(faults)
         return answers
 
     def _in_closed_form(self, samples: Ragged) -> Answers:
         """NaN for the samples that are left to fit."""
-        closed_form, treatment = self._estimator.closed_form, self._places["treatment", 0]
-        may_have_many_arms = treatment in self._design.categorical and treatment not in self._design.booleans
         answers = Answers.blank(len(samples.sizes))
-        if closed_form and not may_have_many_arms:
+        if closed_form := self._estimator.closed_form:
             for chosen, (columns, sizes) in samples.parts(_CLOSED_FORM_ROWS):
-                if found := closed_form(**{role: values for (role, _), values in columns.items()}, sizes=sizes):
+                by_role = {
+                    role: values if role == "cluster" or values.dtype == bool else values.astype(float, copy=False)
+                    for (role, _), values in columns.items()
+                }
+                if found := closed_form(**by_role, samples=Runs.of_sizes(sizes)):
                     answers.numbers[:, chosen] = found.at(self._level).numbers
         return answers
 
-    def _answers(self, arrays: dict[str, Any], stack: Stack, rows: Array, doubtful: Sequence[str]) -> Answers:
-        faults = self._faults(arrays, stack, rows, doubtful)
-        is_hopeless = len(faults) == len(rows)
-        answers = Answers.blank(len(rows)) if is_hopeless else self._estimate(arrays, stack, rows).at(self._level)
-        answers.fail(faults)
-        return answers
+    def _stacks(
+        self, samples: Ragged, categories: Mapping[Place, Array], wanted: Array
+    ) -> Iterator[tuple[Array, Stack, dict[Place, int]]]:
+        """With the places of their samples, and the numbers of categories that those have in common."""
+        keys = [samples.lengths(self._design.shape[0]), *categories.values()] if len(wanted) else [wanted]
+        for same, (length, *counts) in alike([key[wanted] for key in keys]):
+            # Dummies may make a batch too wide to hold.
+            for chosen in in_parts(wanted[same], batch_size(abs(length), len(self.names) + sum(counts))):
+                yield chosen, samples.stack(chosen, length), dict(zip(categories, counts, strict=True))
 
     def _as_numbers(self, samples: Ragged) -> tuple[Ragged, dict[Place, Array]]:
         """Periods, units and categories become 0, 1, 2... in each sample. Also counts a covariate's categories."""
@@ -85,19 +86,21 @@ class RoleFitter:
                 columns[place] = column if column.dtype.kind in "biuf" else column.astype(float)
         return Ragged(columns, samples.sizes), categories
 
-    def _faults(self, arrays: Mapping[str, Any], stack: Stack, rows: Array, doubtful: Sequence[str]) -> dict[int, str]:
+    def _faults(self, samples: Ragged) -> dict[int, str]:
         """A rare third value may be absent from the sample that was checked."""
-        estimator, treatment = self._estimator, arrays["treatment"]
-        faults = small_arms(totals(treatment), rows) if "treatment" in estimator.binary else {}
+        columns, rows = {role: values for (role, _), values in samples.columns.items()}, samples.sizes
+        runs, treatment = Runs.of_sizes(rows), columns["treatment"]
+        faults = small_arms(runs.totals(treatment), rows) if "treatment" in self._binary else {}
         faults |= where(rows == 0, "it has no complete row")
-        for role in doubtful:
-            is_other = ((arrays[role] != 0) & (arrays[role] != 1)).any(axis=1)
-            faults |= where(is_other, f"the {role} holds a value that is neither 0 nor 1")
-        if self._places["treatment", 0] in self._design.categorical and stack.shape[1]:
-            arms = treatment if stack.present is None else np.where(stack.present, treatment, treatment[:, :1])
-            faults |= where(np.ptp(arms, axis=1) > 1, f"the treatment cannot be used: {MANY_ARMS}")
-        if "entry" in arrays:
-            is_backwards = np.count_nonzero(arrays["outcome"] > arrays["entry"], axis=1) < rows
+        for role in self._binary:
+            if not _is_surely_binary(columns[role]):
+                is_other = runs.reduce(np.logical_or, (columns[role] != 0) & (columns[role] != 1))
+                faults |= where(is_other, f"the {role} holds a value that is neither 0 nor 1")
+        if self._places["treatment", 0] in self._design.categorical and treatment.dtype != bool:
+            span = runs.reduce(np.maximum, treatment) - runs.reduce(np.minimum, treatment)
+            faults |= where(span > 1, f"the treatment cannot be used: {MANY_ARMS}")
+        if "entry" in columns:
+            is_backwards = runs.reduce(np.logical_or, columns["outcome"] <= columns["entry"])
             faults |= where(is_backwards, "a row's time is not after its entry")
         return faults
 

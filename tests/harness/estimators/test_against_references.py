@@ -386,3 +386,14 @@ def test_a_sample_has_the_same_bits_alone_and_in_a_batch(timed, name):
         alone = [fitter.fit(Ragged.of([columns_of(each)], fitter.names)).numbers for each in samples]
         np.testing.assert_array_equal(together.numbers, np.hstack(alone))
         assert list(together.failures) == [2]
+
+
+@pytest.mark.parametrize("name", ["diff_in_means", "proportion"])
+def test_a_third_arm_in_one_sample_leaves_the_others_as_they_are(df, name):
+    samples = [df[:0], df.astype({"treat": bool, "flag": bool}), df.assign(treat=df.treat * 2), df[:0]]
+    fitter = RoleFitter(resolve(name), Design({"outcome": "flag", "treatment": "treat"}), 0.95)
+    together = fitter.fit(Ragged.of(list(map(columns_of, samples)), fitter.names))
+    alone = fitter.fit(Ragged.of([columns_of(samples[1])], fitter.names))
+    assert together.numbers[:, 1].tolist() == alone.numbers[:, 0].tolist()
+    empty, other = "it has no complete row", "the treatment holds a value that is neither 0 nor 1"
+    assert together.failures == {0: empty, 2: other, 3: empty}
