@@ -64,6 +64,8 @@ class Ranges(Interpreter[Interval]):
     def apply(self, node: Node, args: list[Interval]) -> Interval:
         if isinstance(node, Function):
             bounds = self._of_function(node, args)
+        elif isinstance(node, ir.Alias):
+            return args[0]
         elif isinstance(node, ir.Parameter) and node.name in self._values:
             bounds = (float(self._values[node.name]),) * 2
         else:
@@ -78,7 +80,7 @@ class Ranges(Interpreter[Interval]):
         return condition.enclose(self) if is_ordering else self.of(condition)
 
     def _of_function(self, node: Function, args: list[Interval]) -> Interval:
-        if (type(node) is Div or type(node) is Add) and (share := self._of_share(node)):
+        if (type(node) is Div or type(node) is Add) and node.ops & _DIVISIONS and (share := self._of_share(node)):
             return share
         low, high = bounds = node.bounds(*args)
         if type(node) is ir.Sub and node.contains(Feedback):
@@ -109,8 +111,6 @@ class Ranges(Interpreter[Interval]):
 
     def _of_share(self, node: Div | Add) -> Interval | None:
         """Parts of a total, over that total, as in a softmax: intervals alone forget that they move together."""
-        if not node.ops & _DIVISIONS:
-            return None
         last = unwrap(node.args[-1]) if isinstance(node, Add) else node
         if not isinstance(last, Div):
             return None

@@ -15,6 +15,7 @@ from lyra_dsl.codegen.steps import Levels
 from lyra_dsl.codegen.translation import close_cycles, translate
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.ir import ConstantArray, Level, Node, Parameter, Take, Values, in_order
+from lyra_dsl.ir.bulk import in_bulk
 from lyra_dsl.ir.walk import dependencies, postorder
 from lyra_dsl.passes import check_switches
 from lyra_dsl.passes.proofs import proven_nodes
@@ -81,6 +82,7 @@ class Routine:
         known = {name: value for name, value in values.items() if name != "n"}
         return self._compile(proven_nodes(self._everything, known), imports)
 
+    @in_bulk
     def _prepare(self, numbers: tuple[float, ...]) -> tuple[Callable[[Any], Any], Code]:
         values = dict(zip(self.params, numbers, strict=True))
         code = self._for_proven(proven_nodes(self._everything, values))

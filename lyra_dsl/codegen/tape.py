@@ -6,6 +6,7 @@ fifth of a microsecond to each run. `translation/tapes.py` decides what goes on 
 
 from collections.abc import Callable, Sequence
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from lyra_dsl.ir.walk import postorder
@@ -14,14 +15,18 @@ _Call = tuple[Callable[..., Any], int, tuple[int, ...]]  # a function, the regis
 
 
 class Instruction:
-    """One value: `function` of the `operands`. Without a function it is a `constant`, or comes from outside."""
+    """One value: `function` of the `operands`. Without a function it is a `constant`, or comes from outside.
 
-    __slots__ = ("constant", "function", "operands", "region")
+    `node` is the first whose value it is. A partial result has none.
+    """
+
+    __slots__ = ("constant", "function", "node", "operands", "region")
 
     def __init__(
         self, region: Any, function: Any = None, operands: Sequence["Instruction"] = (), constant: Any = None
     ) -> None:
         self.region, self.function, self.operands, self.constant = region, function, operands, constant
+        self.node: Any = None
 
 
 class Tape:
@@ -39,8 +44,8 @@ class Tape:
         self._start: list[Any] = []
         self._inputs = self._results = slice(0)
 
-    def assemble(self, region: object, inputs: Sequence[Instruction], results: Sequence[Instruction]) -> None:
-        """Takes the instructions of `region` that the results need.
+    def assemble(self, inputs: Sequence[Instruction], results: Sequence[Instruction]) -> None:
+        """Takes the instructions that the results need.
 
         Registers hold the results, the inputs and then the rest. They are allotted from the last call to the first.
         A temporary's is used again once it is dead, which frees its array.
@@ -50,21 +55,22 @@ class Tape:
         self._results, self._inputs = slice(len(results)), slice(len(results), len(registers))
         self.arrays, first_temporary = len(results), len(registers)
         free: list[int] = []
-        for each in reversed(postorder(results, lambda each: each.operands if each.region is region else ())):
-            if each.region is not region:
+        for each in reversed(postorder(results, attrgetter("operands"), set(inputs))):
+            if each.function is None:
                 continue
             if (target := registers[each]) >= first_temporary:
                 free.append(target)
+            sources = []
             for operand in each.operands:
-                if operand in registers:
-                    continue
-                if free and operand.region is region:
-                    registers[operand] = free.pop()
-                else:
-                    registers[operand] = len(start)
-                    start.append(operand.constant)
-                    self.arrays += operand.region is region
-            self._calls.append((each.function, target, tuple(map(registers.__getitem__, each.operands))))
+                if (source := registers.get(operand)) is None:
+                    if free and operand.region is each.region:
+                        source = registers[operand] = free.pop()
+                    else:
+                        source = registers[operand] = len(start)
+                        start.append(operand.constant)
+                        self.arrays += operand.region is each.region
+                sources.append(source)
+            self._calls.append((each.function, target, tuple(sources)))
         self._calls.reverse()
         self._start = start
 

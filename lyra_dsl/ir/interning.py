@@ -1,7 +1,7 @@
-"""Keeps one object for each key, for as long as something else holds it."""
+"""Keeps one object of each value, for as long as something else holds it."""
 
 import threading
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 from weakref import ref
 
@@ -11,22 +11,32 @@ _LEAST_BETWEEN_SWEEPS = 4096
 
 
 class Interned(Generic[T]):
-    """Dead entries are swept out now and then: a `WeakValueDictionary`'s callbacks would double the cost of a node."""
+    """Dead entries are swept out now and then: a `WeakValueDictionary`'s callbacks would double the cost of a node.
 
-    def __init__(self) -> None:
+    Objects that `are_equal` have one key, which may be a mere hash. One that finds its key taken moves on to `(key,)`.
+    """
+
+    def __init__(self, are_equal: Callable[[T, T], bool]) -> None:
         self.entries: dict[Hashable, ref[T]] = {}
+        self._are_equal = are_equal
         self._until_sweep = _LEAST_BETWEEN_SWEEPS
         self._lock = threading.Lock()
 
     def add(self, key: Hashable, new: T) -> T:
-        """`new`, unless another thread has just added its like."""
+        """`new`, unless its equal is there."""
         with self._lock:
-            if (entry := self.entries.setdefault(key, own := ref(new))) is not own:
-                if earlier := entry():
-                    return earlier
-                self.entries[key] = own
+            if self.entries.setdefault(key, own := ref(new)) is not own:
+                free = None
+                while entry := self.entries.get(key):
+                    if (earlier := entry()) is None:
+                        free = key
+                    elif self._are_equal(earlier, new):
+                        return earlier
+                    key = (key,)
+                self.entries[key if free is None else free] = own
             self._until_sweep -= 1
             if not self._until_sweep:
-                self.entries = {key: entry for key, entry in self.entries.items() if entry()}
-                self._until_sweep = max(len(self.entries), _LEAST_BETWEEN_SWEEPS)
+                old = self.entries
+                self.entries = {key: entry for key, entry in old.items() if entry() or (key,) in old}
+                self._until_sweep = max(2 * len(self.entries), _LEAST_BETWEEN_SWEEPS)
         return new

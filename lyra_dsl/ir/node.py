@@ -22,14 +22,14 @@ import numpy as np
 
 from lyra_dsl.diagnostics import Span
 from lyra_dsl.ir.fields import (
-    ConstantArray,
     DeclaredField,
+    Sorter,
     attribute,
     level,
     levels,
     operand,
     operands,
-    sorted_into_stores,
+    sorter,
 )
 from lyra_dsl.ir.interning import Interned
 from lyra_dsl.numerics.intervals import ANYTHING, Interval
@@ -40,9 +40,10 @@ OUTERMOST = -(2**31)  # the position of a level that numbers copies of the world
 OPERATIONS: dict[str, type[Node]] = {}  # by `op`
 
 _NO_LEVELS: frozenset[Any] = frozenset()
-_POSITION = attrgetter("position")
+_NAME, _POSITION = attrgetter("name"), attrgetter("position")
 _free_bits = itertools.count()
-_nodes = Interned[Any]()  # a key names its operands by `id`, which holds for as long as its node is alive to hold them
+_FIELDS = attrgetter("__class__", "args", "over", "attributes")
+_nodes = Interned[Any](lambda one, other: _FIELDS(one) == _FIELDS(other))
 
 
 class Kind(IntEnum):
@@ -61,8 +62,8 @@ class RangeAnalysis(Protocol):
     def of(self, operand: Operand) -> Interval: ...
 
 
-def _label_digest(op: str, label: object, over: Iterable[Level]) -> int:
-    return crc32(f"{op}{label}{[each.name for each in over]}".encode())
+def _label_digest(op: str, label: object, over: tuple[Level, ...]) -> int:
+    return crc32(f"{op}{label}{[*map(_NAME, over)] if over else '[]'}".encode())
 
 
 class Node:
@@ -175,13 +176,11 @@ class Node:
     @classmethod
     def interned(cls, args: tuple[Node, ...], over: tuple[Level, ...], attributes: tuple[Hashable, ...]) -> Self:
         """The one node with exactly these fields: nothing is folded or reordered."""
-        # A key outlives its node, so it names an array by `id` too: a dropped world's tables must be freed.
-        has_array = attributes and type(attributes[0]) is ConstantArray
-        named = (id(attributes[0]), *attributes[1:]) if has_array else attributes
-        key = (cls, named, len(args), *map(id, args + over))
-        entry = _nodes.entries.get(key)
-        node: Self = (entry and entry()) or _nodes.add(key, cls._new(args, over, attributes))
-        return node
+        key = hash((cls, args, over, attributes))  # a key outlives its node, so it must hold nothing alive
+        node: Self | None = entry() if (entry := _nodes.entries.get(key)) else None
+        if node and node.args == args and type(node) is cls and node.over == over and node.attributes == attributes:
+            return node
+        return _nodes.add(key, cls._new(args, over, attributes))  # type: ignore[no-any-return]
 
     @classmethod
     def plain_digest(cls, args: Iterable[Node]) -> int:
@@ -196,24 +195,26 @@ class Node:
         for arg in args:  # one loop gathers all that the operands pass on, since this is the compiler's hottest code
             digests.append(arg.digest)
             ops |= arg.ops
-            if arg.kind > widest:
+            if widest is not _REAL and arg.kind > widest:
                 widest = arg.kind
             if arg.varies:
                 varying.append(arg)
                 noise |= arg.noise
-                if not arg.levels <= inherited:
-                    inherited = inherited | arg.levels if inherited else arg.levels
-        if cls._has_label or over:
-            for name, value in zip(cls._attribute_names, attributes, strict=True):
-                setattr(node, name, value)
+                if (own := arg.levels) is not inherited and not own <= inherited:
+                    inherited = inherited | own if inherited else own
+        if over or cls._has_label:
+            for place, name in enumerate(cls._attribute_names):
+                setattr(node, name, attributes[place])
             for each in over:
                 ops |= each.ops
             digests[0] = _label_digest(cls.op, node.sort_label(), over)
         node.ops, node.digest, node.kind = ops, hash(tuple(digests)), node.infer_kind(widest)
-        node.varies = varies = bool(varying) if cls.always_varies is None else cls.always_varies
         node.varying = args if len(varying) == len(args) else tuple(varying)
-        node.noise = UNNUMBERED if cls.is_random else noise if varies else 0
-        node.levels = node.infer_levels(inherited) if varies else _NO_LEVELS
+        if cls.always_varies or (varying and cls.always_varies is None):
+            node.varies, node.noise = True, UNNUMBERED if cls.is_random else noise
+            node.levels = node.infer_levels(inherited)
+        else:
+            node.varies, node.noise, node.levels = False, 0, _NO_LEVELS
         return node
 
     def __repr__(self) -> str:
@@ -259,21 +260,25 @@ class Node:
 
 
 Operand = Node | Number
-_BOOLEAN = Kind.BOOLEAN
+_BOOLEAN, _REAL = Kind.BOOLEAN, Kind.REAL
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(operand, operands, level, levels, attribute))
 class Operation(Node):
     """A node that is built like a dataclass, from its declared fields by position or by name."""
 
-    def __new__(cls, *by_position: Any, **by_name: Any) -> Self:
-        args, over, attributes = sorted_into_stores(cls.__name__, cls.fields, by_position, by_name)
-        are_ordered = len(over) < 2 or cls.pairs_levels_with_operands
-        return cls.interned(
-            tuple(map(as_node, args)), tuple(over) if are_ordered else in_order(over), tuple(attributes)
-        )
-
     pairs_levels_with_operands: ClassVar[bool] = False  # if not, the levels are a set, and are kept in declared order
+    _sorted_into_stores: ClassVar[Sorter]
+
+    def __init_subclass__(cls, op: str | None = None) -> None:
+        super().__init_subclass__(op)
+        cls._sorted_into_stores = sorter(cls.__name__, cls.fields)
+
+    def __new__(cls, *by_position: Any, **by_name: Any) -> Self:
+        args, over, attributes = cls._sorted_into_stores(*by_position, **by_name)
+        if len(over) > 1 and not cls.pairs_levels_with_operands:
+            over = in_order(over)
+        return cls.interned(args and tuple(map(as_node, args)), over, attributes)
 
 
 class Const(Node, op="const"):
@@ -332,7 +337,7 @@ def const(value: Number) -> Const:
     if type(value) is int:
         key: Hashable = value, 1
     elif isinstance(value, float) and value - value != 0:
-        key = repr(value)
+        key, value = repr(value), value if value == value else np.nan
     else:
         value = Fraction(repr(float(value))) if isinstance(value, float) else value
         key = numerator, denominator = value.numerator, value.denominator

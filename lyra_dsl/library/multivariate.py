@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lyra_dsl.ir import ONE, ZERO, Abs, Add, Ge, Gt, Le, Max, Min, Node, Or, const
+from lyra_dsl.ir import ONE, ZERO, Abs, Add, Ge, Gt, Le, Max, Min, Mul, Node, Or, const
 from lyra_dsl.library.constraints import Constraint, between
 from lyra_dsl.library.functions import Sqrt
 from lyra_dsl.library.special import DirichletGamma
@@ -113,9 +113,9 @@ def _equicorrelate(rho: Node, scores: Sequence[Node]) -> list[Node]:
     """Below the diagonal, each column of the factor holds one value, so the rows share a running sum."""
     values, shared, own = [scores[0]], rho * scores[0], 1 - rho
     for score, (earlier, later) in zip(scores[1:], pairwise(1 + j * rho for j in range(len(scores))), strict=True):
-        spread = Max(later, 0)
+        spread = Max(later, 0) if score is scores[-1] else later  # at the least rho the last is 0, up to rounding
         values.append(shared + Sqrt(own * spread / earlier) * score)
-        shared = shared + rho * Sqrt(own / (earlier * spread)) * score
+        shared = shared + Mul(rho, Sqrt(own / (earlier * spread)), score)
     return values
 
 

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 from lyra_dsl.diagnostics import Diagnostic, WorldError
 from lyra_dsl.ir import Estimand, Estimator, Model, Table
+from lyra_dsl.ir.bulk import in_bulk
 from lyra_dsl.lowering import requests, tables
 from lyra_dsl.lowering.assembly import Assembly
 from lyra_dsl.lowering.built_ins import BUILT_INS
@@ -64,6 +65,7 @@ class _Family:
         self.graphs: list[_Graph] = []
         self.lock = threading.RLock()
 
+    @in_bulk
     def lower(self, given: Mapping[str, Given], problems: list[Diagnostic]) -> _Graph:
         graph = _Graph(self.checked, given, problems)
         self.graphs.append(graph)

@@ -1,3 +1,4 @@
+import operator
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
@@ -23,12 +24,26 @@ def test_a_node_dies_with_its_last_user():
 
 
 def test_dead_entries_do_not_pile_up():
-    table = Interned()
+    table = Interned(operator.eq)
     kept = table.add("kept", {1})
     for key in range(50_000):
         table.add(key, {key})
     assert len(table.entries) < 5_000
-    assert table.add("kept", {2}) is kept
+    assert table.add("kept", {1}) is kept
+
+
+def test_objects_that_share_a_key_stay_apart_and_outlive_each_other():
+    table = Interned(operator.eq)
+    first, second = table.add(0, {1}), table.add(0, {2})
+    assert (first, second) == ({1}, {2})
+    del first
+    for key in range(1, 10_000):
+        table.add(key, {key})
+    assert table.add(0, {2}) is second
+    assert hash(-1) == hash(-2)
+    levels = [Level("time", 0, X, first=first) for first in (-1, -2, -1, -2)]
+    assert [level.first for level in levels] == [-1, -2, -1, -2]
+    assert levels[:2] == levels[2:]
 
 
 def test_threads_agree_on_each_node():

@@ -6,9 +6,8 @@ that is not plain stays outside, as do those over the ordered level, which may b
 """
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -29,8 +28,10 @@ from lyra_dsl.runtime.random.variates import uniform
 _KEYS_AT_ONCE = 64
 _TURN = 1 << 32
 _ASSERTS = ir.op_bits(ir.Assert)
-_UFUNCS: dict[type[Node], Any] = {ir.Add: np.add, ir.Sub: np.subtract, ir.Mul: np.multiply, ir.Div: np.divide}
-_NEUTRAL = {np.add: 0, np.subtract: 0, np.multiply: 1, np.divide: 1}
+# An operator is ten times as fast on scalars as a ufunc is, but `/` would raise at two of Python's own floats.
+_OPERATORS: dict[type, Any] = {ir.Add: operator.add, ir.Sub: operator.sub, ir.Mul: operator.mul, ir.Div: np.divide}
+_NEUTRAL_LEFT: dict[Any, int] = {operator.add: 0, operator.mul: 1}
+_NEUTRAL_RIGHT: dict[Any, int] = {**_NEUTRAL_LEFT, operator.sub: 0, np.divide: 1}
 
 
 class Region:
@@ -55,12 +56,11 @@ _LITERALS = Region(NO_LEVELS, False, 0, False)
 
 
 class Regions:
-    """`made` has each node's instruction, and `nodes` the reverse. `outside` lists the nodes in no region."""
+    """`made` has each node's instruction. `outside` lists the nodes in no region."""
 
     def __init__(self, roots: Sequence[Node], b: Builder) -> None:
         self._b = b
         self.made: dict[Node, Instruction] = {}
-        self.nodes: dict[Instruction, Node] = {}
         self.outside: list[Node] = []
         self._region, self._joint = cache(Region), cache(self._joint_region)
         rule_for, is_ordered = cache(self._rule_for), cache(lambda levels: any(it.ordered for it in levels))
@@ -68,7 +68,7 @@ class Regions:
             for node in postorder(roots, self._operands):
                 made = None if is_ordered(node.levels) else rule_for(type(node))(node)  # type: ignore[arg-type]
                 self.made[node] = made = made or self._outside(node)
-                self.nodes.setdefault(made, node)
+                made.node = made.node or node
         del self._joint  # a cycle, which would keep every instruction alive
 
     def _operands(self, node: Node) -> Sequence[Node]:
@@ -85,10 +85,7 @@ class Regions:
             ir.Parameter: self._parameter,
             ir.Var: lambda node: self.made[node.args[0]],
             ir.Assert: lambda node: self.made[node.args[0]] if node in self._b.proven else None,
-            ir.Add: self._sum,
-            ir.Sub: self._sum,
-            ir.Mul: self._run,
-            ir.Div: self._run,
+            **dict.fromkeys(_OPERATORS, self._arithmetic),
             ir.Function: self._function,
             Draw: self._draw,
             InverseCdf: lambda node: self._call(node.law.quantile, *map(self.made.__getitem__, node.args)),
@@ -118,31 +115,35 @@ class Regions:
         region = self._joint()
         return None if node is ir.N else self._call(partial(_param, node.name), region.source, region=region)
 
-    def _sum(self, node: ir.Add | ir.Sub) -> Instruction:
-        if len(node.levels) < 2:
-            return self._run(node)
-        signs, terms = zip(*terms_of(node), strict=True)
-        return self._folded(map(_UFUNCS.__getitem__, signs), [_literal(0), *map(self.made.__getitem__, terms)])
-
-    def _run(self, node: Node) -> Instruction:
+    def _arithmetic(self, node: Node) -> Instruction:
+        """From left to right. The partial results are no nodes, so they must lie in the region of the last."""
+        made, args, combine = self.made, node.args, _OPERATORS[type(node)]
         if node in self._b.proven:
             return _literal(0)
-        return self._folded(repeat(_UFUNCS[type(node)]), [*map(self.made.__getitem__, node.args)])
+        if len(node.levels) > 1 and isinstance(node, ir.Add | ir.Sub):
+            total, steps = _literal(0), [(_OPERATORS[sign], made[term]) for sign, term in terms_of(node)]
+        elif len(args) == 2:
+            left, right = made[args[0]], made[args[1]]
+            return self._combined(combine, left, right, self._joint(left.region, right.region))
+        else:
+            total, steps = made[args[0]], [(combine, made[term]) for term in args[1:]]
+        region = self._joint(total.region, *{term.region: 0 for _, term in steps})
+        for combine, term in steps:
+            total = self._combined(combine, total, term, region)
+        return total
 
-    def _folded(self, ufuncs: Iterable[Any], operands: Sequence[Instruction]) -> Instruction:
-        """From left to right. The partial results are no nodes, so they must lie in the region of the last."""
-        region, left = self._joint(*{each.region: 0 for each in operands}), operands[0]
-        for ufunc, right in zip(ufuncs, operands[1:], strict=False):
-            if left.region is right.region is _LITERALS:
-                left = _literal(ufunc(left.constant, right.constant))
-            elif left.region is _LITERALS and left.constant == ufunc.identity:
-                left = right
-            elif right.region is not _LITERALS or right.constant != _NEUTRAL[ufunc]:
-                left = self._call(ufunc, left, right, region=region)
-        return left
+    def _combined(self, combine: Any, left: Instruction, right: Instruction, region: Region) -> Instruction:
+        if right.region is _LITERALS:
+            if left.region is _LITERALS:
+                return _literal(combine(left.constant, right.constant))
+            if right.constant == _NEUTRAL_RIGHT[combine]:
+                return left
+        elif left.region is _LITERALS and left.constant == _NEUTRAL_LEFT.get(combine):
+            return right
+        return self._call(combine, left, right, region=region)
 
     def _function(self, node: ir.Function) -> Instruction | None:
-        args = [self.made[each] for each in self._b.ties.operands(node)]
+        args = [self.made[each] for each in (self._b.ties.operands(node) if node.can_tie else node.args)]
         if len(args) > len(node.args):
             return self._call(lambda *values: apply(node, values), *args)
         if (isinstance(node, FOLDED) or not args) and all(arg.region is _LITERALS for arg in args):

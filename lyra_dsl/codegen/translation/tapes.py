@@ -31,7 +31,6 @@ class Translator(Builder):
     def __init__(self, proven: Container[Node], ties: Ties, for_reading: bool) -> None:
         super().__init__(proven, ties, for_reading)
         self._instructions: dict[Node, Instruction] = {}
-        self._nodes: dict[Instruction, Node] = {}
         self._tapes: dict[Region, TapeStep] = {}
         self._plans: dict[TapeStep, _Plan] = {}
 
@@ -43,7 +42,7 @@ class Translator(Builder):
     def find_regions(self, roots: Sequence[Node]) -> list[Node]:
         """Returns the nodes that lie in none, among which are the assertions that must be checked."""
         regions = Regions(roots, self)
-        self._instructions, self._nodes = regions.made, regions.nodes
+        self._instructions = regions.made
         return regions.outside
 
     def translate(self, roots: Sequence[Node | Region]) -> list[Node | Region]:
@@ -76,7 +75,7 @@ class Translator(Builder):
         """Once every step has been asked for."""
         for step, (region, single, earlier, results) in self._plans.items():
             listed = [each for other in earlier for each in self._plans[other].results]
-            step.tape.assemble(region, [region.source, *single, *listed], list(results))
+            step.tape.assemble([region.source, *single, *listed], list(results))
 
     def _place(self, step: TapeStep, result: Instruction) -> int:
         results = self._plans[step].results
@@ -94,14 +93,14 @@ class Translator(Builder):
         if each in self._tapes:
             return ()
         single, earlier = _foreign(each)
-        return [*sorted_levels(each.levels), *map(self._nodes.__getitem__, single), *earlier]
+        return [*sorted_levels(each.levels), *[it.node for it in single], *earlier]
 
     def _tape(self, region: Region) -> TapeStep:
         levels, (single, earlier) = region.levels, _foreign(region)
         for other, instructions in earlier.items():
             for each in instructions:
                 self._place(self._tapes[other], each)
-        floats = zip(single, self.floats(map(self._nodes.__getitem__, single)), strict=True)
+        floats = zip(single, self.floats([it.node for it in single]), strict=True)
         values = [self.broadcast(step, levels) if each.region.levels else step for each, step in floats]
         lists = [self._tapes[other] for other in earlier]
         tape = Tape(1 + len(single))

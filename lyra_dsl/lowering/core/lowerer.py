@@ -11,10 +11,12 @@ from typing import Any, TypeVar, cast
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.ir import ROW, ConstantArray, Feedback, Level, N, Node, Param, const
 from lyra_dsl.library import USER_FUNCTIONS, Distribution
+from lyra_dsl.library.multivariate import PATTERNS
 from lyra_dsl.lowering.core.agenda import Agenda, OpenEntry
 from lyra_dsl.lowering.core.budget import Budget
 from lyra_dsl.lowering.core.constants import ConstantFolder
 from lyra_dsl.lowering.core.cycles import cycle_error, refuse_instant_cycles
+from lyra_dsl.lowering.core.magnitudes import Magnitudes
 from lyra_dsl.lowering.core.overrides import Given, literal
 from lyra_dsl.lowering.core.values import Value
 from lyra_dsl.semantics import Checked
@@ -40,6 +42,7 @@ class Lowerer:
         self.values: dict[str, float] = {}
         self.starts: dict[str, float] = {}  # of the solved params that have a default
         self.exact, self.rounded = ConstantFolder(self.values, exact=True), ConstantFolder(self.values, exact=False)
+        self.magnitudes = Magnitudes(self.rounded)
 
         self.uses_n = names.is_flat
         self.only_level = ROW if names.is_flat else names.only_level and _table_level(names.only_level)
@@ -105,21 +108,21 @@ class Lowerer:
             self._guesses[key], self._guessed_wrong = found, True
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self._shared:
-            self._shared[key] = make()
-        return self._shared[key]  # type: ignore[no-any-return]
+        if (found := self._shared.get(key, self)) is self:
+            found = self._shared[key] = make()
+        return found  # type: ignore[no-any-return]
 
     def is_constant(self, expr: s.Expr, local: Mapping[str, object]) -> bool:
-        """Whether it is a formula of params alone, and more than a number."""
+        """Whether it is a formula of params and numbers alone."""
         if id(expr) not in self._params_in:
             facts = self.facts(expr)  # which keeps the id its own
             is_formula = all(name in self.names.params or self._is_mathematical(name) for name in facts.mentions)
             self._params_in[id(expr)] = facts.mentions if is_formula and not (facts.asks or facts.draws) else None
-        mentions = self._params_in[id(expr)]
-        return bool(mentions and mentions.isdisjoint(local))
+        return (mentions := self._params_in[id(expr)]) is not None and mentions.isdisjoint(local)
 
     def _is_mathematical(self, name: str) -> bool:
-        return name in USER_FUNCTIONS and name not in self.names.declared and name not in self.names.truths
+        is_built_in = name in USER_FUNCTIONS or name in PATTERNS
+        return is_built_in and name not in self.names.declared and name not in self.names.truths
 
     def values_of(self, name: str, given: Given) -> dict[str, float]:
         """The values of a given param's scalars. One number fills a vector."""

@@ -7,15 +7,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.ir import ONE, Abs, And, Assert, Eq, Ge, Kind, Le, Level, Ne, Node, Number, Or, Round, const
 from lyra_dsl.lowering.core.constants import shown
 from lyra_dsl.lowering.core.lowerer import Lowerer
 from lyra_dsl.lowering.core.values import Scalar, Value, Vector, joined, number, scalars
-from lyra_dsl.semantics import Index, Place, SymbolTable
+from lyra_dsl.semantics import Arguments, Index, Place, SymbolTable
 from lyra_dsl.syntax import tree as s
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +121,8 @@ class Scope(NamedTuple):
     def drawing_per(self, levels: tuple[Level, ...] | None = None) -> Scope:
         """Draws are made for each row of `levels`. They may be left out only where the world has one level."""
         only = self.world.only_level
-        return self.with_noise(per=(only,) if levels is None and only else levels)
+        per = (only,) if levels is None and only else levels
+        return self if per == self.noise.per else self.with_noise(per=per)
 
     def in_rows(self) -> Scope:
         """For a value that a truth or a twin reads row by row. It has to be valid only if that is asked for."""
@@ -155,6 +158,13 @@ class Scope(NamedTuple):
             return lower()
         context = (self.owner, self.intervention, self.branch.guard, self.place.in_rows, self.bindings.given)
         return self.world.shared((id(expr), context, self.seen_by(expr)), lower)
+
+    def once_for_constants(self, call: s.Call, given: Arguments, make: Callable[[], Part]) -> Part:
+        """What a call that draws has in common between the components of a vector, if its arguments are constants."""
+        world, noise, local = self.world, self.noise, self.bindings.local
+        if noise.component and all(world.is_constant(argument, local) for argument in given.values()):
+            return world.shared((id(call), noise.key, noise.per, self.owner, self.place, self.branch), make)
+        return make()
 
     def seen_by(self, expr: s.Expr) -> Hashable:
         """The local names that `expr` uses, with their values."""
@@ -230,7 +240,7 @@ class Scope(NamedTuple):
 
     def require(self, value: Node, holds: Node, what: str, must: str, span: Span, hint: str | None = None) -> Node:
         """`value`, which is impossible where this branch is chosen and `holds` is 0."""
-        verdict = self.known(holds)
+        verdict = None if holds.varies else self.known(holds)
         if verdict:
             return self._as_exact(value, holds)
         message = f"in `{self.owner}`, {what} must be {must}, but is {{value}}"

@@ -16,6 +16,7 @@ from lyra_dsl.library import LAWS, Draw, Sigmoid, Sqrt, multivariate
 from lyra_dsl.library.constraints import COUNT, NOT_NEGATIVE, POSITIVE, PROBABILITY, SHAPE
 from lyra_dsl.library.distribution import scaled, shifted
 from lyra_dsl.lowering.core import Labelled, Scope, Value, Vector, elementwise, joined, number, vector_of
+from lyra_dsl.lowering.core.magnitudes import MODERATE
 from lyra_dsl.lowering.draws.univariate import draw_levels, noise_key
 from lyra_dsl.lowering.expressions.checks import constrained
 from lyra_dsl.lowering.expressions.curves import ascending, numbers
@@ -174,7 +175,7 @@ def dirichlet(call: s.Call, given: Arguments, scope: Scope) -> Value:
 
 
 def mv_normal(call: s.Call, given: Arguments, scope: Scope) -> Value:
-    return _elliptical(call, given, "cov", ONE, scope)
+    return scope.once_for_constants(call, given, lambda: _elliptical(call, given, "cov", ONE, scope))
 
 
 def mv_student(call: s.Call, given: Arguments, scope: Scope) -> Value:
@@ -222,7 +223,10 @@ def _correlated(cov: Vector, scores: Sequence[Node], span: Span, scope: Scope) -
     if isinstance(cov, Patterned):
         scale = constrained(cov.scale, NOT_NEGATIVE, "a variance in `cov`", span, scope)
         sd = ONE if scale is ONE else Sqrt(scale)
-        return [scaled(sd, value) for value in cov.pattern.correlate(cov.rho, scores)]
+        standard = cov.pattern.correlate(cov.rho, scores)
+        if scope.world.rounded.peek(cov.rho) is not None:  # so it is valid, and each value has variance 1
+            scope.world.magnitudes.known.update(dict.fromkeys(standard, MODERATE))
+        return [scaled(sd, value) for value in standard]
     refuse_large(len(cov) ** 2, span)
     entries = tuple(tuple(number(entry, span) for entry in row_of(cov, j)) for j in range(len(cov)))
     if len(cov) > _SMALL_MATRIX and all(scope.world.exact.peek(entry) is not None for row in entries for entry in row):

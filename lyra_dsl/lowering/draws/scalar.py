@@ -4,6 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
 
 from lyra_dsl.diagnostics import Span, WorldError
 from lyra_dsl.ir import ONE, ZERO, Add, After, And, Bucket, Ge, Gt, Le, Level, Max, Min, Node, Pick, Where
@@ -167,7 +169,9 @@ def _inner_call(call: s.Call, given: Arguments, scope: Scope) -> tuple[s.Call, A
 
 def scalar_draw(call: s.Call, given: Arguments, scope: Scope) -> Value:
     levels = draw_levels(call, scope)
-    return with_distribution(call, given, scope, lambda at, it, _: it.draw(noise_key(call, scope, at), levels, scope))
+    read = partial(with_distribution, call, given, scope, lambda _, it, __: cast(Value, it))
+    laws = scope.once_for_constants(call, given, read)  # a `Univariate`, or a vector of them
+    return by_position(lambda at, it: it.draw(noise_key(call, scope, at), levels, scope), [laws], call.span)
 
 
 def quantile_or_cdf(call: s.Call, given: Arguments, scope: Scope) -> Value:

@@ -27,12 +27,14 @@ def constrained(node: Node, constraint: Constraint, what: str, span: Span, scope
     return ir.Min(valid, VAST) if constraint.has_a_limit and carries_infinity(scope, node) else valid
 
 
-def finite(scope: Scope, node: Node, what: str, span: Span) -> Node:
+def finite(scope: Scope, node: Node, what: str, span: Span, is_component: bool = False) -> Node:
     """`node`, which must not overflow. Where it carries an `inf`, it must only be a number."""
     is_heavy = isinstance(node, Draw) and node.law.growth == math.inf
     if node.kind != Kind.REAL or node.never_overflows or (isinstance(node, _BOUNDED) and not is_heavy):
         return node
     if scope.world.rounded.is_surely_finite(node):
+        return node
+    if is_component and node.varies and scope.world.magnitudes.is_far_from_overflow(node):
         return node
     if carries_infinity(scope, node):
         return scope.require(node, ir.Eq(node, node), what, "a number", span)

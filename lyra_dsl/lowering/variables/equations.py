@@ -27,6 +27,13 @@ def lower_variable(name: s.Name, scope: Scope, *, may_be_missing: bool = False) 
     scope.refuse_outside_rows(name.name, name.span)
     _, defining, lagged = scope.intervention
     being_set = defining if defining and defining.name == name.name and not lagged else None
+    if being_set or scope.names.ordered:  # then a component may be a stand-in, which must not be kept
+        return _variable(name, scope, being_set, may_be_missing)
+    key = (name.name, name.span, scope.twin, may_be_missing)
+    return scope.world.shared(key, lambda: _variable(name, scope, None, may_be_missing))
+
+
+def _variable(name: s.Name, scope: Scope, being_set: TwinSetting | None, may_be_missing: bool) -> Value:
     home = _home(name.name, scope, scope.twin)
 
     def scalar(index: Index) -> Scalar:
@@ -95,21 +102,22 @@ def _component(name: str, index: Index, home: Scope, natural: bool = False) -> S
     least = outline.levels_in(home) if outline else only.levels if setting and only else frozenset()
     if rows is None and setting and outline and not only:
         rows = levels.finest(least)
-    loop = FeedbackLoop(world, key, label, rows or (), bool(world.names.ordered) and world.names.is_text(name))
+    may_loop = rows is not None and world.names.ordered and not natural
+    loop = FeedbackLoop(world, key, label, rows or (), world.names.is_text(name)) if may_loop else None
 
     def work() -> Scalar:
         value = _set(setting, index, rows, outline, home) if setting else _own(index, rows, home)
         inner = core.node_of(value)
         found = rows if rows is not None else levels.finest(inner.levels | least | _choosing(setting, home))
         levels.refuse_unshared(levels.closure(found), (setting or equations[0]).value.span)
-        named = _named(loop.conformed(value), label, found, home, outline.values if outline else 2)
+        named = _named(loop.conformed(value) if loop else value, label, found, home, outline.values if outline else 2)
         if held := outline.holds if setting and outline else held_level(inner, home):
             world.holders[core.node_of(named)] = held
-        loop.close(named, span)
+        if loop:
+            loop.close(named, span)
         return named
 
-    may_loop = rows is not None and world.names.ordered and not natural
-    return world.agenda.need(key, label, span, work, loop.stand_in if may_loop else None)
+    return world.agenda.need(key, label, span, work, loop.stand_in if loop else None)
 
 
 def _setting(name: str, index: Index, twin: Twin) -> TwinSetting | None:
@@ -136,7 +144,7 @@ def _own(index: Index, rows: tuple[Level, ...] | None, home: Scope) -> Scalar:
     value = right_side(equations, variable_axes(home.owner, home), index, scope)
     if rows is not None:
         levels.refuse_finer([core.node_of(value), RowSet(_choosing(None, home))], rows, "its right side", span, home)
-    return core.with_node(value, finite(home, core.node_of(value), "the value", span))
+    return core.with_node(value, finite(home, core.node_of(value), "the value", span, bool(index)))
 
 
 def _choosing(setting: TwinSetting | None, home: Scope) -> frozenset[Level]:

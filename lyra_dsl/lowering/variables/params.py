@@ -29,9 +29,12 @@ def _home(entry: ParamEntry, scope: Scope) -> Scope:
 
 
 def param(name: str, scope: Scope) -> Value:
+    return scope.world.shared(("param", name), lambda: _param(name, scope))
+
+
+def _param(name: str, scope: Scope) -> Value:
     entry = scope.names.params[name]
     own = _home(entry, scope)
-
     axes, origin, table = _axes(entry, own), _origin(entry, own), dict[Index, Node]()
     if axes and origin == "derived":
         table = own.world.agenda.need(("table", name), name, entry.name.span, lambda: tabulated(entry, axes, own), dict)
@@ -93,8 +96,11 @@ def _scalar(entry: ParamEntry, origin: Origin, axes: Axes, index: Index, scope: 
         return _allowed(Parameter(label, given.kind), entry, scope)
     if origin in ("solved", "population"):
         return Parameter(label)
-    value = _drawn(entry, axes, index, scope)
-    return core.with_node(value, Parameter(label, core.node_of(value).kind))
+    drawn = core.node_of(value := _drawn(entry, axes, index, scope))
+    symbol, magnitudes = Parameter(label, drawn.kind), scope.world.magnitudes.known
+    if drawn in magnitudes:
+        magnitudes[symbol] = magnitudes[drawn]
+    return core.with_node(value, symbol)
 
 
 def _drawn(entry: ParamEntry, axes: Axes, index: Index, scope: Scope) -> Scalar:
@@ -115,7 +121,7 @@ def _definition(entry: ParamEntry, axes: Axes, index: Index, scope: Scope) -> Sc
         return _text(entry, value.text) if entry.choices and value.text is not None else value
     if isinstance(value, Partial):
         raise WorldError("a param can't be missing", span)
-    return _allowed(finite(scope, value, "the value", span), entry, scope)
+    return _allowed(finite(scope, value, "the value", span, bool(index)), entry, scope)
 
 
 def _allowed(node: Node, entry: ParamEntry, scope: Scope) -> Node:
