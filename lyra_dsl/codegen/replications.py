@@ -41,6 +41,11 @@ class Replicator:
         """How many seeds are worth drawing in one call. With fewer, NumPy's cost for each call shows."""
         return self._for_numbers(tuple(map(values.__getitem__, self.sampler.params)))
 
+    def rows(self, values: Values) -> float:
+        """About how many the largest array of one sample has."""
+        ranges = Ranges(values, score=0)
+        return max(math.prod(map(ranges.typical_size, levels)) for levels in self._grids)
+
     def stores(self, values: Values, seeds: Seeds) -> tuple[Stores, Index]:
         """The rows of all the samples, one sample after another, and how many each has."""
         if self._together and min(len(seeds), self.batch(values)) > 1:
@@ -58,9 +63,8 @@ class Replicator:
         return stores, np.diff(replication.searchsorted(np.arange(len(seeds) + 1)))
 
     def _batch(self, numbers: tuple[float, ...]) -> int:
-        ranges = Ranges(dict(zip(self.sampler.params, numbers, strict=True)), score=0)
-        rows = max(math.prod(map(ranges.typical_size, levels)) for levels in self._grids)
-        periods = max(map(ranges.typical_size, self._looped), default=0)
+        values = dict(zip(self.sampler.params, numbers, strict=True))
+        rows, periods = self.rows(values), max(map(Ranges(values, score=0).typical_size, self._looped), default=0)
         for_loops = max(min(PERIOD_ROWS * periods, LOOPED_ROWS), PERIOD_ROWS / 4 * periods)
         room = _MOST_CELLS / max(len(self.sampler.table.columns), 4)
         return max(int(min(max(BLOCK_ROWS, for_loops), room, _MOST_SEEDS * rows) / rows), 1)

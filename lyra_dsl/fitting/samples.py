@@ -1,10 +1,11 @@
 """Draws the data that an estimator reads, for many seeds at once, and fits it in batches of bounded size."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from lyra_dsl.codegen import Sampler
 from lyra_dsl.codegen.replications import Replicator
+from lyra_dsl.codegen.scenarios import Drawn, Source
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.fitting.equations import Levels, StackedEquations
 from lyra_dsl.fitting.solver import BatchEstimates, solve
@@ -12,6 +13,8 @@ from lyra_dsl.fitting.stacks import Ragged, alike, batch_size, in_parts
 from lyra_dsl.ir import Column, Div, Kind, LevelId, Node, Table, Values, const, in_order
 from lyra_dsl.ir.copies import is_ragged
 from lyra_dsl.runtime.random.noise import Seeds
+
+Draw = Callable[[Source, Seeds], Drawn]
 
 
 def fit_samples(estimator: Node, values: Values, seeds: Seeds, *, robust: bool = False) -> BatchEstimates:
@@ -29,25 +32,28 @@ class SampleFitter:
         self.equations = StackedEquations(estimator, robust=robust)
         self._tables = {levels: _replicator(levels, nodes) for levels, nodes in self.equations.inputs.items()}
 
-    def fit(self, values: Values, seeds: Seeds) -> BatchEstimates:
+    def sources(self, values: Values) -> list[Source]:
+        return [Source.of(replicator, values) for replicator in self._tables.values()]
+
+    def fit(self, values: Values, seeds: Seeds, draw: Draw = Source.draw) -> BatchEstimates:
         """A sample that the world can't give is a failure, like one that can't be fitted."""
         found = BatchEstimates.blank(len(seeds))
         size = min(replicator.batch(values) for replicator in self._tables.values())
         for start in range(0, len(seeds), size):
             some = slice(start, start + size)
-            found.place(some, self._fit_together(values, seeds[some]))
+            found.place(some, self._fit_together(values, seeds[some], draw))
         return found
 
-    def _fit_together(self, values: Values, seeds: Seeds) -> BatchEstimates:
+    def _fit_together(self, values: Values, seeds: Seeds, draw: Draw) -> BatchEstimates:
         found = BatchEstimates.blank(len(seeds))
         try:
-            tables = self.draw(values, seeds)
+            tables = self.draw(values, seeds, draw)
         except WorldError as error:
             if len(seeds) == 1:
                 found.failures[0] = f"the world gave no sample: {error.diagnostics[0].message}"
             else:
                 for at in range(len(seeds)):
-                    found.place(slice(at, at + 1), self._fit_together(values, seeds[at : at + 1]))
+                    found.place(slice(at, at + 1), self._fit_together(values, seeds[at : at + 1], Source.draw))
             return found
         lengths = [
             table.lengths(None if any(map(is_ragged, levels)) else int(table.sizes[0]))
@@ -60,12 +66,11 @@ class SampleFitter:
                 found.place(chosen, solve(self.equations, stacks, values))
         return found
 
-    def draw(self, values: Values, seeds: Seeds) -> dict[Levels, Ragged]:
+    def draw(self, values: Values, seeds: Seeds, draw: Draw = Source.draw) -> dict[Levels, Ragged]:
         tables = {}
-        for levels, replicator in self._tables.items():
-            stores, sizes = replicator.stores(values, seeds)
-            columns = replicator.sampler.layout.as_columns(stores).values()
-            tables[levels] = Ragged(dict(zip(self.equations.inputs[levels], columns, strict=False)), sizes)
+        for levels, source in zip(self._tables, self.sources(values), strict=True):
+            columns, sizes = draw(source, seeds)
+            tables[levels] = Ragged(dict(zip(self.equations.inputs[levels], columns.values(), strict=False)), sizes)
         return tables
 
 

@@ -12,8 +12,8 @@ _MOST_CRASHES = 8  # in a row. Each costs two new processes
 
 
 class Backlog:
-    def __init__(self, job: Job, size: int) -> None:
-        self.job, self.ledgers = job, [Ledger.empty(size) for _ in job.estimators]
+    def __init__(self, job: Job, size: int, ledgers: list[Ledger] | None = None) -> None:
+        self.job, self.ledgers = job, ledgers or [Ledger.empty(size) for _ in job.estimators]
         self.want(False)
         self._suspects: set[Fit] = set()
         self._crashed: set[Fit] = set()

@@ -28,6 +28,7 @@ from lyra_dsl.harness.pace import Pace
 from lyra_dsl.harness.packing import Unsendable, pack
 from lyra_dsl.harness.pools import KEPT, LocalPool, Pool, died_loading
 from lyra_dsl.harness.replication import Batch, Crash, Job, Marker, Outcome
+from lyra_dsl.harness.sweeps import in_sweeps, joined
 from lyra_dsl.harness.worker import can_fork_for_users_code
 from lyra_dsl.harness.worker_process import INHERITED
 
@@ -43,9 +44,10 @@ class Dispatcher:
     def __init__(
         self, backlogs: list[Backlog], workers: int | None, scheduler: str | None, advance: Callable[[Backlog], None]
     ) -> None:
-        self._backlogs = {backlog.job: backlog for backlog in backlogs}
+        self._members = {joined(members): members for members in in_sweeps(backlogs)}
+        self._backlogs = {backlog.job: backlog for backlog in self._members}
         self._workers, self._scheduler, self._advance = workers, scheduler, advance
-        self._by_estimators = {job.names.estimators: job for job in self._backlogs}  # scenarios may differ in them
+        self._by_estimators = {it.job.names.estimators: it.job for it in backlogs}  # scenarios may differ in them
         self._holds_objects = any(job.holds_users_objects for job in self._backlogs)
         self._is_named = any(job.runs_users_code for job in self._backlogs) and not self._holds_objects
         kept = KEPT.get() if self._is_named else None  # its workers are older than these jobs, so they inherit none
@@ -105,6 +107,8 @@ class Dispatcher:
         The `chores` are stepped through while workers are busy, or else before the bulk of the work.
         """
         steps = iter(chores)
+        for backlog, members in self._members.items():
+            backlog.want(np.vstack([member.wanted for member in members]))
         try:
             self._run(steps)
         except Unsendable as error:
@@ -173,7 +177,7 @@ class Dispatcher:
         return pace.size(min(_BATCH_SECONDS, max(share, _LAST_BATCH_SECONDS)))
 
     def _consider_more_workers(self, pace: Pace, left: int) -> None:
-        seconds = pace.seconds_each * left if pace.is_known else 0
+        seconds = pace.least_seconds_each * left
         if self._workers == 1 or self._scheduler is not None or seconds <= 2 * _FORK_SECONDS:
             return
         self._workers = self._workers or _cores()
@@ -229,7 +233,7 @@ class Dispatcher:
             self._known_paces[backlog.job.names.estimators] = pace
         self._first_answers.check(backlog, outcome)
         self._deaths = 0
-        self._advance(backlog)
+        self._advance_members(backlog)
 
     def _record_crash(self, backlog: Backlog, crash: Crash) -> None:
         self._deaths += crash.fit is None
@@ -237,7 +241,11 @@ class Dispatcher:
             raise died_loading(backlog.job, crash)
         backlog.record_crash(crash)
         self._paces[backlog.job].start_over()
-        self._advance(backlog)
+        self._advance_members(backlog)
+
+    def _advance_members(self, backlog: Backlog) -> None:
+        for member in self._members[backlog]:
+            self._advance(member)
 
 
 def _cores() -> int:

@@ -12,24 +12,24 @@ from lyra_dsl.api.compiled import replicator_of
 from lyra_dsl.api.samples import Samples
 from lyra_dsl.api.world import World
 from lyra_dsl.codegen import Sampler
-from lyra_dsl.codegen.replications import Replicator
+from lyra_dsl.codegen.scenarios import SharedDraws, Source
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.fitting.stacks import Ragged
 from lyra_dsl.harness.estimators.record import Array
 from lyra_dsl.harness.setting import Setting, View, columns_of
-from lyra_dsl.ir import Values
 from lyra_dsl.lowering.requests import spelled
 
 
 class Draws:
     """A compiled world's are drawn in one call. Others are drawn as they are asked for, one by one.
 
-    Only the columns in `names` are needed, or without any, whole frames.
+    Only the columns in `names` are needed, or without any, whole frames. Columns are `shared` with other settings.
     """
 
-    def __init__(self, setting: Setting, seeds: Array, names: frozenset[str] | None) -> None:
-        self._setting, self.seeds, self._needs_frames, self._names = setting, seeds, names is None, names
-        self._together: dict[View, Samples | None] = {}
+    def __init__(self, setting: Setting, seeds: Array, names: frozenset[str] | None, shared: SharedDraws) -> None:
+        self._setting, self._needs_frames, self._names = setting, names is None, names
+        self.seeds, self.shared = seeds, shared
+        self._together: dict[View, Samples | Ragged | None] = {}
         self._alone: dict[tuple[int, View], Any] = {}
 
     def together(self, view: View) -> Ragged | None:
@@ -39,7 +39,7 @@ class Draws:
 
     def frame(self, at: int, view: View, is_last: bool) -> Any:
         """A copy of its own for each estimator. The last to see a sample may have the original."""
-        if (samples := self._samples(view)) is not None:
+        if isinstance(samples := self._samples(view), Samples):
             return samples[at]
         frame = self._one(at, view)
         return self._alone.pop((at, view)) if is_last else frame.copy()
@@ -51,15 +51,19 @@ class Draws:
         sample = self._one(at, view)
         return columns_of(sample) if self._needs_frames else sample
 
-    def _samples(self, view: View) -> Samples | None:
+    def _samples(self, view: View) -> Samples | Ragged | None:
         if view not in self._together:
-            setting, self._together[view] = self._setting, None
-            if setting.compiled and len(self.seeds) > 1:
+            self._together[view] = None
+            if self._setting.compiled and (len(self.seeds) > 1 or not self._needs_frames):
                 with contextlib.suppress(WorldError):
-                    replicator, values = _prepared(setting.world, setting.n, view, self._names)
-                    stores, sizes = replicator.stores(values, self.seeds)
-                    self._together[view] = Samples(replicator.sampler.layout, stores, self.seeds.tolist(), sizes)
+                    self._together[view] = self._drawn(source_of(self._setting, view, self._names))
         return self._together[view]
+
+    def _drawn(self, source: Source) -> Samples | Ragged:
+        if not self._needs_frames:
+            return Ragged(*self.shared.draw(source, self.seeds))
+        stores, sizes = source.replicator.stores(source.values, self.seeds)
+        return Samples(source.replicator.sampler.layout, stores, self.seeds.tolist(), sizes)
 
     def _one(self, at: int, view: View) -> Any:
         if (at, view) not in self._alone:
@@ -69,17 +73,16 @@ class Draws:
         return self._alone[at, view]
 
 
-def batch_of(setting: Setting, view: View, names: frozenset[str] | None) -> int:
-    """How many samples of a compiled world are best drawn in one call."""
-    replicator, values = _prepared(setting.world, setting.n, view, names)
-    return replicator.batch(values)
+def source_of(setting: Setting, view: View, names: frozenset[str] | None) -> Source:
+    """The world must be compiled."""
+    return _source(setting.world, setting.n, view, names)
 
 
-@lru_cache(maxsize=16)
-def _prepared(world: World, n: int | None, view: View, names: frozenset[str] | None) -> tuple[Replicator, Values]:
+@lru_cache(maxsize=64)
+def _source(world: World, n: int | None, view: View, names: frozenset[str] | None) -> Source:
     compiled = world.with_params(n=n).compiled
     sampler = compiled.sampler(spelled(view.rows, None, view.include))
-    return replicator_of(_narrowed(sampler, names) if names else sampler), compiled.binding.values
+    return Source.of(replicator_of(_narrowed(sampler, names) if names else sampler), compiled.binding.values)
 
 
 @lru_cache(maxsize=64)

@@ -42,8 +42,8 @@ class BatchFitter:
     def fit(self, draws: Draws, chosen: Array, before_drawing: Callable[[int], None]) -> Answers:
         """The answers for some of the draws. The callback is told of each sample that is drawn alone."""
         if isinstance(self._estimator, Declared):
-            seeds = draws.seeds[chosen].tolist()
-            return self._timed(partial(self._estimator.fit, self._setting.world, self._setting.n, seeds, self._level))
+            world, n, seeds = self._setting.world, self._setting.n, draws.seeds[chosen].tolist()
+            return self._timed(partial(self._estimator.fit, world, n, seeds, self._level, draws.shared))
         view, names, answers = self._task.views[0], self._by_role.names, Answers.blank(len(chosen))
         if len(chosen) == len(draws.seeds) and (together := draws.together(view)):
             return self._timed(partial(self._by_role.fit, together))

@@ -7,6 +7,7 @@ from lyra_dsl.harness.replication import Job
 
 _GROWTH = 4  # a batch of users' code is at most this many times the last, since their times may vary widely
 _TELLING_SECONDS, _SLOW_SECONDS = 0.05, 2.5
+_LEAST_SECONDS_A_ROW = 6e-9  # to draw and fit it
 _TIMES_THE_SHORTEST = 4  # a batch lasts this long, so that what it costs to make one at all stays a small part
 
 
@@ -23,6 +24,13 @@ class Pace:
         self._shortest = math.inf  # of the batches so far
         self._full_batches = 0
         self._most = min(2, job.samples_at_once) if self._is_ours else 1
+
+    @property
+    def least_seconds_each(self) -> float:
+        """Until the pace is known, the rows give a bound. It waits for a first batch, whose compiling forks inherit."""
+        if self.is_known:
+            return self.seconds_each
+        return _LEAST_SECONDS_A_ROW * self._job.rows * len(self._job.estimators) if self.seconds_each else 0
 
     def for_another(self, job: Job) -> "Pace":
         """What to expect of the same estimators in another setting."""

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lyra_dsl.codegen.scenarios import SharedDraws
 from lyra_dsl.fitting.stacks import batch_size
 from lyra_dsl.harness.answers import Key, WrongAnswer
 from lyra_dsl.harness.criteria import Criteria
-from lyra_dsl.harness.draws import Draws, batch_of
+from lyra_dsl.harness.draws import Draws, source_of
 from lyra_dsl.harness.estimators import BuiltIn, Custom, Declared, Estimator
 from lyra_dsl.harness.estimators.estimate import Answers
 from lyra_dsl.harness.estimators.record import Array
@@ -88,13 +89,15 @@ class Marker:
 class Names(NamedTuple):
     """All that it takes to tell the user which fit of a job is meant."""
 
-    setting: str
+    settings: tuple[str, ...]
     estimators: tuple[str, ...]
     seed: int
 
     def of(self, fit: Fit) -> str:
         estimator, index = fit
-        return f"{self.estimators[estimator]} on seed {replication_seed(self.seed, index)} of {self.setting}"
+        return (
+            f"{self.estimators[estimator]} on seed {replication_seed(self.seed, index)} of {self.settings[estimator]}"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +126,14 @@ class Job:
         ]
         return [fingerprint(code, dict(e.options.keywords)) for code, e in zip(codes, loaded, strict=True)]
 
+    @property
+    def settings(self) -> tuple[Setting, ...]:
+        """That of each estimator."""
+        return (self.setting,) * len(self.estimators)
+
     @cached_property
-    def names(self) -> "Names":
-        return Names(self.setting.label, tuple(estimator.name for estimator in self.estimators), self.seed)
+    def names(self) -> Names:
+        return Names(tuple(it.label for it in self.settings), tuple(it.name for it in self.estimators), self.seed)
 
     @property
     def rows(self) -> int:
@@ -137,8 +145,8 @@ class Job:
         """How many to draw and fit together, which bounds the memory."""
         if not self.setting.compiled:
             return min(batch_size(*task.design.shape) for task in self.tasks)
-        views = {view for task in self.tasks for view in task.views}
-        return min(batch_of(self.setting, view, self.columns_read) for view in views)
+        sources = {source_of(self.setting, view, self.columns_read) for task in self.tasks for view in task.views}
+        return min(source.replicator.batch(source.values) for source in sources)
 
     @cached_property
     def columns_read(self) -> frozenset[str] | None:
@@ -148,6 +156,10 @@ class Job:
         pairs = zip(self.estimators, self.tasks, strict=True)
         by_role = [each.columns(task.design.roles) for each, task in pairs if isinstance(each, BuiltIn)]
         return frozenset(name for own in by_role for names in own.values() for name in names)
+
+    def shared_draws(self, wanted: Array) -> SharedDraws:
+        """For the fits that are wanted, by estimator and replication. A single setting shares nothing."""
+        return SharedDraws()
 
     def run(self, batch: Batch, marker: Marker) -> Outcome:
         with noting_signals() as interruptions, noting_warnings(self.setting.withholds) as warned:
@@ -179,19 +191,21 @@ class _Run:
         self.outcome = Outcome(batch, ledgers, [[] for _ in job.estimators])
         self._batched: dict[int, BatchFitter] = {}
         self._single: dict[int, SingleFitter] = {}
-        for e, (estimator, task) in enumerate(zip(job.estimators, job.tasks, strict=True)):
+        for e, (setting, estimator, task) in enumerate(zip(job.settings, job.estimators, job.tasks, strict=True)):
             if takes_batches(estimator):
-                self._batched[e] = BatchFitter(job.setting, estimator, task, job.criteria)
+                self._batched[e] = BatchFitter(setting, estimator, task, job.criteria)
             else:
                 self._single[e] = SingleFitter(estimator, task, job.criteria, str(Path.cwd()))
 
     def fit(self, part: slice) -> int:
         """Returns the number of replications run. Users' code comes last, so that it can't change a built-in's data."""
         job, indexes, wanted = self._job, self._batch.indexes[part], self._batch.wanted[:, part]
-        draws = Draws(job.setting, replication_seed(job.seed, indexes), job.columns_read)
+        seeds, shared = replication_seed(job.seed, indexes), job.shared_draws(wanted)
+        by_setting = {id(setting): Draws(setting, seeds, job.columns_read, shared) for setting in job.settings}
         for e in self._batched:
             if len(chosen := np.flatnonzero(wanted[e])):
-                self._fit_together(e, draws, chosen, part.start)
+                self._fit_together(e, by_setting[id(job.settings[e])], chosen, part.start)
+        draws = by_setting[id(job.setting)]
         for at in range(len(indexes)) if self._single else ():
             scorer = ModelScorer(job.setting, int(draws.seeds[at]), job.criteria.threshold)
             places = [e for e in self._single if wanted[e, at]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from lyra_dsl.api.compiled import Compiled
 from lyra_dsl.api.world import World
+from lyra_dsl.codegen.scenarios import SharedDraws, Source
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.fitting import sample_fitter
 from lyra_dsl.harness.estimators.estimate import Answers, Estimate, causes_in
@@ -42,8 +43,11 @@ class Declared:
             hint = f"to allow that, run it from a study file, as `{{use: {self.text!r}, include: [{listing}]}}`"
             raise WorldError(f"{self.name} reads `{unseen[0]}`, which is hidden from estimators", found.span, hint)
 
-    def fit(self, world: World, n: int | None, seeds: Sequence[int], level: float) -> Answers:
-        found = sample_fitter(self.node(world, n)).fit(_sized(world, n).binding.values, seeds)
+    def sources(self, world: World, n: int | None) -> list[Source]:
+        return sample_fitter(self.node(world, n)).sources(_sized(world, n).binding.values)
+
+    def fit(self, world: World, n: int | None, seeds: Sequence[int], level: float, shared: SharedDraws) -> Answers:
+        found = sample_fitter(self.node(world, n)).fit(_sized(world, n).binding.values, seeds, shared.draw)
         with np.errstate(all="ignore"):
             return Estimate(found.estimates, found.variances, None, causes_in(found.failures)).at(level)
 
@@ -64,6 +68,6 @@ def _spellings(hidden: str) -> tuple[str, str]:
     return name + bracket + twin, name.partition("[")[0] + bracket + twin
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _node(compiled: Compiled, text: str) -> Node:
     return compiled.without_truths([compiled.program.estimator(text).node])[0]
