@@ -11,6 +11,7 @@ on the others, so a replication's result is the same to the last bit in any batc
     crossings    carries fitted values from some rows to others, as `lag` does
     least_squares, likelihood, cox
                  each solve one kind of model, from a `design` and by `newton`'s method
+    absorption   spares a linear model the dummies of large factors, by taking out their `group_effects`
     risk_sets    sums over the rows that are at risk, from `running_sums`
 """
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from lyra_dsl import ir
 from lyra_dsl.analysis import derivatives
 from lyra_dsl.diagnostics import WorldError
+from lyra_dsl.fitting.absorption import Absorbed
 from lyra_dsl.ir import ZERO, Argument, Kind, Level, LevelId, Node
 from lyra_dsl.ir.walk import unwrap
 from lyra_dsl.models import Coefficient, Fit, LinearPredictor, Stage, fitted_parts
@@ -45,6 +46,7 @@ class StackedEquations:
         stages = [node for node in self.steps if isinstance(node, Stage)]
         cluster = cluster or (None if robust else _named_cluster(stages))
         self.units = {stage.rows.levels: _unit(stage.rows.levels, cluster) for stage in stages}
+        self.absorbed = {fit: Absorbed.of(fit, self.fitted) for fit in stages if isinstance(fit, Fit)}
         self._inputs: dict[Levels, dict[Node, None]] = {}
         for levels, unit in self.units.items():
             self._need(levels, [] if unit.is_row and len(self.units) == 1 else [unit.id])
@@ -53,12 +55,17 @@ class StackedEquations:
         self.inputs = {levels: list(nodes) for levels, nodes in self._inputs.items()}
         self.pullback = cache(self._pullback)
 
+    @property
+    def absorbed_width(self) -> int:
+        """A second absorbed factor takes as large a matrix as this many columns would."""
+        return sum(len(factor.places) for each in self.absorbed.values() for factor in each.factors[1:])
+
     def _need(self, levels: Levels, nodes: Sequence[Node]) -> None:
         self._inputs.setdefault(levels, {}).update(dict.fromkeys(nodes))
 
     def _find_inputs(self, node: Node) -> None:
         levels = rows_read(node)
-        for operand in operands_of(node):
+        for operand in self._read_by(node) if isinstance(node, Fit) else operands_of(node):
             if operand not in self.fitted:
                 if operand.varies:
                     self._need(levels, [operand])
@@ -76,6 +83,11 @@ class StackedEquations:
             raise WorldError(
                 "this estimator moves fitted values between rows in a way that has no sandwich", None, hint
             )
+
+    def _read_by(self, fit: Fit) -> list[Node]:
+        factors, kept, _ = self.absorbed[fit]
+        columns = [each[j] for each in (fit.design, fit.instruments) for j in kept]
+        return [fit.where, fit.weight, fit.offset, fit.cluster, *fit.responses, *columns, *[it.key for it in factors]]
 
     def _pullback(self, node: Node) -> dict[Node, Node]:
         """For a pointwise node, what it passes back to each fitted operand, as a function of `ADJOINT`."""

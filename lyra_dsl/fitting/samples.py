@@ -59,7 +59,7 @@ class SampleFitter:
             table.lengths(None if any(map(is_ragged, levels)) else int(table.sizes[0]))
             for levels, table in tables.items()
         ]
-        columns = sum(len(table.columns) for table in tables.values())
+        columns = sum(len(table.columns) for table in tables.values()) + self.equations.absorbed_width
         for same, own in alike(lengths):
             for chosen in in_parts(same, batch_size(max(map(abs, own)), columns)):
                 stacks = {levels: tables[levels].stack(chosen, it) for levels, it in zip(tables, own, strict=True)}

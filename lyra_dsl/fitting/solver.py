@@ -7,6 +7,7 @@ import numpy as np
 
 from lyra_dsl import ir
 from lyra_dsl.analysis.evaluate import evaluate
+from lyra_dsl.fitting.absorption import AbsorbingLeastSquares
 from lyra_dsl.fitting.cox import Cox
 from lyra_dsl.fitting.crossings import Crossings
 from lyra_dsl.fitting.design import ModelSolution, Observations, weighted
@@ -202,10 +203,13 @@ class _Solver:
         return self._stacks[levels].shape[1] if counted is None else np.count_nonzero(counted, axis=1, keepdims=True)
 
     def _fitted(self, fit: Fit) -> Array:
-        data = self._observations(fit)
-        family = fit.family
+        family, absorbed = fit.family, self._equations.absorbed[fit]
+        data = self._observations(fit, absorbed.kept)
         solution: ModelSolution
-        if family.is_linear:
+        if absorbed.factors:
+            keys = [self._read(factor.key, fit.rows.levels) for factor in absorbed.factors]
+            solution = AbsorbingLeastSquares(data, absorbed, keys)
+        elif family.is_linear:
             solution = LeastSquares(data)
         else:
             solution = MaximumLikelihood(family, data) if family.log_likelihood else Cox(data)
@@ -220,7 +224,8 @@ class _Solver:
         )
         return solution.coefficients
 
-    def _observations(self, fit: Fit) -> Observations:
+    def _observations(self, fit: Fit, kept: list[int]) -> Observations:
+        """With those places of the design."""
         levels, counted = fit.rows.levels, self._rows_counted(fit)
         shape = self._stacks[levels].shape
 
@@ -233,15 +238,15 @@ class _Solver:
             weights = None if counted is None else np.ascontiguousarray(counted, float)
         else:
             weights = np.ascontiguousarray(_only(counted, self._whole(fit.weight, levels)), float)
-        design, pairs = list(map(read, fit.design)), enumerate(zip(fit.design, fit.instruments, strict=True))
+        design, instruments = ([nodes[j] for j in kept] for nodes in (fit.design, fit.instruments))
         return Observations(
             shape,
             list(map(read, fit.responses)),
-            design,
-            next((j for j, pair in pairs if pair == (ONE, ONE)), None),
+            list(map(read, design)),
+            next((j for j, pair in enumerate(zip(design, instruments, strict=True)) if pair == (ONE, ONE)), None),
             weights,
             None if fit.offset is ZERO else read(fit.offset),
-            None if fit.instruments == fit.design else list(map(read, fit.instruments)),
+            None if instruments == design else list(map(read, instruments)),
         )
 
     def _explain_redundancy(self, fit: Fit, data: Observations, redundant: Array) -> None:

@@ -1,0 +1,69 @@
+"""Least squares on the dummies of one factor or two, from sums by group. Each factor's groups are numbered from 0."""
+
+import numpy as np
+
+from lyra_dsl.fitting.design import weighted
+from lyra_dsl.fitting.linear_algebra import REDUNDANT, combination
+from lyra_dsl.runtime.ragged.rows import Array
+
+_CELLS_PER_ROW = 4  # in the part of the table of units by periods that is held at once
+
+
+class OneWayEffects:
+    """`totals` has each group's weight."""
+
+    def __init__(self, group: Array, groups: int, weights: Array | None) -> None:
+        self.places, self._shape = group + groups * np.arange(len(group))[:, None], (len(group), groups)
+        self.totals = self.sums(weights)
+        self.shares = np.divide(1, self.totals, out=np.zeros(self._shape), where=self.totals > 0)
+
+    def sums(self, values: Array | None) -> Array:
+        return _sums(self.places, values, self._shape)
+
+    def solve(self, values: Array) -> Array:
+        """X (X'WX)⁻ X' values, where X holds the dummies."""
+        return np.asarray((self.sums(values) * self.shares).take(self.places))
+
+
+class TwoWayEffects:
+    """The normal equations, with the first factor eliminated. It should be the one with more groups.
+
+    The names take that one to be the unit. `earliest` has, for each period, the first that a chain of rows joins it to.
+    """
+
+    def __init__(self, unit: Array, units: int, time: Array, periods: int, weights: Array | None) -> None:
+        self.units, self.periods = OneWayEffects(unit, units, weights), OneWayEffects(time, periods, weights)
+        self._weights, samples = weights, np.arange(len(unit))[:, None]
+        links, step = np.zeros((len(unit), periods, periods)), max(1, _CELLS_PER_ROW * unit.shape[1] // periods)
+        for first in range(0, units, step):
+            size = min(step, units - first)
+            is_within = np.s_[...] if size == units else (unit >= first) & (unit < first + size)
+            cells = (unit + (size * samples - first)) * periods + time
+            table = _sums(cells[is_within], None if weights is None else weights[is_within], (len(unit), size, periods))
+            links += table.mT @ (table * self.units.shares[:, first : first + size, None])
+        # Holding one effect at 0 in each set of linked periods makes the equations regular, whatever the weights.
+        scale = np.abs(links).max(axis=(1, 2))[:, None]
+        is_linked = links > REDUNDANT * scale[..., None]
+        self.earliest, places = _earliest_linked(is_linked), np.arange(periods)
+        matrix = np.where(is_linked, -links, 0)
+        matrix[:, places, places] -= matrix.sum(axis=2) - np.where(self.earliest == places, np.fmax(scale, 1e-100), 0)
+        self._inverse = np.linalg.inv(matrix)
+
+    def solve(self, values: Array) -> Array:
+        """X (X'WX)⁻ X' values, where X holds the dummies of both."""
+        within = values - weighted(self.units.solve(values), self._weights)
+        by_period = combination(self.periods.sums(within), self._inverse).take(self.periods.places)
+        return np.asarray(by_period + self.units.solve(values - weighted(by_period, self._weights)))
+
+
+def _sums(codes: Array, values: Array | None, shape: tuple[int, ...]) -> Array:
+    found = np.bincount(codes.ravel(), None if values is None else values.ravel(), np.prod(shape))
+    return found.reshape(shape).astype(float, copy=False)
+
+
+def _earliest_linked(is_linked: Array) -> Array:
+    """Each squaring doubles the chains' length."""
+    is_linked = is_linked | np.eye(is_linked.shape[1], dtype=bool)
+    while ((farther := (links := is_linked.astype(np.float32)) @ links > 0) != is_linked).any():
+        is_linked = farther
+    return np.asarray(is_linked.argmax(axis=2))
