@@ -14,6 +14,7 @@ from lyra_dsl.runtime.ragged.rows import Array
 
 # A column is redundant if those before it leave less than this share of its sum of squares. Rounding leaves 1e-15.
 REDUNDANT = 1e-12
+_ROUNDING = 1e-14  # of the squares of the terms that were subtracted, which may be far larger
 _FEW_COLUMNS = 12
 
 
@@ -94,6 +95,8 @@ class SymmetricInverse:
         self.factor = factor = np.array(matrices, float, order=layout(matrices.shape[1]))
         for j in range(matrices.shape[1]):
             row, below, pivot = factor[:, j], factor[:, j + 1 :], np.abs(factor[:, j, j])
+            if scales is not None and j:
+                least[:, j] += _ROUNDING * inner(row[:, :j] ** 2, scales[:, :j])
             row[:, j], below[:, :, j] = 1, 0
             row *= np.where(pivot > least[:, j], 1 / np.sqrt(pivot), 0)[:, None]
             below -= row[:, j + 1 :, None] * row[:, None]

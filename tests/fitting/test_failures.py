@@ -122,3 +122,8 @@ outcomes:
   time: Exponential(rate=1)
 """)
     assert failures(model, world=world, seeds=range(20)).tolist() == [None] * 20
+
+
+def test_a_design_is_singular_however_small_the_last_columns_part_in_that():
+    causes = failures("linear(y ~ treat + x + I(x + 0.001*time) + time)")
+    assert all(struck(causes, "singular design"))
