@@ -13,6 +13,7 @@ from benchmarks.measure import Jobs, Row, race, time_once
 R, _SIZES = 5000, (100, 500, 2000)
 _ROWS, _ROWS_OF_A_COMMAND = 20_000_000, 50_000_000  # in a whole study
 _BY_HAND = "NumPy, batched by hand"
+_SHARED = "studies, against a script that shares its draws"
 _IN_R = 300  # replications, which are enough to time
 _COX = """
 name: cox
@@ -65,13 +66,16 @@ def _study(world: object, estimator: str, n: int, scenarios: int, replications: 
 
 def _row(group: str, name: str, n: int, scenarios: int, times: tuple[float, float]) -> Row:
     what = f"{name}, n = {n:,}, {scenarios} × {R:,} replications"
-    return Row(group, what, _BY_HAND, times[0] / (scenarios * R), times[1] / (scenarios * R), 2)
+    return Row(
+        group, what, _BY_HAND, times[0] / (scenarios * R), times[1] / (scenarios * R), None if group == _SHARED else 2
+    )
 
 
 def _in_python(name: str) -> Iterator[Row]:
     for n in _SIZES:
-        for group, count in (("studies", _ROWS // (n * R)), ("studies of one scenario", 1)):
-            script = partial(by_hand.study, by_hand.ESTIMATORS[name], n, R, _betas(count))
+        many = _ROWS // (n * R)
+        for group, count in (("studies", many), (_SHARED, many), ("studies of one scenario", 1)):
+            script = partial(by_hand.study, by_hand.ESTIMATORS[name], n, R, _betas(count), group == _SHARED)
             yield _row(group, name, n, count, race(script, partial(_study, "binary", name, n, count), budget=0))
 
 
