@@ -16,7 +16,7 @@ from lyra_dsl.analysis.ranges import Ranges
 from lyra_dsl.codegen.table import Sampler
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.ir import REPLICATION, Column, Feedback, LevelId, Values
-from lyra_dsl.ir.copies import in_copies, is_ragged
+from lyra_dsl.ir.copies import in_copies
 from lyra_dsl.ir.walk import dependencies, postorder
 from lyra_dsl.runtime.execution.blocks import BLOCK_ROWS, LOOPED_ROWS, PERIOD_ROWS
 from lyra_dsl.runtime.execution.layout import Stores
@@ -24,14 +24,14 @@ from lyra_dsl.runtime.ragged.rows import Index
 from lyra_dsl.runtime.random.noise import SeedCodes, Seeds
 
 _MOST_CELLS, _MOST_SEEDS = 12_000_000, 10_000  # of a batch
+_BLOCKS_WITH_LEVELS = 4
 
 
 class Replicator:
     def __init__(self, sampler: Sampler) -> None:
         self.sampler = sampler
         table = sampler.table
-        self._is_regular = table.keep is None and not any(map(is_ragged, table.levels))
-        self._together = _replicated(sampler, numbered=not self._is_regular)
+        self._together = _replicated(sampler, numbered=table.keep is not None)
         nodes = postorder([*table.levels, *table.nodes, *sampler.also], dependencies)
         self._grids = {node.levels for node in nodes}
         self._looped = {level for node in nodes if isinstance(node, Feedback) for level in node.levels if level.ordered}
@@ -56,9 +56,9 @@ class Replicator:
         return stores, np.array([*map(_length, parts)])
 
     def _at_once(self, together: Sampler, values: Values, seeds: Seeds) -> tuple[Stores, Index]:
-        stores = together.stores({**values, REPLICATION.name: len(seeds)}, SeedCodes(seeds))
-        if self._is_regular:
-            return stores, np.full(len(seeds), _length(stores) // len(seeds))
+        stores, rows = together.stores_and_rows({**values, REPLICATION.name: len(seeds)}, SeedCodes(seeds))
+        if together.table.keep is None:
+            return stores, np.diff(rows.edges_of(rows.upto(REPLICATION.name)))
         stores["int"], replication = stores["int"][:-1], stores["int"][-1]
         return stores, np.diff(replication.searchsorted(np.arange(len(seeds) + 1)))
 
@@ -67,7 +67,13 @@ class Replicator:
         rows, periods = self.rows(values), max(map(Ranges(values, score=0).typical_size, self._looped), default=0)
         for_loops = max(min(PERIOD_ROWS * periods, LOOPED_ROWS), PERIOD_ROWS / 4 * periods)
         room = _MOST_CELLS / max(len(self.sampler.table.columns), 4)
-        return max(int(min(max(BLOCK_ROWS, for_loops), room, _MOST_SEEDS * rows) / rows), 1)
+        return max(int(min(max(self._blocks(values) * BLOCK_ROWS, for_loops), room, _MOST_SEEDS * rows) / rows), 1)
+
+    def _blocks(self, values: Values) -> int:
+        """Coarser levels have few rows to repay their calls. But one of unknown size may be far larger than planned."""
+        ranges, levels = Ranges(values, score=0), {level for levels in self._grids for level in levels}
+        are_known = all(math.isfinite(ranges.of(level.size)[1]) for level in levels)
+        return _BLOCKS_WITH_LEVELS if self._together and len(levels) > 1 and are_known else 1
 
 
 def _replicated(sampler: Sampler, numbered: bool) -> Sampler | None:
@@ -78,7 +84,7 @@ def _replicated(sampler: Sampler, numbered: bool) -> Sampler | None:
     table = table.with_nodes(copied[: len(table.nodes)])
     columns = (*table.columns, Column(REPLICATION.name, LevelId(REPLICATION))) if numbered else table.columns
     also = copied[len(table.nodes) :]
-    return Sampler(replace(table, levels=(REPLICATION, *table.levels), columns=columns), also, sampler.keeps_booleans)
+    return Sampler(replace(table, levels=(REPLICATION, *table.levels), columns=columns), also, sampler.is_compact)
 
 
 def _length(stores: Stores) -> int:

@@ -126,7 +126,7 @@ class _Joined:
             copy = table.with_nodes(copied[:size])
             names.append({it.name: columns.setdefault(it, _name_in(at, it.name)) for it in copy.columns})
         table = replace(table, columns=tuple(replace(column, name=name) for column, name in columns.items()))
-        return Replicator(Sampler(table, [*also], self._sampler.keeps_booleans)), names
+        return Replicator(Sampler(table, [*also], self._sampler.is_compact)), names
 
 
 _joined = lru_cache(maxsize=16)(_Joined)

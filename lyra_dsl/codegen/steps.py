@@ -190,6 +190,11 @@ def closure(items: Iterable[Level | Step]) -> Levels:
     return NO_LEVELS.union(*[item.levels for item in items])
 
 
+def restarts(level: Level) -> bool:
+    """Whether the level's ids are positions in the parent, and not numbers over the whole sample."""
+    return level.ordered or len(level.own_levels) <= 1
+
+
 def sorted_levels(levels: Iterable[Level]) -> list[Level]:
     """In the order that sorts rows: as declared, but never before a parent."""
     return sorted(levels, key=lambda each: (max([up.position for up in each.levels]), len(each.levels), each.position))

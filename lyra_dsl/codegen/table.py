@@ -4,14 +4,30 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lyra_dsl.codegen.routine import Routine
-from lyra_dsl.codegen.steps import closure, sorted_levels
+from lyra_dsl.codegen.steps import closure, restarts, sorted_levels
 from lyra_dsl.diagnostics import WorldError
-from lyra_dsl.ir import Abs, Assert, Choice, Column, Kind, Le, LevelId, Ne, Node, Table, TableLabels, Values, Var, const
+from lyra_dsl.ir import (
+    REPLICATION,
+    Abs,
+    Assert,
+    Choice,
+    Column,
+    Kind,
+    Le,
+    LevelId,
+    Ne,
+    Node,
+    Table,
+    TableLabels,
+    Values,
+    Var,
+    const,
+)
 from lyra_dsl.ir.walk import unwrap
 from lyra_dsl.runtime.errors import CannotSample
 from lyra_dsl.runtime.execution.blocks import Blocks
 from lyra_dsl.runtime.execution.layout import Layout, Stores
-from lyra_dsl.runtime.ragged.rows import Array
+from lyra_dsl.runtime.ragged.rows import Array, Rows
 from lyra_dsl.runtime.random.noise import SeedCodes
 
 if TYPE_CHECKING:
@@ -32,15 +48,16 @@ class _Name(str):
 class Sampler:
     """Samples `table` for any values of the params. The checks under `also` must hold too, though it is no column.
 
-    If it `keeps_booleans`, they are stored in a byte each and not as whole numbers. That is for arrays, and not frames.
+    If it `is_compact`, booleans are stored in a byte each, and positions on a level in as few as will hold them.
+    That is for arrays, and not frames.
     """
 
-    def __init__(self, table: Table, also: Sequence[Node] = (), keeps_booleans: bool = False) -> None:
-        self.table, self.also, self.keeps_booleans = table, also, keeps_booleans
+    def __init__(self, table: Table, also: Sequence[Node] = (), is_compact: bool = False) -> None:
+        self.table, self.also, self.is_compact = table, also, is_compact
         columns, levels = table.columns, closure(table.levels)
         booleans = [column.present for column in columns] + [table.keep]
         nodes = [_storable(column) for column in columns] + [Ne(it, 0) if it.kind else it for it in booleans if it]
-        self._kinds = {column.name: _stored_type(column, keeps_booleans) for column in columns}
+        self._kinds = {column.name: _stored_type(column, is_compact) for column in columns}
         self._options: dict[str, Any] = {
             "labels": {column.name: column.labels for column in columns if column.labels},
             "nullable": [column.name for column in columns if column.present],
@@ -48,7 +65,8 @@ class Sampler:
             "calendars": {column.name: column.calendar for column in columns if column.calendar and not column.labels},
             "ordered": [column.name for column in columns if column.is_ordered],
         }
-        self.layout = Layout(self._kinds, **self._options)
+        positions = {it.name: level for it in columns if is_compact and (level := _positions_on(it))}
+        self.layout = Layout(self._kinds, positions=positions, **self._options)
         self._routine = Routine(nodes, also, next(iter(sorted_levels(levels)), None), levels)
         self.params = self._routine.params
 
@@ -60,7 +78,11 @@ class Sampler:
         return self._run(self.layout.frame, values, seed)
 
     def stores(self, values: Values, seed: int | SeedCodes) -> Stores:
-        return self._run(self.layout.stores, values, seed)
+        return self.stores_and_rows(values, seed)[0]
+
+    def stores_and_rows(self, values: Values, seed: int | SeedCodes) -> tuple[Stores, Rows]:
+        """With the rows of the table's levels, of which the table may keep only some."""
+        return self._run(lambda stage: (self.layout.stores(stage), stage.rows[0]), values, seed)
 
     def batches(self, values: Values, seed: int, progress: Report | None = None) -> Iterator[dict[str, Array]]:
         """The rows of `columns`, a part at a time. There is at least one part."""
@@ -111,10 +133,17 @@ class Sampler:
             raise self._routine.prepared(values)[1].located(error) from None
 
 
-def _stored_type(column: Column, keeps_booleans: bool) -> type:
-    if keeps_booleans and column.node.kind == Kind.BOOLEAN and not (column.labels or column.present):
+def _stored_type(column: Column, is_compact: bool) -> type:
+    if is_compact and column.node.kind == Kind.BOOLEAN and not (column.labels or column.present):
         return bool
     return float if column.node.kind == Kind.REAL else int
+
+
+def _positions_on(column: Column) -> tuple[str, int] | None:
+    """The level and its first id, where the column simply holds each row's position on it."""
+    if column.labels or column.calendar or column.present or not isinstance(ids := unwrap(column.node), LevelId):
+        return None
+    return (ids.of.name, ids.of.first) if restarts(ids.of) and ids.of is not REPLICATION else None
 
 
 def _storable(column: Column) -> Node:

@@ -93,5 +93,5 @@ def _narrowed(sampler: Sampler, names: frozenset[str]) -> Sampler:
     return Sampler(
         replace(table, columns=tuple(column for column in table.columns if column.name in names)),
         [*sampler.also, *others],
-        keeps_booleans=True,
+        is_compact=True,
     )

@@ -77,7 +77,7 @@ outcomes:
 
 def assert_same_as_alone(world, n, seeds, calls=1, **request):
     """It also holds the samples to have come from so many `calls`, since those drawn in turn would prove nothing."""
-    with mock.patch.object(Sampler, "stores", autospec=True, side_effect=Sampler.stores) as stores:
+    with mock.patch.object(Sampler, "stores_and_rows", autospec=True, side_effect=Sampler.stores_and_rows) as stores:
         together = world.samples(n, seeds, **request)
     assert stores.call_count == calls
     for place in range(0, len(seeds), -(-len(seeds) // 5)):

@@ -19,6 +19,7 @@ from lyra_dsl.codegen.steps import (
     any_within,
     closure,
     copies_among,
+    restarts,
     sorted_levels,
 )
 from lyra_dsl.codegen.translation.builder import Builder, step_of, widest
@@ -36,7 +37,7 @@ Placed = dict[ir.Level, Step]
 @step_of.register
 def _id(node: ir.LevelId, b: Builder) -> Step:
     level = node.of
-    if _restarts(level):
+    if restarts(level):
         step = b.positions(level, level.first)
     else:
         # The ids of one period's rows depend on how many rows the later periods hold.
@@ -188,7 +189,7 @@ def _choice(node: ir.Choice, b: Builder) -> Step:
     if not weights.levels and not of_level.over:
         place = b.call(np.floor, b.arithmetic("*", uniform, b[of_level.size]))
         return shifted(b, b.cast(place, int), of_level.first)
-    chosen = frozenset([of_level]) if _restarts(of_level) else of_level.own_levels
+    chosen = frozenset([of_level]) if restarts(of_level) else of_level.own_levels
     options = weights.levels | of_level.levels
     given = options - chosen
     levels, menus = uniform.levels | given, b.rows(given)
@@ -198,11 +199,6 @@ def _choice(node: ir.Choice, b: Builder) -> Step:
     groups = py.method(Groups, "of", b.rows(options), menus)
     places = py.method(groups, "choose", b.broadcast(weights, options), b.broadcast(uniform, levels), menu)
     return shifted(b, b.from_array(places, int, levels, crosses=chosen), of_level.first)
-
-
-def _restarts(level: ir.Level) -> bool:
-    """Whether the level's ids are positions in the parent, and not numbers over the whole sample."""
-    return level.ordered or len(level.own_levels) <= 1
 
 
 def _own_level(ids: ir.Node) -> ir.Level | None:
@@ -227,7 +223,7 @@ def _positions_of(b: Builder, pairs: Iterable[tuple[ir.Level, ir.Node]]) -> Plac
         if _own_level(ids) is level:
             continue
         number = shifted(b, b[ids], -level.first)
-        if _restarts(level):
+        if restarts(level):
             placed[level] = number
             continue
         if copies := copies_among(level.levels):

@@ -49,7 +49,8 @@ def _unshared(index: Any) -> Any:
 class Layout:
     """A table's columns, each `int`, `float` or `bool`, and the text that some stand for, which may be `ordered`.
 
-    Where any number of dates may occur, one of the `calendars` gives them.
+    Where any number of dates may occur, one of the `calendars` gives them. `positions` has the level and the first id
+    of each column that is to take as few bytes as its ids need.
 
     The stage returns the columns; then, for each name in `nullable`, where it is present; then, if `filtered`,
     which rows to keep. Its first rows are the table's. Results of one type are stored together, as pandas has them.
@@ -63,13 +64,15 @@ class Layout:
         filtered: bool = False,
         ordered: Sequence[str] = (),
         calendars: Mapping[str, Any] | None = None,
+        positions: Mapping[str, tuple[str, int]] | None = None,
     ) -> None:
         self.names = list(columns)
         self.calendars, self.ordered = calendars or {}, ordered
         self.labels = {**(labels or {}), **dict.fromkeys(self.calendars, ())}
-        self.nullable, self.filtered = nullable, filtered
+        self.nullable, self.filtered, self._positions = nullable, filtered, positions or {}
         boxed = {*self.labels, *[name for name in nullable if columns[name] is int]}
-        kinds = ["boxed" if name in boxed else kind.__name__ for name, kind in columns.items()]
+        special = dict.fromkeys(boxed, "boxed") | dict.fromkeys(self._positions, "position")
+        kinds = [special.get(name, kind.__name__) for name, kind in columns.items()]
         kinds += ["presence"] * len(nullable)
         self._places = {kind: [at for at, each in enumerate(kinds) if each == kind] for kind in dict.fromkeys(kinds)}
         self._plain = {kind: np.array(self._places[kind]) for kind in ("float", "int") if kind in kinds}
@@ -146,7 +149,13 @@ class Layout:
 
     def _allocate(self, stage: Blocks, size: int) -> dict[str, Array]:
         ensure_room(stage.rows[0].levels, size, len(self.names))
-        return {kind: np.empty((len(places), size), _STORES[kind]) for kind, places in self._places.items()}
+        return {kind: np.empty((len(at), size), self._type(kind, stage)) for kind, at in self._places.items()}
+
+    def _type(self, kind: str, stage: Blocks) -> Any:
+        if kind != "position":
+            return _STORES[kind]
+        largest = max(abs(first) + stage.rows[0].upto(level).longest for level, first in self._positions.values())
+        return np.min_scalar_type(-1 - largest)  # signed, and wide enough for the difference of any two
 
     def stores(self, stage: Blocks, blocks: range | None = None) -> Stores:
         if stage.count == 1:

@@ -113,7 +113,7 @@ class Past:
         joined = np.empty(rows.size, self.values[0].dtype) if out is None else out
         if rows.level == self.level and rows.regular:
             series = joined.reshape(len(self.values[0]), len(self.values))
-            step = max(_IN_CACHE // max(len(series), 1), 32)
+            step = max(_IN_CACHE // max(len(series), 1), 64)
             for start in range(0, len(self.values), step):
                 some = [self.values.popleft() for _ in range(min(step, len(self.values)))]
                 series[:, start : start + step] = np.concatenate(some).reshape(len(some), len(series)).T

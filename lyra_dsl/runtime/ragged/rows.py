@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lyra_dsl.runtime.errors import CannotSample, require
+from lyra_dsl.runtime.execution.threads import thread_count
 from lyra_dsl.runtime.memory import ensure_room
 from lyra_dsl.runtime.random.noise import (
     SeedCodes,
@@ -64,7 +65,8 @@ class Rows:
     def times(self, level: str, size: Any) -> Rows:
         """These rows, each with `size` rows of another level. `size` is a number, or one for each row."""
         if type(size) is np.ndarray and size.ndim:
-            _require_sizes(level, size, (size >= 0) & (size == np.floor(size)), size.sum(dtype=float))
+            are_whole = size >= 0 if size.dtype.kind != "f" else (size >= 0) & (size == np.floor(size))
+            _require_sizes(level, size, are_whole, size.sum(dtype=float))
             return self._child(level, size.astype(np.int64, copy=False))
         size = float(size)
         whole, total = size >= 0 and size.is_integer(), size * (self.size or 1)
@@ -146,9 +148,11 @@ class Rows:
         return self._owners
 
     def _repeated(self, by_parent: Array, out: Array | None = None) -> Array:
-        if self.regular and self.size > _LOCKED and self.counts > 4 and by_parent.ndim == 1:
+        if out is not None and self.size > _LOCKED:
+            by_parent = by_parent.astype(out.dtype, copy=False)
+        if self.regular and self.size > _LOCKED and by_parent.ndim == 1 and self.counts > _longest_repeated(by_parent):
             out = np.empty(self.size, by_parent.dtype) if out is None else out
-            out.reshape(-1, self.counts)[:] = by_parent.astype(out.dtype, copy=False)[:, None]
+            out.reshape(-1, self.counts)[:] = by_parent[:, None]
             return out
         if self.regular:
             return by_parent if self.counts == 1 else by_parent.repeat(self.counts, axis=0)
@@ -317,6 +321,11 @@ class Rows:
     def part_of(self, values: Array) -> Array:
         """Its part of values over all the sample's rows."""
         return self.take(self.whole.part_of(values)) if hasattr(self, "whole") else values
+
+
+def _longest_repeated(values: Array) -> int:
+    """`repeat` is twice as quick as broadcasting for short runs, unless it keeps other threads waiting for long."""
+    return _SHORT_RUN if values.itemsize < 8 or thread_count() == 1 else 4
 
 
 def _in_long_lines(apply: Callable[[Array, Array], object], grid: Array, run: Array) -> None:
