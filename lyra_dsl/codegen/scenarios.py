@@ -5,7 +5,7 @@ noise, and often most variables. One table holds the columns of all, each scenar
 Since equal nodes are one node, the rest is computed once.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -109,8 +109,9 @@ class _Joined:
         scenarios = [source.values for source in sources]
         own = {_name_in(at, name): values[name] for at, values in enumerate(scenarios) for name in self._varied}
         columns, sizes = Source.of(replicator, {**scenarios[0], **own}).draw(seeds)
-        for values in columns.values():
-            values.flags.writeable = False
+        for stored, uses in Counter(stored for each in names for stored in set(each.values())).items():
+            if uses > 1:  # which also tells fits that their work on it is worth keeping
+                columns[stored].flags.writeable = False
         return [({name: columns[stored] for name, stored in each.items()}, sizes) for each in names]
 
     @cached_property

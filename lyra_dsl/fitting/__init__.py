@@ -12,6 +12,7 @@ on the others, so a replication's result is the same to the last bit in any batc
     least_squares, likelihood, cox
                  each solve one kind of model, from a `design` and by `newton`'s method
     absorption   spares a linear model the dummies of large factors, by taking out their `group_effects`
+    reuse        does the work on columns that scenarios share once
     risk_sets    sums over the rows that are at risk, from `running_sums`
 """
 

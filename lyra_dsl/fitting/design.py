@@ -12,12 +12,14 @@ from lyra_dsl.fitting.linear_algebra import (
     REDUNDANT,
     SymmetricInverse,
     aligned,
+    combination,
     cross_products,
     diagonal,
     inner,
     layout,
     totals,
 )
+from lyra_dsl.fitting.reuse import reused
 from lyra_dsl.runtime.ragged.rows import Array
 
 
@@ -80,6 +82,18 @@ class DesignMatrix:
         self.redundant = self.inverse.redundant
         if self.redundant.any():
             self.columns[self.redundant] = 0
+        self._last: tuple[Array, Array] | None = None
+
+    @classmethod
+    def of(cls, columns: Sequence[Array], data: Observations) -> "DesignMatrix":
+        """It may be other fits' too."""
+        return reused(cls, columns, Observations(data.shape, (), (), data.intercept, data.weights))
+
+    def along(self, multipliers: Array) -> Array:
+        """Their `combination` of the columns. Fits by least squares that share a design mostly ask for the same."""
+        if self._last is None or not np.array_equal(multipliers, self._last[0]):
+            self._last = multipliers, combination(multipliers, self.columns)
+        return self._last[1]
 
     def uncentred(self, coefficients: Array) -> Array:
         """The coefficients of the columns as they were given. Any beyond the design's are left as they are."""

@@ -21,8 +21,8 @@ class LeastSquares(ModelSolution):
 
     def __init__(self, data: Observations) -> None:
         self._data = data
-        self._x = x = DesignMatrix(data.design, data)
-        self._z = z = x if data.instruments is None else DesignMatrix(data.instruments, data)
+        self._x = x = DesignMatrix.of(data.design, data)
+        self._z = z = x if data.instruments is None else DesignMatrix.of(data.instruments, data)
         self.redundant, self.failures = x.redundant, {}
         # The inverse of Z'WX is the product of `_inverse` and, with instruments, `_projection`.
         self._inverse, self._projection = x.inverse, None
@@ -37,15 +37,16 @@ class LeastSquares(ModelSolution):
         y = data.full(data.responses[0] if data.offset is None else data.responses[0] - data.offset)
         moments = times(z.columns, weighted(y, data.weights))
         centred = self._inverse.times(moments if self._projection is None else transform(self._projection, moments))
-        self._residuals = y - combination(centred, x.columns)
+        predicted = combination(centred, x.columns)
+        self._residuals = np.subtract(y, predicted, out=predicted)
         self.coefficients = x.uncentred(centred)
 
     def influence(self, gradient: Array) -> Array:
-        return np.asarray(combination(self._multipliers(gradient), self._z.columns) * self._residuals)
+        return np.asarray(self._z.along(self._multipliers(gradient)) * self._residuals)
 
     def sensitivities(self, gradient: Array) -> Sensitivities:
         multipliers = self._multipliers(gradient)
-        leverage = combination(multipliers, self._z.columns)
+        leverage = self._z.along(multipliers)
         return Sensitivities(self._z.uncentred(multipliers), self._residuals, -leverage, [leverage])
 
     def classical_variance(self, gradient: Array) -> Array:

@@ -121,7 +121,7 @@ class MaximumLikelihood(ModelSolution):
     def __init__(
         self, family: Family, data: Observations, start: Array | None = None, last_step: float = LAST_STEP
     ) -> None:
-        self._x = x = DesignMatrix(data.design, data)
+        self._x = x = DesignMatrix.of(data.design, data)
         self._width = width = len(data.design)
         is_zero = tuple(np.ndim(each) == 0 and each == 0 for each in data.responses)
         formulas = _formulas(family, is_zero, keeps_tails=last_step < LAST_STEP)

@@ -14,6 +14,7 @@ from lyra_dsl.fitting.design import ModelSolution, Observations, weighted
 from lyra_dsl.fitting.equations import ADJOINT, Levels, StackedEquations, operands_of, rows_read
 from lyra_dsl.fitting.least_squares import LeastSquares
 from lyra_dsl.fitting.likelihood import MaximumLikelihood
+from lyra_dsl.fitting.reuse import reused
 from lyra_dsl.fitting.sandwich import Influences
 from lyra_dsl.fitting.stacks import Stack
 from lyra_dsl.ir import ONE, ZERO, Node, Values
@@ -185,7 +186,8 @@ class _Solver:
             self._fail(np.arange(self._count) == at, node.message.replace("{value}", f"{value:g}"))
 
     def _whole(self, node: Node, levels: Levels) -> Array:
-        return np.broadcast_to(self._read(node, levels), self._stacks[levels].shape if levels else (self._count, 1))
+        values, shape = self._read(node, levels), self._stacks[levels].shape if levels else (self._count, 1)
+        return values if np.shape(values) == shape else np.broadcast_to(values, shape)
 
     def _rows_counted(self, stage: Stage) -> Array | None:
         levels = stage.rows.levels
@@ -210,9 +212,9 @@ class _Solver:
             keys = [self._read(factor.key, fit.rows.levels) for factor in absorbed.factors]
             solution = AbsorbingLeastSquares(data, absorbed, keys)
         elif family.is_linear:
-            solution = LeastSquares(data)
+            solution = reused(LeastSquares, data)
         else:
-            solution = MaximumLikelihood(family, data) if family.log_likelihood else Cox(data)
+            solution = reused(MaximumLikelihood, family, data) if family.log_likelihood else reused(Cox, data)
         self._fits[fit] = solution, data.weights
         self._result.ranks[:] = np.count_nonzero(~solution.redundant, axis=1)
         if solution.redundant.any():

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lyra_dsl.codegen.scenarios import SharedDraws
+from lyra_dsl.fitting.reuse import reusing
 from lyra_dsl.fitting.stacks import batch_size
 from lyra_dsl.harness.answers import Key, WrongAnswer
 from lyra_dsl.harness.criteria import Criteria
@@ -202,9 +203,10 @@ class _Run:
         job, indexes, wanted = self._job, self._batch.indexes[part], self._batch.wanted[:, part]
         seeds, shared = replication_seed(job.seed, indexes), job.shared_draws(wanted)
         by_setting = {id(setting): Draws(setting, seeds, job.columns_read, shared) for setting in job.settings}
-        for e in self._batched:
-            if len(chosen := np.flatnonzero(wanted[e])):
-                self._fit_together(e, by_setting[id(job.settings[e])], chosen, part.start)
+        with reusing():
+            for e in self._batched:
+                if len(chosen := np.flatnonzero(wanted[e])):
+                    self._fit_together(e, by_setting[id(job.settings[e])], chosen, part.start)
         draws = by_setting[id(job.setting)]
         for at in range(len(indexes)) if self._single else ():
             scorer = ModelScorer(job.setting, int(draws.seeds[at]), job.criteria.threshold)

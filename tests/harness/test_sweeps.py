@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from lyra_dsl import loads
+from lyra_dsl.fitting.design import DesignMatrix
+from lyra_dsl.fitting.likelihood import MaximumLikelihood
 from lyra_dsl.harness import dispatch, pace, run_study, sweeps
 
 WORLD = """
@@ -76,3 +78,22 @@ def test_workers_give_the_same_bits_whether_they_inherit_a_sweep_or_are_sent_it(
     study = run_study(loads(WORLD), ESTIMATORS, 30, grid=GRID, workers=2)
     assert groups == [4, 4]
     assert_same_as_alone(study, 30, grid=GRID, workers=1)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "designs", "likelihoods"), [("ols", 1, 0), ("standardised", 1, 0), ("ipw", 5, 1)]
+)
+def test_work_on_shared_columns_is_done_once(groups, monkeypatch, estimator, designs, likelihoods):
+    made = []
+    for kind in (DesignMatrix, MaximumLikelihood):
+        monkeypatch.setattr(kind, "__init__", _noting(kind.__init__, made))
+    options = {"grid": {"effect": GRID["effect"]}, "workers": 1}
+    study = run_study(loads(WORLD), estimator, 2, **options)
+    assert (made.count(DesignMatrix), made.count(MaximumLikelihood)) == (designs, likelihoods)
+    monkeypatch.setattr(sweeps, "_FEWEST_ROWS", np.inf)
+    alone = run_study(loads(WORLD), estimator, 2, **options)
+    pd.testing.assert_frame_equal(study.replications(), alone.replications(), check_exact=True)
+
+
+def _noting(method, made):
+    return lambda self, *arguments: made.append(type(self)) or method(self, *arguments)

@@ -8,6 +8,7 @@ import numpy as np
 
 from lyra_dsl.analysis.evaluate import evaluate
 from lyra_dsl.fitting import StackedEquations, solve
+from lyra_dsl.fitting.reuse import reused
 from lyra_dsl.fitting.runs import Runs
 from lyra_dsl.fitting.stacks import BATCH_ROWS, Ragged, Stack, alike, batch_size, group_codes, in_parts
 from lyra_dsl.harness.estimators.estimate import Answers, Array, Estimate, causes_in, corrected, where
@@ -34,7 +35,7 @@ class RoleFitter:
 
     def fit(self, samples: Ragged) -> Answers:
         """A row that lacks a value in any column used is left out."""
-        if gaps := [gap for name in self.names if (gap := _gaps(samples.columns[name])) is not None]:
+        if gaps := [gap for name in self.names if (gap := reused(_gaps, samples.columns[name])) is not None]:
             samples = Ragged({name: samples.columns[name] for name in self.names}, samples.sizes)
             samples = samples.where(~np.logical_or.reduce(gaps))
         samples, categories = self._as_numbers(samples)
@@ -155,13 +156,17 @@ def _by_role(stack: Stack, categories: Mapping[Place, int]) -> dict[str, Any]:
         if place[0] in GROUPING_ROLES:
             arrays[place[0]] = values
         elif place[0] != "covariates":
-            arrays[place[0]] = values.astype(float, copy=False)
+            arrays[place[0]] = reused(np.asarray, values, float)
         elif place in categories:
-            dummies = [(values == code).astype(float) for code in range(1, categories[place])]
+            dummies = [reused(_dummy, values, code) for code in range(1, categories[place])]
             arrays.setdefault("covariates", []).extend(dummies)
         else:
-            arrays.setdefault("covariates", []).append(values.astype(float, copy=False))
+            arrays.setdefault("covariates", []).append(reused(np.asarray, values, float))
     return arrays
+
+
+def _dummy(codes: Array, code: int) -> Array:
+    return np.asarray(codes == code, float)
 
 
 def _is_surely_binary(column: Array) -> bool:
