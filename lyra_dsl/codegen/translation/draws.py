@@ -3,6 +3,7 @@
 from lyra_dsl.codegen import expressions as py
 from lyra_dsl.codegen.steps import DrawStep, Step
 from lyra_dsl.codegen.translation.builder import Builder, step_of
+from lyra_dsl.codegen.translation.rounding import generator_of, inverse_of
 from lyra_dsl.library import Draw
 from lyra_dsl.runtime.random.noise import words
 from lyra_dsl.runtime.random.variates import uniform
@@ -10,12 +11,11 @@ from lyra_dsl.runtime.random.variates import uniform
 
 @step_of.register
 def _draw(node: Draw, b: Builder) -> Step:
-    """From the law's own generator, unless a shape varies: then only inversion gives common random numbers."""
-    law, shapes = node.law, b.floats(node.shapes)
-    if law.sample is not None and not any(shape.varies for shape in node.shapes):
-        return generated(b, law.sample, node, *shapes)
+    shapes = b.floats(node.shapes)
+    if generator := generator_of(node):
+        return generated(b, generator, node, *shapes)
     uniforms = b.broadcast(generated(b, uniform, node), node.levels)
-    inverted = py.call(law.invert or law.quantile, uniforms, *[b.aligned(shape, node.levels) for shape in shapes])
+    inverted = py.call(inverse_of(node), uniforms, *[b.aligned(shape, node.levels) for shape in shapes])
     return b.from_array(inverted, float, node.levels)
 
 

@@ -1,23 +1,24 @@
 """Steps for the operations that work row by row.
 
-A function with no case here becomes a call of its `numpy` form. Four choices affect samples' last bits, so they have no
-switch: the order of a sum's terms, sines and cosines by the tangent, `logit(u) < x` for `u < sigmoid(x)`, and `clip`
-for an extreme with one scalar (the sign of a zero).
+A function with no case here becomes a call of its `numpy` form. What affects samples' last bits is in rounding.py, but
+for one choice that only loops make: `logit(u) < x` for `u < sigmoid(x)`.
 """
 
 import math
 from collections.abc import Sequence
 from functools import partial, reduce
+from operator import attrgetter
 
 import numpy as np
 
 from lyra_dsl import ir
 from lyra_dsl.codegen import expressions as py
 from lyra_dsl.codegen.steps import LiteralStep, Step
+from lyra_dsl.codegen.translation import rounding
 from lyra_dsl.codegen.translation.builder import Builder, inputs_of, is_drawn_once, step_of, widest
 from lyra_dsl.codegen.translation.shortcuts import cheaper_draw, ordered_by_bounds, tabulated
-from lyra_dsl.ir.walk import reaches, unwrap
-from lyra_dsl.library import AtScore, Cos, Draw, InverseCdf, LogGamma, NormalCdf, Probit, Sigmoid, Sin
+from lyra_dsl.ir.walk import unwrap
+from lyra_dsl.library import AtScore, Cos, InverseCdf, LogGamma, NormalCdf, Probit, Sigmoid, Sin
 from lyra_dsl.passes import Pass
 from lyra_dsl.runtime import kernels
 from lyra_dsl.runtime.arithmetic import select
@@ -25,42 +26,17 @@ from lyra_dsl.runtime.ties import difference, remainder, settled
 
 _COMPARISONS = {ir.Lt: "<", ir.Le: "<=", ir.Gt: ">", ir.Ge: ">=", ir.Eq: "==", ir.Ne: "!=", ir.Chance: "<"}
 _OPERATORS = {ir.Add: "+", ir.Sub: "-", ir.Mul: "*", ir.Div: "/", ir.And: "&", ir.Or: "|", **_COMPARISONS}
-FOLDED = (*_OPERATORS, ir.Neg, ir.Not, ir.Pow)  # on literals, Python would compute these by its own rules
 _COSTLY = (NormalCdf, Probit, ir.Pow, LogGamma, Sin, Cos)
-
-Term = tuple[type[ir.Function], ir.Node]  # `Add` or `Sub`, and what is added or subtracted
-
-
-def terms_of(node: ir.Node) -> list[Term]:
-    """The terms of a sum, coarse ones first, so that they are added before they are broadcast.
-
-    The order follows the levels as declared, which counterfactual worlds share, so they all round alike.
-    """
-    found: list[Term] = []
-    while isinstance(node, (ir.Add, ir.Sub)) and node.args and (len(_own_levels(node)) > 1 or not found):
-        found += [(type(node), term) for term in reversed(node.args[1:])]
-        node = node.args[0]
-    terms: list[Term] = [(ir.Add, node)]
-    for sign, term in reversed(found):
-        terms.append((ir.Sub if sign is ir.Add else ir.Add, term.x) if isinstance(term, ir.Neg) else (sign, term))
-    if len({_own_levels(term) for _, term in terms} - {frozenset()}) > 1:
-        terms.sort(key=lambda signed: len(_own_levels(signed[1])))
-    return terms
-
-
-def _own_levels(node: ir.Node) -> frozenset[ir.Level]:
-    """Those that it has in one sample, so that it rounds alike whether or not it is drawn with others."""
-    return node.levels - {ir.REPLICATION}
 
 
 @inputs_of.register
 def _inputs_of_sum(node: ir.Add | ir.Sub, b: Builder) -> Sequence[ir.Node]:
-    return [term for _, term in terms_of(node)]
+    return [term for _, term in rounding.terms_of(node)]
 
 
 @step_of.register
 def _sum(node: ir.Add | ir.Sub, b: Builder) -> Step:
-    (sign, first), *others = terms_of(node)
+    (sign, first), *others = rounding.terms_of(node)
     total = b[first] if sign is ir.Add else _arithmetic(b, ir.Sub, b.number(0), b[first])
     for sign, term in others:
         total = _arithmetic(b, sign, total, b[term])
@@ -96,7 +72,7 @@ def _function(node: ir.Function, b: Builder) -> Step:
     if size := b.ties.size(node):
         return _with_ties(b, type(node), b.floats(node.args), b[size])
     args = [b[arg] for arg in node.args]
-    if (isinstance(node, FOLDED) or not args) and all(isinstance(arg, LiteralStep) for arg in args):
+    if rounding.is_folded(node) and all(isinstance(arg, LiteralStep) for arg in args):
         return _folded(b, type(node), args)
     match node:
         case ir.Lt(left=ir.Abs(x=x), right=ir.Const(number=math.inf)):
@@ -108,8 +84,8 @@ def _function(node: ir.Function, b: Builder) -> Step:
             return b.operator("<", b.call(kernels.logit, b[node.uniform]), b[link.x])
         case ir.Eq() | ir.Ne() if args[0].dtype is bool and (args[1].is_number(0) or args[1].is_number(1)):
             return args[0] if args[1].is_number(isinstance(node, ir.Eq)) else _applied(b, ir.Not, args[0])
-        case Sin(x=x) | Cos(x=x) if is_continuous(x):
-            return b.call(kernels.sine if isinstance(node, Sin) else kernels.cosine, *args)
+        case _ if kernel := rounding.by_tangent(node):
+            return b.call(kernel, *args)
     step = _applied(b, type(node), *args)
     return tabulated(b, step) if isinstance(node, _COSTLY) else step
 
@@ -122,13 +98,6 @@ def _with_ties(b: Builder, function: type[ir.Function], args: list[Step], size: 
         return b.call(remainder, *args, size)
     snapped = b.call(difference, *args, 0, size) if function is ir.Sign else b.call(settled, *args, size)
     return _applied(b, function, snapped)
-
-
-def is_continuous(node: ir.Node) -> bool:
-    """Whether a real draw goes into it, so that no row is likely to lie where a last digit decides anything."""
-    return node.kind == ir.Kind.REAL and reaches(
-        node, lambda each: isinstance(each, Draw), lambda each: [arg for arg in each.args if arg.kind == ir.Kind.REAL]
-    )
 
 
 def _applied(b: Builder, function: type[ir.Function], *args: Step) -> Step:
@@ -163,10 +132,8 @@ def _applied(b: Builder, function: type[ir.Function], *args: Step) -> Step:
             return b.call(
                 select if by_bits else function.numpy, selector, *[b.cast(it, dtype) for it in rest], dtype=dtype
             )
-        case ir.Min | ir.Max if len(args) == 2 and bool(first.levels) != bool(rest[0].levels):
-            array, scalar = args if first.levels else args[::-1]
-            bounds = (b.number(-np.inf), scalar) if function is ir.Min else (scalar, b.number(np.inf))
-            return _applied(b, ir.Clip, array, *bounds)
+        case _ if clipped := rounding.as_clip(function, args, attrgetter("levels"), b.number):
+            return _applied(b, ir.Clip, *clipped)
         case ir.Min | ir.Max if len(args) == 2:
             return b.call(np.minimum if function is ir.Min else np.maximum, *map(b.cast, args))
         case ir.Clip | ir.Confine if first.levels:
@@ -178,9 +145,7 @@ def _applied(b: Builder, function: type[ir.Function], *args: Step) -> Step:
 
 
 def _folded(b: Builder, function: type[ir.Function], args: Sequence[Step]) -> Step:
-    """Left to Python, 1/0 would raise even in a branch that is not chosen."""
-    with np.errstate(all="ignore"):
-        return b.number(float(function.numpy(*[np.float64(it.value) for it in args if isinstance(it, LiteralStep)])))
+    return b.number(rounding.folded(function, [it.value for it in args if isinstance(it, LiteralStep)]))
 
 
 def _arithmetic(b: Builder, function: type[ir.Function], left: Step, right: Step) -> Step:
@@ -188,9 +153,8 @@ def _arithmetic(b: Builder, function: type[ir.Function], left: Step, right: Step
         return _folded(b, function, [left, right])
     if function is ir.Sub and left.is_number(1) and right.dtype is bool:
         return _applied(b, ir.Not, right)
-    neutral = 0 if function in (ir.Add, ir.Sub) else 1
-    if right.is_number(neutral):
+    if right.is_number(rounding.NEUTRAL_RIGHT[function]):
         return b.cast(left)
-    if function in (ir.Add, ir.Mul) and left.is_number(neutral):
+    if function in rounding.NEUTRAL_LEFT and left.is_number(rounding.NEUTRAL_LEFT[function]):
         return b.cast(right)
     return b.arithmetic(_OPERATORS[function], left, right)

@@ -1,8 +1,8 @@
 """Sorts the row-wise nodes of a graph into regions, and gives each node the instruction of a tape that computes it.
 
 A region holds functions and draws over the same levels that can be computed together, because no path between two of
-them leaves it. An instruction rounds exactly as the step that pointwise.py or draws.py would make. A node for which
-that is not plain stays outside, as do those over the ordered level, which may be in a loop.
+them leaves it. An instruction follows rounding.py, as a step does. A node for which that is not plain stays outside, as
+do those over the ordered level, which may be in a loop.
 """
 
 import operator
@@ -16,22 +16,22 @@ from lyra_dsl import ir
 from lyra_dsl.analysis.evaluate import apply
 from lyra_dsl.codegen.steps import NO_LEVELS, Levels
 from lyra_dsl.codegen.tape import Instruction
+from lyra_dsl.codegen.translation import rounding
 from lyra_dsl.codegen.translation.builder import Builder, inputs_of
-from lyra_dsl.codegen.translation.pointwise import FOLDED, is_continuous, terms_of
 from lyra_dsl.ir import Node
 from lyra_dsl.ir.walk import postorder
-from lyra_dsl.library import Cos, Draw, InverseCdf, Sin
-from lyra_dsl.runtime import kernels
+from lyra_dsl.library import Draw, InverseCdf
 from lyra_dsl.runtime.random.noise import Words, draws, words
 from lyra_dsl.runtime.random.variates import uniform
 
 _KEYS_AT_ONCE = 64
+_ITEMS = [*map(operator.itemgetter, range(_KEYS_AT_ONCE))]
+_LEVELS, _REAL = operator.attrgetter("region.levels"), ir.Kind.REAL
 _TURN = 1 << 32
 _ASSERTS = ir.op_bits(ir.Assert)
 # An operator is ten times as fast on scalars as a ufunc is, but `/` would raise at two of Python's own floats.
 _OPERATORS: dict[type, Any] = {ir.Add: operator.add, ir.Sub: operator.sub, ir.Mul: operator.mul, ir.Div: np.divide}
-_NEUTRAL_LEFT: dict[Any, int] = {operator.add: 0, operator.mul: 1}
-_NEUTRAL_RIGHT: dict[Any, int] = {**_NEUTRAL_LEFT, operator.sub: 0, np.divide: 1}
+_PLAIN = {*_OPERATORS, ir.Const, ir.Parameter}
 
 
 class Region:
@@ -63,15 +63,17 @@ class Regions:
         self.made: dict[Node, Instruction] = {}
         self.outside: list[Node] = []
         self._region, self._joint = cache(Region), cache(self._joint_region)
-        rule_for, is_ordered = cache(self._rule_for), cache(lambda levels: any(it.ordered for it in levels))
+        made, rule_for = self.made, cache(self._rule_for)
         with np.errstate(all="ignore"):
             for node in postorder(roots, self._operands):
-                made = None if is_ordered(node.levels) else rule_for(type(node))(node)  # type: ignore[arg-type]
-                self.made[node] = made = made or self._outside(node)
-                made.node = made.node or node
+                made[node] = own = rule_for(type(node), node.levels)(node) or self._outside(node)  # type: ignore[arg-type]
+                if own.node is None:
+                    own.node = node
         del self._joint  # a cycle, which would keep every instruction alive
 
     def _operands(self, node: Node) -> Sequence[Node]:
+        if type(node) in _PLAIN and len(node.levels) < 2:
+            return node.args
         if isinstance(node, ir.Function) and len(node.levels) < 2:
             return self._b.ties.operands(node) if node.can_tie else node.args
         if isinstance(node, ir.Assert) and node in self._b.proven:
@@ -79,7 +81,9 @@ class Regions:
             return node.args if (holds.ops | guard.ops) & _ASSERTS and not _only_reads(holds, guard, value) else [value]
         return node.over + node.args if isinstance(node, (ir.Const, ir.Var, Draw)) else inputs_of(node, self._b)
 
-    def _rule_for(self, operation: type[Node]) -> Callable[[Any], Instruction | None]:
+    def _rule_for(self, operation: type[Node], levels: Levels) -> Callable[[Any], Instruction | None]:
+        if any(level.ordered for level in levels):
+            return lambda _: None
         rules: dict[type[Node], Callable[[Any], Instruction | None]] = {
             ir.Const: lambda node: _literal(ir.as_float(node.number)),
             ir.Parameter: self._parameter,
@@ -88,7 +92,7 @@ class Regions:
             **dict.fromkeys(_OPERATORS, self._arithmetic),
             ir.Function: self._function,
             Draw: self._draw,
-            InverseCdf: lambda node: self._call(node.law.quantile, *map(self.made.__getitem__, node.args)),
+            InverseCdf: lambda node: self._call(node.law.quantile, [self.made[arg] for arg in node.args]),
         }
         return next((rule for each, rule in rules.items() if issubclass(operation, each)), lambda _: None)
 
@@ -102,7 +106,7 @@ class Regions:
         levels, turn = NO_LEVELS.union(*[part.levels for part in parts]), max([part.turn for part in parts], default=0)
         return self._region(levels, any(part.varies for part in parts), turn - turn % _TURN if levels else turn, True)
 
-    def _call(self, function: Any, *operands: Instruction, region: Region | None = None) -> Instruction:
+    def _call(self, function: Any, operands: Sequence[Instruction], region: Region | None = None) -> Instruction:
         region = region or self._joint(*[each.region for each in operands])
         region.size += 1
         for each in operands:
@@ -113,77 +117,71 @@ class Regions:
     def _parameter(self, node: ir.Parameter) -> Instruction | None:
         """`n` stays outside, for those who ask which steps read it."""
         region = self._joint()
-        return None if node is ir.N else self._call(partial(_param, node.name), region.source, region=region)
+        return None if node is ir.N else self._call(partial(_param, node.name), (region.source,), region)
 
-    def _arithmetic(self, node: Node) -> Instruction:
+    def _arithmetic(self, node: ir.Function) -> Instruction:
         """From left to right. The partial results are no nodes, so they must lie in the region of the last."""
-        made, args, combine = self.made, node.args, _OPERATORS[type(node)]
+        made, args, function = self.made, node.args, type(node)
         if node in self._b.proven:
             return _literal(0)
         if len(node.levels) > 1 and isinstance(node, ir.Add | ir.Sub):
-            total, steps = _literal(0), [(_OPERATORS[sign], made[term]) for sign, term in terms_of(node)]
+            total, steps = _literal(0), [(sign, made[term]) for sign, term in rounding.terms_of(node)]
         elif len(args) == 2:
             left, right = made[args[0]], made[args[1]]
-            return self._combined(combine, left, right, self._joint(left.region, right.region))
+            return self._combined(function, left, right, self._joint(left.region, right.region))
         else:
-            total, steps = made[args[0]], [(combine, made[term]) for term in args[1:]]
+            total, steps = made[args[0]], [(function, made[term]) for term in args[1:]]
         region = self._joint(total.region, *{term.region: 0 for _, term in steps})
-        for combine, term in steps:
-            total = self._combined(combine, total, term, region)
+        for function, term in steps:
+            total = self._combined(function, total, term, region)
         return total
 
-    def _combined(self, combine: Any, left: Instruction, right: Instruction, region: Region) -> Instruction:
+    def _combined(self, function: type, left: Instruction, right: Instruction, region: Region) -> Instruction:
         if right.region is _LITERALS:
             if left.region is _LITERALS:
-                return _literal(combine(left.constant, right.constant))
-            if right.constant == _NEUTRAL_RIGHT[combine]:
+                return _literal(_OPERATORS[function](left.constant, right.constant))
+            if right.constant == rounding.NEUTRAL_RIGHT[function]:
                 return left
-        elif left.region is _LITERALS and left.constant == _NEUTRAL_LEFT.get(combine):
+        elif left.region is _LITERALS and left.constant == rounding.NEUTRAL_LEFT.get(function, np.nan):
             return right
-        return self._call(combine, left, right, region=region)
+        return self._call(_OPERATORS[function], (left, right), region)
 
     def _function(self, node: ir.Function) -> Instruction | None:
         args = [self.made[each] for each in (self._b.ties.operands(node) if node.can_tie else node.args)]
         if len(args) > len(node.args):
-            return self._call(lambda *values: apply(node, values), *args)
-        if (isinstance(node, FOLDED) or not args) and all(arg.region is _LITERALS for arg in args):
-            return _literal(node.numpy(*[arg.constant for arg in args]))
-        match node:
-            case ir.Pow() if any(arg.region.varies and arg.region.levels <= {ir.REPLICATION} for arg in args):
+            return self._call(lambda *values: apply(node, values), args)
+        if rounding.is_folded(node) and all(arg.region is _LITERALS for arg in args):
+            return _literal(rounding.folded(type(node), [arg.constant for arg in args]))
+        if isinstance(node, ir.Pow):
+            if any(arg.region.varies and arg.region.levels <= {ir.REPLICATION} for arg in args):
                 return None
-            case ir.Pow() if args[1].constant == 2:
-                return self._call(_squared, args[0])
-            case Sin(x=x) | Cos(x=x) if is_continuous(x):
-                return self._call(kernels.sine if isinstance(node, Sin) else kernels.cosine, *args)
-            case ir.Extreme() if len(args) == 2 and bool(args[0].region.levels) != bool(args[1].region.levels):
-                array, scalar = args if args[0].region.levels else args[::-1]
-                bounds = (_literal(-np.inf), scalar) if isinstance(node, ir.Min) else (scalar, _literal(np.inf))
-                return self._call(np.clip, array, *bounds)
-        return self._call(node.numpy if node.kind == ir.Kind.REAL else node.evaluate, *args)
+            if args[1].constant == 2:
+                return self._call(_squared, args[:1])
+        if clipped := rounding.as_clip(type(node), args, _LEVELS, _literal):
+            return self._call(np.clip, clipped)
+        return self._call(rounding.by_tangent(node) or (node.numpy if node.kind is _REAL else node.evaluate), args)
 
     def _draw(self, node: Draw) -> Instruction:
-        law, shapes = node.law, [self.made[shape] for shape in node.args]
+        shapes, generator = [self.made[shape] for shape in node.args], rounding.generator_of(node)
         rows = self._region(node.levels, True, 0, False)
         region = self._joint(rows, *[self.made[each].region for each in node.over + node.args])
         region.draws = True
-        if law.sample is None or any(shape.varies for shape in node.args):
-            drawn = self._call(
-                law.invert or law.quantile, self._noise(uniform, node.key, region), *shapes, region=region
-            )
+        if generator is None:
+            drawn = self._call(rounding.inverse_of(node), [self._noise(uniform, node.key, region), *shapes], region)
         elif shapes:
-            drawn = self._call(partial(_generated, law.sample, node.key), region.source, *shapes, region=region)
+            drawn = self._call(partial(_generated, generator, node.key), [region.source, *shapes], region)
         else:
-            drawn = self._noise(law.sample, node.key, region)
-        return drawn if node.levels else self._call(_FIRST, drawn)
+            drawn = self._noise(generator, node.key, region)
+        return drawn if node.levels else self._call(_ITEMS[0], [drawn])
 
     def _noise(self, generator: Any, key: str, region: Region) -> Instruction:
         batch, keys = region.batches.get(generator, (None, []))
         if batch is None or len(keys) == _KEYS_AT_ONCE:
             keys = []
-            batch = self._call(partial(_batch, generator, keys), region.source, region=region)
+            batch = self._call(partial(_batch, generator, keys), [region.source], region)
             region.batches[generator] = batch, keys
         keys.append(key)
-        return self._call(operator.itemgetter(len(keys) - 1), batch, region=region)
+        return self._call(_ITEMS[len(keys) - 1], (batch,), region)
 
 
 def _only_reads(holds: Node, guard: Node, value: Node) -> bool:
@@ -193,7 +191,7 @@ def _only_reads(holds: Node, guard: Node, value: Node) -> bool:
 
 
 def _literal(value: Any) -> Instruction:
-    return Instruction(_LITERALS, constant=np.float64(value) + 0.0)  # as in printed code, a zero has no sign
+    return Instruction(_LITERALS, None, (), np.float64(value + 0.0))  # as in printed code, a zero has no sign
 
 
 def _param(name: str, params: ir.Values) -> Any:
@@ -210,6 +208,3 @@ def _generated(generator: Any, key: str, counters: Words, *shapes: Any) -> Any:
 
 def _batch(generator: Any, keys: Sequence[str], counters: Words) -> Sequence[Any]:
     return draws(generator, counters, tuple(keys))
-
-
-_FIRST = operator.itemgetter(0)
