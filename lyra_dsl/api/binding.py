@@ -15,6 +15,7 @@ import numpy as np
 from lyra_dsl.analysis.evaluate import evaluate
 from lyra_dsl.api.arguments import ROUGH
 from lyra_dsl.codegen import Sampler, first_level_is_independent
+from lyra_dsl.codegen.alike_draws import repeated
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.ir import Column, Kind, Level, Mean, Model, N, Node, Param, Parameter, Table
 from lyra_dsl.ir.walk import dependencies, postorder
@@ -136,6 +137,11 @@ def _oracle(model: Model, binding: BoundParams, rough: bool, checks: bool) -> Or
 
 
 def _compute(model: Model, param: Param, binding: BoundParams, rough: bool = False) -> None:
+    if param.is_repeated:
+        names = _names(param)
+        drawn_together = repeated(param.definitions[0], names, binding.values, model.seed)
+        binding.values.update(zip(names, drawn_together.tolist(), strict=True))
+        return
     if param.origin == "drawn":
         columns = [Column(name, drawn) for name, drawn in zip(_names(param), param.definitions, strict=True)]
         row = Sampler(Table((), tuple(columns))).columns(binding.values, model.seed)

@@ -23,7 +23,7 @@ def compile_main() -> None:
 
 def _prepare() -> None:
     # Imports make many objects and no garbage, and a search for garbage on the way out serves nothing.
-    gc.set_threshold(1_000_000, 20, 20)
+    gc.set_threshold(3_000_000, 20, 20)
     atexit.register(gc.freeze)
     # Leave by an exception, so that a half-written file is removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

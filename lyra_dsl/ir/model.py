@@ -37,6 +37,11 @@ class Param:
     choices: tuple[float | str, ...] = ()
     doc: str = ""
 
+    @property
+    def is_repeated(self) -> bool:
+        """Whether it has only its first definition, from which the others differ in their draws' keys alone."""
+        return self.origin == "drawn" and len(self.definitions) < len(self.nodes)
+
 
 @dataclass(frozen=True, slots=True)
 class Variable:

@@ -27,7 +27,8 @@ def model_text(model: Model) -> str:
     printer = _Printer(model.roots)
     printer.define(model.levels.values())
     for param in model.params.values():
-        printer.label(f"param {param.name}", param.nodes if param.origin == "derived" else param.definitions)
+        each = "each of " * param.is_repeated
+        printer.label(f"{each}param {param.name}", param.nodes if param.origin == "derived" else param.definitions)
     printer.define(node for variable in model.variables.values() for node in variable.nodes)
     for truth in model.truths.values():
         printer.label(f"truth {truth.name}", [truth.node])

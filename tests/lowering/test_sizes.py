@@ -69,7 +69,7 @@ def test_a_long_vector_of_params_is_what_it_is_entry_by_entry(formula, monkeypat
         return [each.sample(2, 0).to_numpy().tobytes() for each in (world, world.with_params(few=9, scale=3))]
 
     expected = samples()
-    monkeypatch.setattr(tabulated, "_MOST_ONE_BY_ONE", 10)
+    monkeypatch.setattr(tabulated, "MOST_ONE_BY_ONE", 10)
     assert samples() == expected
 
 

@@ -116,11 +116,11 @@ class Lowerer:
         """Whether it is a formula of params and numbers alone."""
         if id(expr) not in self._params_in:
             facts = self.facts(expr)  # which keeps the id its own
-            is_formula = all(name in self.names.params or self._is_mathematical(name) for name in facts.mentions)
+            is_formula = all(name in self.names.params or self.is_mathematical(name) for name in facts.mentions)
             self._params_in[id(expr)] = facts.mentions if is_formula and not (facts.asks or facts.draws) else None
         return (mentions := self._params_in[id(expr)]) is not None and mentions.isdisjoint(local)
 
-    def _is_mathematical(self, name: str) -> bool:
+    def is_mathematical(self, name: str) -> bool:
         is_built_in = name in USER_FUNCTIONS or name in PATTERNS
         return is_built_in and name not in self.names.declared and name not in self.names.truths
 

@@ -1,15 +1,18 @@
 """`dot`, and the patterned correlation matrices."""
 
+from collections import Counter
 from math import prod
 
 from lyra_dsl.diagnostics import Span, WorldError
-from lyra_dsl.ir import ONE, ZERO, Add, Node
+from lyra_dsl.ir import ONE, ZERO, Add, Node, Var
 from lyra_dsl.library.multivariate import PATTERNS, Pattern
 from lyra_dsl.lowering.core import Scope, Value, Vector, indexed, joined, number
 from lyra_dsl.lowering.expressions.checks import constrained
 from lyra_dsl.semantics import Arguments, describe, shape_of
 from lyra_dsl.syntax import limits
 from lyra_dsl.syntax import tree as s
+
+_MOST_ZEROS = 64
 
 
 class Patterned(Vector):
@@ -60,15 +63,30 @@ def dot(call: s.Call, given: Arguments, scope: Scope) -> Value:
     terms = prod(shape_of(left.axes + right.axes[1:]))
     refuse_large(terms, call.span)
     scope.world.budget.spend(terms, call.span)
-    return _product(left, right, call.span)
+    return _product(left, right, call.span, scope)
 
 
-def _product(left: Vector, right: Vector, span: Span) -> Value:
+def _product(left: Vector, right: Vector, span: Span, scope: Scope) -> Value:
     if len(left.axes) > 1:
-        return Vector(left.axes[:-1] + right.axes[1:], lambda row: _product(row_of(left, row), right, span))
+        return Vector(left.axes[:-1] + right.axes[1:], lambda row: _product(row_of(left, row), right, span, scope))
     if len(right.axes) > 1:
-        return Vector(right.axes[1:], lambda place: _product(left, _column(right, place), span))
-    return joined(Add, [number(a, span) * number(b, span) for a, b in zip(left, right, strict=True)], ZERO)
+        return Vector(right.axes[1:], lambda place: _product(left, _column(right, place), span, scope))
+    pairs = [(number(a, span), number(b, span)) for a, b in zip(left, right, strict=True)]
+    if len(pairs) > _MOST_ZEROS and not scope.world.has_infinity:
+        pairs = _without_zeros(pairs)
+    return joined(Add, [a * b for a, b in pairs], ZERO)
+
+
+def _without_zeros(pairs: list[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
+    """Sparse coefficients leave out most variables. Some zeros stay, to give the sum its type, rows and sign."""
+    kept, zeros = [], Counter[object]()
+    for a, b in pairs:
+        if isinstance(other := b if a is ZERO else a if b is ZERO else None, Var):
+            zeros[alike := (other.kind, other.levels)] += 1
+            if zeros[alike] > _MOST_ZEROS:
+                continue
+        kept.append((a, b))
+    return kept
 
 
 def row_of(matrix: Vector, position: int) -> Vector:

@@ -9,6 +9,7 @@ from lyra_dsl.ir import ONE, ZERO, Add, Max, Min, Mul, Node, const
 from lyra_dsl.library import Sqrt
 from lyra_dsl.lowering.core import Labelled, Scope, Value, Vector, axes_of, joined, number, one_of
 from lyra_dsl.lowering.expressions.checks import picked
+from lyra_dsl.lowering.expressions.indices import computed_index
 from lyra_dsl.lowering.expressions.matrices import refuse_large, vector
 from lyra_dsl.semantics import Arguments, Axes, Index, is_written_as_vector, refuse_ragged, shape_of, subscripted
 from lyra_dsl.syntax import limits
@@ -109,9 +110,11 @@ def select(value: Value, positions: Sequence[s.Expr], expr: s.Subscript, scope: 
     if isinstance(positions[0], s.Range):
         chosen = [_place(value, index, positions[0].span, expr) for index in bounds(positions[0], scope)]
         return _stacked(len(chosen), lambda at: select(value[chosen[at]], positions[1:], expr, scope), expr.span)
-    index, axis, span = scope.lower(positions[0]), value.axes[0], positions[0].span
-    node = index.node if isinstance(index, Labelled) else number(index, span)
-    fixed = scope.known(node)
+    axis, span, fixed = value.axes[0], positions[0].span, computed_index(positions[0], scope)
+    if fixed is None or fixed % 1 != 0:
+        index = scope.lower(positions[0])
+        node = index.node if isinstance(index, Labelled) else number(index, span)
+        fixed = scope.known(node)
     if fixed is not None and fixed % 1 == 0:
         return select(value[_place(value, int(fixed), span, expr)], positions[1:], expr, scope)
     if not axis:

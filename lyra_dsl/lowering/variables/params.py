@@ -4,9 +4,11 @@ A derived param is inlined. Any other becomes a `Parameter` symbol, whose value 
 """
 
 from graphlib import CycleError, TopologicalSorter
+from itertools import cycle
 from math import prod
 from typing import cast
 
+from lyra_dsl.codegen.alike_draws import can_repeat
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.ir import ZERO, Eq, Ge, Kind, Le, Node, Or, Param, Parameter, as_float, const
 from lyra_dsl.ir.model import Origin
@@ -17,7 +19,7 @@ from lyra_dsl.lowering.expressions.checks import finite
 from lyra_dsl.lowering.expressions.matrices import refuse_large
 from lyra_dsl.lowering.expressions.operators import refuse_other_text
 from lyra_dsl.lowering.expressions.vectors import declared_axes, for_component, refuse_question_name
-from lyra_dsl.lowering.variables.tabulated import tabulated
+from lyra_dsl.lowering.variables.tabulated import MOST_ONE_BY_ONE, tabulated
 from lyra_dsl.semantics import Axes, Index, Place, describe, indices, shape_of, subscripted
 from lyra_dsl.syntax import tree as s
 from lyra_dsl.syntax.document import ParamEntry
@@ -38,6 +40,8 @@ def _param(name: str, scope: Scope) -> Value:
     axes, origin, table = _axes(entry, own), _origin(entry, own), dict[Index, Node]()
     if axes and origin == "derived":
         table = own.world.agenda.need(("table", name), name, entry.name.span, lambda: tabulated(entry, axes, own), dict)
+    elif origin == "drawn" and (first := _first_of_alike(entry, axes, own)):
+        table = {index: _symbol(subscripted(name, index), first, own) for index in indices(axes)}
 
     def scalar(index: Index) -> Scalar:
         if (done := own.world.agenda.done(key := ("param", name, index))) is not None:
@@ -96,11 +100,32 @@ def _scalar(entry: ParamEntry, origin: Origin, axes: Axes, index: Index, scope: 
         return _allowed(Parameter(label, given.kind), entry, scope)
     if origin in ("solved", "population"):
         return Parameter(label)
-    drawn = core.node_of(value := _drawn(entry, axes, index, scope))
+    value = _drawn(entry, axes, index, scope)
+    return core.with_node(value, _symbol(label, core.node_of(value), scope))
+
+
+def _symbol(label: str, drawn: Node, scope: Scope) -> Node:
     symbol, magnitudes = Parameter(label, drawn.kind), scope.world.magnitudes.known
     if drawn in magnitudes:
         magnitudes[symbol] = magnitudes[drawn]
-    return core.with_node(value, symbol)
+    return symbol
+
+
+def _first_of_alike(entry: ParamEntry, axes: Axes, scope: Scope) -> Node | None:
+    """The first definition of a long drawn param, if it can stand for all: see `Param.is_repeated`."""
+    name, root = entry.name.name, scope.noise.root
+    is_indexed = any(each.index and each.index.name in scope.world.facts(root).mentions for each in entry.ranges)
+    if not entry.ranges or is_indexed or prod(shape_of(axes)) <= MOST_ONE_BY_ONE:
+        return None
+
+    def work() -> Node | None:
+        index = tuple(axis[0] for axis in axes)
+        if not isinstance(for_component(scope, entry.ranges, axes, index).lower(root), Node):
+            return None
+        first = core.node_of(_drawn(entry, axes, index, scope))
+        return first if can_repeat(first, subscripted(name, index)) else None
+
+    return scope.world.agenda.need(("alike", name), name, entry.name.span, work, lambda: None)
 
 
 def _drawn(entry: ParamEntry, axes: Axes, index: Index, scope: Scope) -> Scalar:
@@ -146,7 +171,9 @@ def record(entry: ParamEntry, scope: Scope) -> Param:
     refuse_large(prod(shape_of(axes)), entry.name.span)
     parts = scope.scalars(param(name, scope), entry.name.span)
     definitions: tuple[Node, ...] = ()
-    if origin in ("drawn", "population"):
+    if origin == "drawn" and (first := _first_of_alike(entry, axes, scope)):
+        definitions = (first,)
+    elif origin in ("drawn", "population"):
         define, inside = (_drawn, scope) if origin == "drawn" else (_definition, scope.with_noise(per=None))
         definitions = tuple(core.node_of(define(entry, axes, index, inside)) for index in indices(axes))
     elif origin == "solved":
@@ -213,7 +240,7 @@ def refuse_circular(params: dict[str, Param]) -> None:
     needs = {
         node: [part for part in postorder([definition], dependencies) if part in owners]
         for each in waiting.values()
-        for node, definition in zip(each.nodes, each.definitions, strict=True)
+        for node, definition in zip(each.nodes, cycle(each.definitions))
         if definition.contains(Parameter)
     }
     try:

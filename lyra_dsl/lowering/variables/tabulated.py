@@ -18,7 +18,7 @@ from lyra_dsl.lowering.core import Scope
 from lyra_dsl.semantics import Axes, Index, indices, shape_of
 from lyra_dsl.syntax.document import ParamEntry
 
-_MOST_ONE_BY_ONE = 900  # entries
+MOST_ONE_BY_ONE = 900  # entries
 
 
 def tabulated(entry: ParamEntry, axes: Axes, scope: Scope) -> dict[Index, Node]:
@@ -27,7 +27,7 @@ def tabulated(entry: ParamEntry, axes: Axes, scope: Scope) -> dict[Index, Node]:
     is_limited = entry.low or entry.high or entry.choices
     read = [scope.names.params[it] for it in scope.world.facts(scope.noise.root).mentions if it in scope.names.params]
     is_recursive = any(other is entry or (other.ranges and len(axes) == 1) for other in read)  # or may be, by another
-    if not entry.ranges or math.prod(shape) <= _MOST_ONE_BY_ONE or is_limited or is_recursive:
+    if not entry.ranges or math.prod(shape) <= MOST_ONE_BY_ONE or is_limited or is_recursive:
         return {}
     symbols = [Argument(f"#{name}.{place}", Kind.INTEGER) for place in range(len(axes))]
     local = {each.index.name: symbol for each, symbol in zip(entry.ranges, symbols, strict=True) if each.index}
