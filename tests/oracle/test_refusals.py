@@ -4,6 +4,7 @@ import pytest
 from support.asking import ask
 
 from lyra_dsl import WorldError
+from lyra_dsl.oracle.validity.divergence import DivergenceProbe
 
 Z = "z: Normal(0, 1)"
 ZW = "z: Normal(0, 1); w: Normal(0, 1)"
@@ -16,6 +17,10 @@ REFUSED = [
     ("x: StudentT(30)", "E[exp(x)]", "does not exist|finite"),
     ("x: Pareto(1, 1)", "E[x]", "does not exist"),
     ("x: Exponential(rate=1)", "E[exp(x)]", "does not exist"),
+    (f"{Z}; x: Gamma(shape=2, scale=2)", "E[exp(0.5*x + z)]", "does not exist"),
+    (f"{Z}; x: Gamma(shape=2, scale=1); b: Bernoulli(0.1)", "E[exp((0.2 + b)*x + z)]", "does not exist"),
+    (f"{Z}; x: Gamma(shape=2, scale=1)", "E[exp(0.6*x + 0.6*x*sigmoid(z))]", "does not exist"),
+    (f"{Z}; x: Gamma(shape=2, scale=1); u: Uniform(-2, 0.1)", "E[exp(u*(z - x))]", "does not exist"),
     ("x: Exponential(rate=1)", "E[1/x]", "does not exist"),
     ("u: Uniform(0, 1)", "E[1/(1 - u)]", "does not exist"),
     ("u: Uniform(0, 1)", "E[tan(3*u)]", "does not exist"),
@@ -60,6 +65,13 @@ def test_a_truth_without_a_number_is_refused_with_its_cause(equations, question,
 def test_a_squared_weight_has_a_mean_although_its_chance_rounds_to_one(treatment):
     found = ask(f"{Z}; p: sigmoid(2*z); a: {treatment}", "E[1/(p if a else 1 - p)^2]")
     assert found.value == pytest.approx(2 + 2 * math.exp(2), rel=1e-8)
+
+
+@pytest.mark.parametrize("slope", [-3, 0.2, 0.45])
+def test_a_count_whose_log_rate_is_linear_in_a_gamma_needs_no_probe(slope, monkeypatch):
+    monkeypatch.delattr(DivergenceProbe, "fault")
+    found = ask(f"{Z}; x: Gamma(shape=2, scale=1); y: Poisson(exp({slope}*x + 0.5*z))", "E[y]")
+    assert found.value == pytest.approx(math.exp(0.125) / (1 - slope) ** 2, rel=1e-9)
 
 
 def test_an_impossible_value_rarer_than_one_in_a_billion_is_ignored():

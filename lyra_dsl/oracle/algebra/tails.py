@@ -13,7 +13,7 @@ from lyra_dsl.ir import Add, Const, Feedback, Kind, Mul, Node, Pow
 from lyra_dsl.ir.walk import postorder
 from lyra_dsl.library import AtScore, Draw, Exp, Log
 from lyra_dsl.numerics.intervals import INF, Interval, absolute
-from lyra_dsl.oracle.algebra.forms import factors_of, is_positive, mul, split_power
+from lyra_dsl.oracle.algebra.forms import is_positive, mul, split_power
 from lyra_dsl.oracle.algebra.noise import independent_groups
 from lyra_dsl.oracle.algebra.rewrite import canonical
 
@@ -24,10 +24,11 @@ class Tail(NamedTuple):
     moments: float  # v has every moment below this order
     growth: float  # |v| < C(1 + |z|)^growth
     decay: float = INF  # |v| > exp(-C(1 + |z|)^decay)
+    scale: float = INF  # exp(v/s) has a mean for every s above this
 
 
 _UNKNOWN = Tail(0, INF)
-_BOUNDED = Tail(INF, 0)
+_BOUNDED = Tail(INF, 0, scale=0)
 _NO_LARGER = (Add, ir.Where, ir.Extreme, ir.Abs, ir.Rounding, ir.Mod, ir.MatVec, ir.Element)  # than their operands
 _DECAY_BY_GROWTH: dict[type[Node], int] = {Exp: 1, library.Sigmoid: 1, library.NormalCdf: 2, library.NormalDensity: 2}
 
@@ -57,17 +58,18 @@ class Tails:
 
     def _tail(self, node: Node) -> Tail:
         if self._is_of_columns(node):
-            return Tail(INF, 0, 0)
+            return Tail(INF, 0, 0, 0)
         if node.kind == Kind.BOOLEAN:
             return _BOUNDED
         low, high = span = self._ranges.of(node)
         # In a cycle, a part may come before those that it depends on.
         parts = [self._known.get(part, _BOUNDED) for part in self._parts(node)]
         is_bounded = not node.varies or (low > -INF and high < INF)
-        moments, growth, _ = _BOUNDED if is_bounded else self._size(node, parts)
+        moments, growth, *_ = _BOUNDED if is_bounded else self._size(node, parts)
         # A whole number that may be divided by is at least 1.
         is_clear_of_zero = absolute(span)[0] > 0 or not node.varies or node.kind == Kind.INTEGER
-        return Tail(moments, growth, 0 if is_clear_of_zero else self._decay(node, parts))
+        decay = 0 if is_clear_of_zero else self._decay(node, parts)
+        return Tail(moments, growth, decay, 0 if growth < 2 or high < INF else self._scale(node, parts))
 
     def _is_of_columns(self, node: Node) -> bool:
         """Whether only a table's columns go into it. It then has finitely many values, and so no tail or pole."""
@@ -92,8 +94,8 @@ class Tails:
                 return Tail(min(orders, default=INF), sum(by_node[arg].growth for arg in factors))
             case Pow():
                 return self._power(parts[0], parts[1], self._ranges.of(node.exponent))
-            case Exp() if self._is_flat and (order := self._pareto_index(node.x)):
-                return Tail(order, INF)
+            case Exp() if self._is_flat and (scale := parts[0].scale) < INF:
+                return Tail((1 - 1e-12) / scale if scale else INF, INF)
             case Exp() | library.Expm1() | library.Sinh() | library.Cosh():
                 return Tail(INF, INF) if growth < 2 else _UNKNOWN
             case library.Logit(x=Draw(law=law)) | library.Probit(x=Draw(law=law)) if law.name == "uniform":
@@ -117,13 +119,20 @@ class Tails:
                 left = [factor for factor in left if factor is not divisor and factor not in parts]
         return left
 
-    def _pareto_index(self, exponent: Node) -> float | None:
-        """exp(e/a), for a standard exponential e, has the moments below a."""
-        draws = [factor for factor in factors_of(exponent) if factor.varies]
-        if len(draws) != 1 or not isinstance(draws[0], Draw) or draws[0].law.name != "exponential":
-            return None
-        most = self._ranges.of(mul(*[factor for factor in factors_of(exponent) if not factor.varies]))[1]
-        return (1 - 1e-12) / most if most > 0 else None
+    def _scale(self, node: Node, parts: Sequence[Tail]) -> float:
+        match node:
+            case Draw(law=law, shapes=shapes) if law.name in ("exponential", "gamma"):
+                return INF if any(shape.varies for shape in shapes) else 1
+            case Add():
+                return sum(part.scale for part in parts)
+            case Mul():
+                unbounded = [at for at, term in enumerate(node.terms) if absolute(self._ranges.of(term))[1] == INF]
+                if len(unbounded) == 1:
+                    at = unbounded[0]
+                    least, most = self._ranges.of(mul(*node.terms[:at], *node.terms[at + 1 :]))
+                    if most < INF and (least >= 0 or self._ranges.of(node.terms[at])[0] >= 0):
+                        return most * parts[at].scale if most > 0 else 0
+        return INF
 
     def _power(self, base: Tail, exponent: Tail, times: Interval) -> Tail:
         if times[0] >= 0 and times[1] < INF:
