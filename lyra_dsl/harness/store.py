@@ -31,7 +31,7 @@ from lyra_dsl.harness.tasks import Task
 from lyra_dsl.version import __version__
 
 _SAVE_EVERY = 0.5  # seconds
-_ROWS_PER_SECOND = 100_000  # large files are rewritten less often, so saving stays a small part of the time
+_WORK_PER_SAVE = 15  # times the CPU time of the last save, so that large or many files cost a small part of the study
 _SHARE_CHECKED, _FEWEST_CHECKED, _MOST_CHECKED = 0.1, 6, 300
 # A Parquet reader takes the columns of a folder from its first file, so these sort before those of format 1.
 _PREFIX = "0-"
@@ -86,8 +86,8 @@ class _Series:
         self.candidates, self._is_chosen, self._saved = {}, True, self.reused
         return np.zeros(size, dtype=bool)
 
-    def save(self) -> int:
-        """Add to what the file holds, which another run may have added to. Returns the number of rows written."""
+    def save(self) -> None:
+        """Add to what the file holds, which another run may have added to."""
         done = int(np.count_nonzero(self.ledger.done))
         while self._is_chosen and done > self._saved:
             path = self._path(self._number)
@@ -100,8 +100,6 @@ class _Series:
                 self._stored = _merged(self.ledger, self._stored)
                 stored_file.write(path, self._stored, self.job, self.estimator, self._key + _suffix(self._number))
                 self._saved, self._stamp = done, _stamp(path)
-                return int(np.count_nonzero(self._stored.done))
-        return 0
 
     def _path(self, number: int) -> Path:
         return self._folder / f"{self.stem}{_suffix(number)}.parquet"
@@ -141,11 +139,14 @@ class Store:
             self._save()
 
     def _save(self) -> None:
+        started = time.thread_time()
         try:
-            written = sum(series.save() for own in self._series.values() for series in own)
+            for own in self._series.values():
+                for series in own:
+                    series.save()
         except OSError as error:
             raise self._unusable(error) from error
-        self._due = time.monotonic() + max(_SAVE_EVERY, written / _ROWS_PER_SECOND)
+        self._due = time.monotonic() + max(_SAVE_EVERY, _WORK_PER_SAVE * (time.thread_time() - started))
 
     def _read(self, backlogs: list[Backlog], codes: dict[str, str]) -> None:
         numbers: dict[str, list[int]] = {}
