@@ -143,6 +143,8 @@ def _take_noise(steps: list[Step], users: dict[Step, list[Step]], outputs: set[S
         if others or loop is None or loop.makes_rows or sorted_levels(step.levels)[-1] is not loop.along:
             continue
         ahead = AheadStep(tree, step.dtype, step.levels, step.rows, name=step.name, is_random=True, span=step.span)
+        if len(starts := _periods_as_default(step, users[step])) == len(users[step]):
+            ahead.first_periods = max(starts)
         steps[steps.index(step)], users[ahead], loops[ahead] = ahead, users[step], loop
         loop.steps.append(ahead)
         for user in users[ahead]:
@@ -153,6 +155,10 @@ def _take_noise(steps: list[Step], users: dict[Step, list[Step]], outputs: set[S
         for needed in ahead.needs:
             users[needed].append(ahead)
         steps[:] = [each for each in steps if each not in replaced]
+
+
+def _periods_as_default(step: Step, users: Sequence[Step]) -> list[int]:
+    return [user.periods for user in users if isinstance(user, LagStep) and user.operand is not step]
 
 
 def _of_counters(

@@ -118,6 +118,8 @@ class ListStep(Step):
 class AheadStep(Step):
     """Noise that only one loop reads, as an expression of `Local.counters`. It is drawn a few periods ahead."""
 
+    first_periods: int | None = None  # how many read it, where it is only the default of lags
+
 
 class FeedbackStep(Step):
     """Stands in for a step that does not exist yet. None is left once translation is over."""

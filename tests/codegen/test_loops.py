@@ -71,6 +71,21 @@ def test_noise_that_is_drawn_ahead_is_that_of_the_same_rows(units, days, monkeyp
     np.testing.assert_array_equal(world.columns(seed=4)["y"], steps.cumsum(axis=1).ravel())
 
 
+@pytest.mark.parametrize(("units", "days"), [(0, 3), (3, 0), (2, 1), (5, 7)])
+@pytest.mark.parametrize("also", [0, 1])
+def test_a_random_default_is_drawn_for_each_period_that_reads_it(units, days, also):
+    world = loads(
+        f"levels: {{unit: {units}, day: {{size: {days}, ordered: true}}}}\n"
+        "latent: {'start per unit, day': 'Normal(0, 1)'}\n"
+        f"outcomes: {{'y per unit, day': 'lag(y, default=start) - lag(y, 3, default=start)/2 {'+ start' * also}'}}"
+    )
+    start = world.columns(seed=4, include=["start"])["start"].reshape(units, days).T
+    y = []
+    for day in range(days):
+        y.append((y[-1] if day else start[day]) - (y[-3] if day >= 3 else start[day]) / 2 + also * start[day])
+    np.testing.assert_allclose(world.columns(seed=4)["y"], np.transpose(y).ravel(), rtol=0, atol=1e-12)
+
+
 def test_two_finite_terms_may_still_overflow():
     huge = "1e308*Uniform(0.9, 1)/(1 + Bernoulli(0.5)*sd(x, by=all))"
     with pytest.raises(WorldError, match="finite"):

@@ -198,9 +198,10 @@ class Emitter:
         parts = ", ".join([scope.declare(step) for step in rows + given])
         targets, sources = [f"[{parts}]"], [f"{outer.code(periods)}({level}, {_wholes(outer, rows, given)})"]
         ahead = [step for step in loop.steps if isinstance(step, AheadStep)]
-        for shared in dict.fromkeys(step.rows for step in ahead):
-            own = [step for step in ahead if step.rows is shared]
+        for shared, first in dict.fromkeys((step.rows, step.first_periods) for step in ahead):
+            own = [step for step in ahead if (step.rows, step.first_periods) == (shared, first)]
             draw = f"lambda counters: [{outer.code(*[step.expression for step in own])}]"
+            draw += f", first={first}" if first else ""
             sources.append(self.listing.names.fresh("noise"))
             outer.line(f"{sources[-1]} = {outer.code(draw_ahead)}({outer.code(shared)}, seed, {draw})")
             targets.append(f"[{', '.join(map(scope.declare, own))}]")

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, cycle
 from typing import Any
 
 import numpy as np
@@ -67,20 +67,24 @@ def periods(level: str, wholes: Sequence[Rows], given: Sequence[tuple[Array, Row
     )
 
 
-def draw_ahead(rows: Rows, seed: int | SeedCodes, draw: Callable[[Words], list[Array]]) -> Iterator[Sequence[Array]]:
+def draw_ahead(
+    rows: Rows, seed: int | SeedCodes, draw: Callable[[Words], list[Array]], first: int | None = None
+) -> Iterator[Sequence[Array]]:
     """For each position on the last level of regular `rows`, what `draw` makes of its counters.
 
     It gets a few periods at a time, one after another, so its results stay in the cache and each period is adjacent.
+    If only the `first` few periods' results are read, those stand in for the rest.
     """
     above, own = rows.factors(seed)
-    step = _IN_CACHE // (len(above) or 1) + 1
+    own, step = own[:first], _IN_CACHE // (len(above) or 1) + 1
 
     def from_period(start: int) -> Iterator[Sequence[Array]]:
         products = own[start : start + step, None] * above
         shape = products.shape if len(own) else (1, 0)
         return zip(*[values.reshape(shape) for values in draw(as_counters(products.reshape(-1)))], strict=True)
 
-    return chain.from_iterable(map(from_period, range(0, len(own) or 1, step)))
+    drawn = chain.from_iterable(map(from_period, range(0, len(own) or 1, step)))
+    return cycle(drawn) if first else drawn
 
 
 def _moving(window: Rows, count: int) -> Iterator[Rows]:
