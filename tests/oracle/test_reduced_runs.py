@@ -19,7 +19,7 @@ from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.rows import typical_row
 from lyra_dsl.oracle.simulation import reduced
 from lyra_dsl.oracle.simulation.lattice import on_lattices
-from lyra_dsl.oracle.simulation.rao_blackwell import MEANS, rao_blackwellised
+from lyra_dsl.oracle.simulation.rao_blackwell import mean_of, rao_blackwellised
 from lyra_dsl.oracle.simulation.rejection import with_rejection_sampling
 from lyra_dsl.oracle.simulation.simulator import Simulator, each_row, ratio_terms, summed
 from lyra_dsl.runtime.execution import blocks
@@ -63,12 +63,24 @@ def test_a_draw_gives_way_to_its_mean_only_where_that_keeps_the_mean(equations, 
     assert abs(gap(mean, constants)[0]) < 4
 
 
-@pytest.mark.parametrize("name", MEANS)
-def test_each_mean_is_that_of_its_laws_quantiles(name):
-    shapes = [3.0, 0.4][: MEANS[name].__code__.co_argcount]
-    quantiles = LAWS[name].quantile((np.arange(4000) + 0.5) / 4000, *map(np.float64, shapes))
-    mean = Constants({}, {}).at(MEANS[name](*map(ir.const, shapes)))
-    assert mean == pytest.approx(quantiles.mean(), rel=2e-3, abs=1e-9)
+@pytest.mark.parametrize(
+    ("names", "shapes"),
+    [
+        ("normal uniform exponential logistic laplace", []),
+        ("gamma poisson geometric integers", [3.0]),
+        ("beta binomial negbinomial triangular", [3.0, 0.4]),
+    ],
+)
+def test_each_mean_is_that_of_its_laws_quantiles(names, shapes):
+    for law in map(LAWS.get, names.split()):
+        quantiles = law.quantile((np.arange(4000) + 0.5) / 4000, *map(np.float64, shapes))
+        mean = Constants({}, {}).at(mean_of(law, list(map(ir.const, shapes))))
+        assert mean == pytest.approx(quantiles.mean(), rel=2e-3, abs=1e-9)
+
+
+@pytest.mark.parametrize(("name", "shapes"), [("student", 1), ("truncnormal", 2), ("truncated_laplace", 5)])
+def test_a_mean_that_may_be_missing_or_lose_its_digits_is_not_used(name, shapes):
+    assert mean_of(LAWS[name], [ir.const(3)] * shapes) is None
 
 
 def test_reduced_runs_agree_with_plain_ones_in_random_worlds():

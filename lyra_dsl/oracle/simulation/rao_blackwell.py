@@ -12,21 +12,17 @@ from typing import NamedTuple
 
 from lyra_dsl import ir
 from lyra_dsl.ir import Node
+from lyra_dsl.ir.rewrite import rewritten
 from lyra_dsl.ir.walk import dependencies, postorder, unwrap, with_args
-from lyra_dsl.library import Draw, Exp
+from lyra_dsl.library import Draw, Exp, Law
+from lyra_dsl.library.law import Moment
 from lyra_dsl.market.operations import Picked, Queue
+from lyra_dsl.numerics.intervals import POSITIVE
 from lyra_dsl.oracle.algebra.noise import key_of
+from lyra_dsl.oracle.algebra.rewrite import canonical
+from lyra_dsl.oracle.numeric.constants import Constants
 
-MEANS: dict[str, Callable[..., Node]] = {
-    "normal": lambda: ir.ZERO,
-    "uniform": lambda: ir.const(0.5),
-    "exponential": lambda: ir.ONE,
-    "gamma": lambda shape: shape,
-    "beta": lambda a, b: a / (a + b),
-    "poisson": lambda rate: rate,
-    "binomial": lambda trials, p: trials * p,
-    "negbinomial": lambda mean, _: mean,
-}
+_RATIONAL = (ir.Const, ir.Parameter, ir.Add, ir.Mul, ir.Pow)
 _WITHIN_A_PERIOD = (ir.Level, ir.LevelId, ir.RowSet, ir.Feedback, Queue, Picked)
 _MOST_VISITS = 150  # nodes, which also bounds the recursion
 
@@ -44,6 +40,16 @@ def rao_blackwellised(value: Node, rows: Node) -> Node:
     return averager.mean(value, averager.holding(_Reads(), [rows]))
 
 
+def mean_of(law: Law, shapes: Sequence[Node]) -> Node | None:
+    """The law's first moment, where that is a rational function of positive shapes, which floats get right."""
+    stand_ins = [ir.Parameter(f"#shape{place}") for place in range(len(shapes))]
+    facts = Constants({}, {}).facts(dict.fromkeys(stand_ins, POSITIVE))
+    moment = law.moment(Moment(ir.ONE, ir.ZERO, None, None, lambda node: facts.sign(canonical(node))), *stand_ins)
+    if moment is None or not all(isinstance(part, _RATIONAL) for part in postorder([canonical(moment)])):
+        return None
+    return rewritten([canonical(moment)], dict(zip(stand_ins, shapes, strict=True)))[0]
+
+
 class _Averager:
     """Each method's `held` is what the expression around the node reads, by which the node is multiplied."""
 
@@ -58,8 +64,8 @@ class _Averager:
         if not node.varies or self._visits > _MOST_VISITS:
             return node
         match node:
-            case Draw() if node.law.name in MEANS and self._is_free(node.key, held, dependencies(node)):
-                return MEANS[node.law.name](*node.shapes)
+            case Draw() if self._is_free(node.key, held, dependencies(node)):
+                return mean_of(node.law, node.shapes) or node
             case ir.Chance(uniform=Draw() as draw, probability=p) if draw.law.name == "uniform":
                 return p if self._is_free(draw.key, held, [p, *draw.over]) else node
             case Picked(name="count") if self._is_free(node.queue.key, held, dependencies(node.queue)):
