@@ -5,6 +5,7 @@ from math import erfc, exp, gamma, log, pi, sqrt
 from random import Random
 from typing import NamedTuple
 
+import numpy as np
 from scipy import special, stats
 from scipy.integrate import quad
 
@@ -60,6 +61,21 @@ def _stepped_mean(t: float) -> float:
     return _above(0.7) * _above(-(t + 1) / sqrt(1.0001)) + _above(-0.7) * _above(-t / sqrt(1.0001))
 
 
+def _history(name: str, early: float, bar: int, late: float, least: int) -> Known:
+    """Whether a count of steps reaches `least`. Their chance changes once the count is at the bar."""
+    chances, steps = np.eye(51)[0], np.where(np.arange(51) < bar, early, late)
+    for _ in range(50):
+        chances = chances * (1 - steps) + np.roll(chances * steps, 1)
+    walk = f"s per g, t: lag(s + up, default=0); up per g, t: Bernoulli({early} if s < {bar} else {late})"
+    question, head = f"P[max(s + up, by=g) >= {least}]", "n: 20\nlevels: {g: n, t: {size: 50, ordered: true}}"
+    return Known(f"reduced: ranked, {name}", walk, question, chances[least:].sum(), head, budgets=100)
+
+
+def _largest_of_more(rate: float) -> float:
+    """Of 1 + Poisson(rate) uniforms."""
+    return 1 - (rate - 1 + exp(-rate)) / rate**2
+
+
 def _pareto_maximum(shape: float, count: int) -> float:
     return count * special.beta(count, 1 - 1 / shape)
 
@@ -107,6 +123,18 @@ SIMULATED = [
     _reduced("a ratio", _RANKED, "E[u | u > 2*top]", _TAIL_OF_TOP),
     _reduced("uneven groups", f"count per g: 1 + Poisson(2); {_LARGEST}", "E[top - 0.7]", 0.05 - exp(-2) / 4, _UNEVEN),
     _reduced("all rows interact", "r: rank(x, by=all)", "E[x*(r > 30) - 0.2]", sum(range(31, 41)) / 1640 - 0.2),
+    _reduced("ranked, a jump", _RANKED, "E[(Phi(u) < top) - 0.65]", 2 / 3 - 0.65),
+    _reduced("ranked, a rare jump", _RANKED, "P[Phi(u) + top > 1.97]", 0.03**2 - 0.03**3 / 3),
+    _reduced("ranked, a pole", f"{_RANKED}; v per g: Normal(0, 1)", "E[(top/(u - v) > 0) - 0.49]", 0.01),
+    _reduced(
+        "ranked, twins' sizes",
+        f"more: 0; count per g: 1 + Poisson(2 + more); {_LARGEST}",
+        "E[top(more=0.1) - top]",
+        _largest_of_more(2.1) - _largest_of_more(2),
+        _UNEVEN,
+    ),
+    _history("a history", 0.6, 9, 0.2, 17),
+    _history("a history that seldom turns", 0.1, 9, 0.5, 16),
 ]
 
 

@@ -44,15 +44,16 @@ def gaps(world: World) -> Iterator[tuple[str, float, str]]:
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.trust.reduced", description=__doc__)
     parser.add_argument("--worlds", type=int, default=200, help="how many of the referee's worlds to try")
-    found, averaged = list[float](), 0
+    found, descriptions = list[float](), list[str]()
     for number in range(parser.parse_args().worlds):
         with suppress(WorldError):
             for name, distance, description in gaps(load(random_world(number))):
                 found.append(distance)
-                averaged += "Rao" in description
+                descriptions.append(description)
                 if abs(distance) > _SUSPECT:
                     print(f"world {number}, {name}: {distance:.1f} errors apart in runs{description}", flush=True)
-    print(f"{len(found)} means, {averaged} Rao-Blackwellised, {np.mean(np.abs(found) < 2):.1%} within two errors")
+    uses = [f"{sum(way in it for it in descriptions)} {way}" for way in ("Rao-Blackwellised", "stratified by rank")]
+    print(f"{len(found)} means, {', '.join(uses)}, {np.mean(np.abs(found) < 2):.1%} within two errors")
     return int(np.abs(found).max() > _SUSPECT)
 
 

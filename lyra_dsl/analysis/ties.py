@@ -18,7 +18,7 @@ from typing import NamedTuple
 from lyra_dsl import ir
 from lyra_dsl.ir import ZERO, Abs, GroupSummary, Kind, Node
 from lyra_dsl.ir.walk import postorder, unwrap, with_args
-from lyra_dsl.library import Draw
+from lyra_dsl.library import OfLaw
 
 _MANY_ROUNDINGS = 100  # in a sum over rows or periods
 _INFINITY = ir.const(float("inf"))
@@ -84,7 +84,7 @@ class Ties:
         parts = [self._sources[operand] for operand in operands]
         every = functools.reduce(operator.or_, [part.every for part in parts], 0)
         has_pieces = isinstance(node, Abs) or any(part.has_pieces for part in parts)
-        if isinstance(node, (Draw, ir.Stratified)):
+        if isinstance(node, (OfLaw, ir.Stratified)) and node.is_random:
             own = self._bits.setdefault(node.key, 1 << len(self._bits))
             return _Sources(every | own, own)
         if node.copies and parts:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
@@ -21,6 +21,13 @@ class OfLaw(Operation):
 
     is_pointwise = True
     law: Law = attribute()
+
+    if TYPE_CHECKING:
+
+        @property
+        def key(self) -> str: ...
+        @property
+        def shapes(self) -> Sequence[Node]: ...
 
     def infer_kind(self, widest: Kind) -> Kind:
         return Kind.INTEGER if self.law.discrete else Kind.REAL

@@ -9,6 +9,7 @@ import lyra_dsl
 from benchmarks.handwritten import twins
 from benchmarks.subjects import ROOT
 from benchmarks.trust.knobs import budgets, short_runs, short_side_work, unchecked
+from benchmarks.trust.known import SIMULATED
 from benchmarks.trust.reduced import gap, gaps
 from benchmarks.trust.referee.asking import load
 from benchmarks.trust.referee.generator import random_world
@@ -18,7 +19,8 @@ from lyra_dsl.library import LAWS, Draw
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.rows import typical_row
 from lyra_dsl.oracle.simulation import reduced
-from lyra_dsl.oracle.simulation.lattice import on_lattices
+from lyra_dsl.oracle.simulation.lattice import EvenDraw, on_lattices
+from lyra_dsl.oracle.simulation.ranking import by_rank
 from lyra_dsl.oracle.simulation.rao_blackwell import mean_of, rao_blackwellised
 from lyra_dsl.oracle.simulation.rejection import with_rejection_sampling
 from lyra_dsl.oracle.simulation.simulator import Simulator, each_row, ratio_terms, summed
@@ -112,7 +114,7 @@ def test_a_lattice_spreads_each_place_evenly_and_ignores_blocks(size, monkeypatc
     head = f"n: 5\nlevels: {{g: n, i: {{within: [g], size: {size}}}}}"
     mean, constants = question("count per g: 3 + Poisson(1); x per i: Uniform(0, 1)", "E[x]", head)
     simulator = Simulator(ratio_terms(mean)[:1], constants, each_row, 12_000)
-    x, rows = on_lattices(simulator)
+    x, rows = on_lattices(simulator.roots, simulator)
     outputs = [each_row(x, rows), each_row(ir.LevelId(simulator.parts.level), rows)]
     (((values, parts),),) = simulator.reporting(outputs).run(range(1))
     firsts = np.flatnonzero(np.diff(parts, prepend=-1))
@@ -121,6 +123,41 @@ def test_a_lattice_spreads_each_place_evenly_and_ignores_blocks(size, monkeypatc
     assert abs(np.corrcoef(values[firsts], values[firsts + 1])[0, 1]) < 4 / np.sqrt(len(firsts))
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 5_000)
     assert (simulator.reporting(outputs).run(range(1))[0][0][0] == values).all()
+
+
+@pytest.mark.parametrize("case", [it for it in SIMULATED if "ranked" in it.name], ids=lambda case: case.name)
+def test_runs_that_are_stratified_by_rank_have_the_right_mean(case):
+    with budgets(0.001 * case.budgets), unchecked():
+        truth = case.world().ground_truth().eval(case.question)
+    assert "stratified by rank" in truth.steps[-1]
+    assert truth == pytest.approx(case.answer, abs=4 * truth.error)
+
+
+@pytest.mark.parametrize(
+    ("equations", "text", "ranked"),
+    [
+        (COINS, "E[b]", "b"),
+        (f"{COINS}; c per g, t: lag(c, default=0) + a > 0.5", "E[c + b]", "b"),
+        (f"{COINS}; c per g, t: Bernoulli(0.1 + lag(c, default=0)*mean(a, by=g)*0.8)", "E[c]", ""),
+        ("x per g, t: Normal(0, 1); u per g: Normal(0, 1); v per g: Normal(0, 1)", "P[max(x, by=g) > 1/(u - v)]", "uv"),
+        ("x per g, t: Normal(0, 1); u per g: Normal(0, 1)", "E[u*(max(x, by=g) > 1)]", ""),
+    ],
+)
+def test_a_draw_is_ranked_only_by_a_state_that_does_not_read_it(equations, text, ranked, monkeypatch):
+    mean, constants = question(equations, text, PANEL)
+    simulator = Simulator(ratio_terms(mean)[:1], constants, summed, 3_000)
+    roots = by_rank(simulator)
+    assert "".join(sorted({draw.key[0] for draw in find(EvenDraw, roots, dependencies)})) == ranked
+    assert abs(gap(mean, constants)[0]) < 4
+    whole = simulator.reporting([each_row(*roots)]).run(range(1))[0][0][0]
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 500)
+    assert (simulator.reporting([each_row(*roots)]).run(range(1))[0][0][0] == whole).all()
+
+
+def test_a_longer_run_still_oversamples_the_tails_of_a_shared_draw():
+    mean, constants = question("u per all: Normal(0, 1); x: Normal(u, 1)", "E[x*x]", "n: 50")
+    for longer in (1, 4):
+        assert Simulator(ratio_terms(mean), constants, summed, weighted=[0, 1], longer=longer).is_weighted
 
 
 def test_reduced_runs_that_disagree_with_the_plain_ones_are_dropped(monkeypatch):

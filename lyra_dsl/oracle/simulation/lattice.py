@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lyra_dsl import ir
 from lyra_dsl.codegen import expressions as py
-from lyra_dsl.codegen.steps import Step, sorted_levels
+from lyra_dsl.codegen.steps import NO_LEVELS, Levels, Step, sorted_levels
 from lyra_dsl.codegen.translation.builder import Builder, step_of
 from lyra_dsl.ir import Level, Node
 from lyra_dsl.ir.fields import attribute, levels, operands
@@ -37,31 +37,41 @@ _CHEAP_INVERSION = 30  # operations
 _FOR_AN_INVERSION = 0.15  # of a run's work
 
 
-class _LatticeDraw(OfLaw, op="lattice_draw"):
-    """A `Draw` by inversion of one coordinate of a lattice. The first of the levels `per` numbers the parts."""
+class EvenDraw(OfLaw):
+    """Stands for a `Draw`, by inversion of uniforms that are spread evenly over the parts."""
 
     always_varies = is_random = True
     is_pointwise = False
+
+    def enclose(self, ranges: ir.RangeAnalysis) -> Interval:
+        return self._between_scores((-ranges.score, ranges.score), self.shapes, ranges)
+
+    def inverted(self, b: Builder, words: py.Expression, crosses: Levels = NO_LEVELS) -> Step:
+        law, shapes = self.law, b.floats(self.shapes)
+        step = partial(b.step, dtype=float, levels=self.levels, crosses=crosses, is_random=True)
+        if law.discrete and law.sample and not any(it.varies for it in self.shapes):  # that is a quick inversion
+            return step(py.call(law.sample, words, *shapes))
+        if law.name == "uniform":
+            return step(py.call(uniform, words))
+        invert = probit if law.name == "normal" else law.invert or law.quantile
+        return b.call(invert, step(py.call(uniform, words)), *shapes)
+
+
+class _LatticeDraw(EvenDraw, op="lattice_draw"):
+    """It takes one coordinate of a lattice. The first of the levels `per` numbers the parts."""
+
     points: ir.ConstantArray = attribute()  # as shares of 2^64
     stream: int = attribute()  # of the shifts
     key: str = attribute()
     shapes: Sequence[Node] = operands()
     per: Iterable[Level] = levels()
 
-    def enclose(self, ranges: ir.RangeAnalysis) -> Interval:
-        return self._between_scores((-ranges.score, ranges.score), self.shapes, ranges)
-
 
 @step_of.register
 def _lattice_draw(node: _LatticeDraw, b: Builder) -> Step:
-    law, shapes, own = node.law, b.floats(node.shapes), node.levels
-    parts = sorted_levels(own)[0].levels
+    own, parts = node.levels, sorted_levels(node.levels)[0].levels
     shifted = py.call(shifted_points, b.rows(own), b.rows(parts), node.points, py.Local.seed, node.stream)
-    step = partial(b.step, dtype=float, levels=own, crosses=own - parts, is_random=True)
-    if law.discrete and law.sample and not node.varying:  # such a generator is a quick inversion
-        return step(py.call(law.sample, shifted, *shapes))
-    invert = probit if law.name == "normal" else law.invert or law.quantile
-    return b.call(invert, step(py.call(uniform, shifted)), *shapes)
+    return node.inverted(b, shifted, crosses=own - parts)
 
 
 def shifted_points(rows: Rows, parts: Rows, points: Words, seed: int, stream: int) -> Words:
@@ -77,23 +87,20 @@ def shifted_points(rows: Rows, parts: Rows, points: Words, seed: int, stream: in
     return words
 
 
-def on_lattices(simulator: Simulator) -> list[Node]:
-    """The simulator's roots, with one lattice for the draws of each set of levels.
+def on_lattices(roots: list[Node], simulator: Simulator) -> list[Node]:
+    """Roots like the simulator's, with one lattice for the draws of each set of levels.
 
-    A history is left as it is, since its rows may come a period at a time, and act on each other too much to gain.
+    The periods of a history get none, since their rows may come one period at a time.
     """
-    if simulator.parts.number < _FEWEST_PARTS or find(ir.Feedback, simulator.roots, dependencies):
-        return simulator.roots
     keys: dict[Sequence[Level], list[str]] = {}
-    versions: dict[str, list[Draw]] = {}
-    for draw in find(Draw, simulator.roots, dependencies):
-        versions.setdefault(draw.key, []).append(draw)
-    for key, draws in versions.items():
-        if all(draw.over == draws[0].over and _is_suitable(draw, simulator) for draw in draws):
-            keys.setdefault(draws[0].over, []).append(key)
+    has_history = bool(find(ir.Feedback, roots, dependencies))
+    for key, (first, *others) in invertible_draws(roots, simulator).items():
+        is_in_history = has_history and any(level.ordered for level in first.levels)
+        if all(draw.over == first.over for draw in others) and not is_in_history:
+            keys.setdefault(first.over, []).append(key)
     chosen = [own[:_MOST_DIMENSIONS] for own in keys.values()]
-    if not chosen:
-        return simulator.roots
+    if not chosen or simulator.parts.number < _FEWEST_PARTS:
+        return roots
     lattice = lattice_points(simulator.parts.number, max(map(len, chosen)))
     coordinates: dict[str, tuple[ir.ConstantArray, int]] = {}
     for number, own in enumerate(chosen):
@@ -106,7 +113,15 @@ def on_lattices(simulator: Simulator) -> list[Node]:
             return new
         return _LatticeDraw(old.law, *coordinates[old.key], old.key, new.args, new.over)
 
-    return rewritten(simulator.roots, {}, finish=finish)
+    return rewritten(roots, {}, finish=finish)
+
+
+def invertible_draws(roots: Sequence[Node], simulator: Simulator) -> dict[str, list[Draw]]:
+    """The twins' versions of each draw that an `EvenDraw` may stand for, by key."""
+    versions: dict[str, list[Draw]] = {}
+    for draw in find(Draw, roots, dependencies):
+        versions.setdefault(draw.key, []).append(draw)
+    return {key: draws for key, draws in versions.items() if all(_is_suitable(draw, simulator) for draw in draws)}
 
 
 def _is_suitable(draw: Draw, simulator: Simulator) -> bool:

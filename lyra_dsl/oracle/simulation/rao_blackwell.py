@@ -27,7 +27,7 @@ _WITHIN_A_PERIOD = (ir.Level, ir.LevelId, ir.RowSet, ir.Feedback, Queue, Picked)
 _MOST_VISITS = 150  # nodes, which also bounds the recursion
 
 
-class _Reads(NamedTuple):
+class Reads(NamedTuple):
     """The keys of the noise that something may read."""
 
     anywhere: frozenset[str] = frozenset()
@@ -37,7 +37,7 @@ class _Reads(NamedTuple):
 def rao_blackwellised(value: Node, rows: Node) -> Node:
     """A value whose sum over the rows has the same expectation."""
     averager = _Averager()
-    return averager.mean(value, averager.holding(_Reads(), [rows]))
+    return averager.mean(value, averager.holding(Reads(), [rows]))
 
 
 def mean_of(law: Law, shapes: Sequence[Node]) -> Node | None:
@@ -54,12 +54,12 @@ class _Averager:
     """Each method's `held` is what the expression around the node reads, by which the node is multiplied."""
 
     def __init__(self) -> None:
-        self._reads, self._visits = cache(_reads), 0
+        self._reads, self._visits = cache(reads), 0
 
-    def holding(self, held: _Reads, nodes: Iterable[Node]) -> _Reads:
-        return _Reads(*[frozenset[str]().union(*keys) for keys in zip(held, *map(self._reads, nodes), strict=True)])
+    def holding(self, held: Reads, nodes: Iterable[Node]) -> Reads:
+        return Reads(*[frozenset[str]().union(*keys) for keys in zip(held, *map(self._reads, nodes), strict=True)])
 
-    def mean(self, node: Node, held: _Reads) -> Node:
+    def mean(self, node: Node, held: Reads) -> Node:
         self._visits += node.varies
         if not node.varies or self._visits > _MOST_VISITS:
             return node
@@ -89,32 +89,32 @@ class _Averager:
                 return self._across_rows(node, held)
         return node
 
-    def _is_free(self, key: str, held: _Reads, others: Iterable[Node]) -> bool:
+    def _is_free(self, key: str, held: Reads, others: Iterable[Node]) -> bool:
         return key not in self.holding(held, others).anywhere
 
-    def _in_turn(self, average: Callable[[Node, _Reads], Node], factors: Sequence[Node], held: _Reads) -> list[Node]:
+    def _in_turn(self, average: Callable[[Node, Reads], Node], factors: Sequence[Node], held: Reads) -> list[Node]:
         new = list(factors)
         for place, factor in enumerate(factors[:_MOST_VISITS]):
             new[place] = average(factor, self.holding(held, new[:place] + new[place + 1 :]))
         return new
 
-    def _probability(self, node: Node, held: _Reads) -> Node:
+    def _probability(self, node: Node, held: Reads) -> Node:
         *others, last = node.args
         if (p := self.mean(last, self.holding(held, others))) is last:
             return node
         return ir.Where(ir.And(*others, ir.ONE), p, 0) if isinstance(node, ir.And) else 1 - p
 
-    def _across_rows(self, node: Node, held: _Reads) -> Node:
+    def _across_rows(self, node: Node, held: Reads) -> Node:
         value, *others = node.args
         held = self.holding(held, [*others, *node.over])
         # Seen from another period, the periods that are "earlier" may be any.
-        new = self.mean(value, held if _keeps_period(node) else _Reads(held.anywhere | held.earlier))
+        new = self.mean(value, held if _keeps_period(node) else Reads(held.anywhere | held.earlier))
         if new is value or not isinstance(node, ir.GroupSummary):
             return with_args(node, [new, *others]) if new.levels == value.levels else node
         by = [node.over] if isinstance(node, ir.Aggregate) else []
         return type(node)(ir.Summary(node.summary.name, ir.Kind.REAL), new, node.rows, node.keys, *by)
 
-    def _log_mean_exp(self, node: Node, held: _Reads) -> Node:
+    def _log_mean_exp(self, node: Node, held: Reads) -> Node:
         """For a log-normal outcome: `scale*z` in an exponent becomes `scale^2/2`."""
         self._visits += node.varies
         if not node.varies or self._visits > _MOST_VISITS:
@@ -140,15 +140,15 @@ def _aliased(node: ir.Alias, value: Node) -> Node:
     return with_args(node, [value, *node.args[1:]])
 
 
-def _reads(root: Node) -> _Reads:
+def reads(root: Node) -> Reads:
     nodes = postorder([root], dependencies)
     sources = [node for node in nodes if node.is_random]
     everything = frozenset(map(key_of, sources))
     if not all(map(_keeps_period, nodes)):
-        return _Reads(everything)
+        return Reads(everything)
     now = postorder([root], lambda node: (node.default, node.along) if isinstance(node, ir.Lag) else dependencies(node))
     timeless = [node for node in sources if not any(level.ordered for own in node.over for level in own.levels)]
-    return _Reads(frozenset(key_of(node) for node in [*now, *timeless] if node.is_random), everything)
+    return Reads(frozenset(key_of(node) for node in [*now, *timeless] if node.is_random), everything)
 
 
 def _keeps_period(node: Node) -> bool:

@@ -1,8 +1,8 @@
 """Runs with less variance for their cost, which take over from plain ones where those would need many more.
 
-They are longer, Rao-Blackwellised, and spread over lattices. Each is still unbiased and independent of the others.
-Their spread may miss what few runs meet, so their error has a floor: a share of what plain runs would have. Where they
-turn out to gain little, they are pooled with the plain runs, so that the try costs nothing.
+They are longer, Rao-Blackwellised, and spread over lattices, some by rank. Each is still unbiased and independent of
+the others. Their spread may miss what few runs meet, so their error has a floor: a share of what plain runs would have.
+Where they turn out to gain little, they are pooled with the plain runs, so that the try costs nothing.
 """
 
 from collections.abc import Sequence
@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lyra_dsl.ir import Node
-from lyra_dsl.ir.walk import dependencies, postorder
+from lyra_dsl.ir import Feedback, Node
+from lyra_dsl.ir.walk import dependencies, find, postorder
 from lyra_dsl.oracle.algebra.noise import draws_by_key
 from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.oracle.numeric import replicates
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.simulation.lattice import on_lattices
+from lyra_dsl.oracle.simulation.ranking import by_rank
 from lyra_dsl.oracle.simulation.rao_blackwell import rao_blackwellised
 from lyra_dsl.oracle.simulation.rejection import with_rejection_sampling
 from lyra_dsl.oracle.simulation.simulator import Simulator, summed
@@ -27,6 +28,7 @@ _LEAST_RATIO, _MOST_RATIO = 3, 30  # how many times the floor lies below the pla
 _FAR, _FARTHER = 4.0, 5.5  # normal scores
 _STEEP = 8  # times the range, from the one to the other
 _MOST_DRAWS = 32
+_RANKING_COST = 1.3  # times the work of a run
 _FIRST_RUN = 1 << 30  # past the plain runs
 _FEWEST_RUNS, _FEWEST_ON_LATTICES = 10, 20  # whose errors are further from normal
 
@@ -43,22 +45,25 @@ class ReducedRuns:
     def __init__(self, pairs: Sequence[Sequence[Node]], constants: Constants, plain: PlainRuns, wanted: int) -> None:
         """They are to stand for `wanted` plain runs."""
         averaged = [(rao_blackwellised(value, rows), rows) for value, rows in pairs]
-        # Strata are chosen for a run's size, so a longer run might lose those of a rare shock.
-        longer = 1 if plain.simulator.is_weighted else min(wanted / _FEWEST_RUNS, _LONGER)
+        longer = min(max(wanted // _FEWEST_RUNS, 1), _LONGER)
         rows, every_sum = plain.simulator.rows * longer, range(len(pairs))
         own = Simulator(
             with_rejection_sampling(averaged), constants, summed, rows, _FIRST_RUN, weighted=every_sum, longer=longer
         )
-        roots = on_lattices(own)
+        ranked = by_rank(own)
+        roots = on_lattices(ranked, own)
         self._plain, self._simulator = plain, own.reporting(list(map(summed, roots[::2], roots[1::2])))
-        self._has_lattices = roots != own.roots
+        self._has_lattices, is_ranked = roots != own.roots, ranked != own.roots
         is_averaged = any(old is not new for (old, _), (new, _) in zip(pairs, averaged, strict=True))
-        means = ["Rao-Blackwellised"] * is_averaged + ["on shifted lattices"] * self._has_lattices
+        means = ["Rao-Blackwellised"] * is_averaged + ["stratified by rank"] * is_ranked
+        means += ["on shifted lattices"] * (roots != ranked)
         self.description = ", ".join([own.description, *means])
-        self.size, self.work = own.scale / plain.simulator.scale, own.work
+        self.size, self.work = own.scale / plain.simulator.scale, own.work * (_RANKING_COST if is_ranked else 1)
         differ = bool(means) or self.size > 1.5
         self.are_worth_a_try = differ and not any(_has_steep_tail(value, constants) for value, _ in averaged)
-        self.first_runs = _FEWEST_ON_LATTICES if self._has_lattices else _FEWEST_RUNS
+        # A history's lattices are many and small, so the sum of their errors is as near normal as a plain run's.
+        is_on_few = roots != ranked or (is_ranked and not find(Feedback, roots, dependencies))
+        self.first_runs = _FEWEST_ON_LATTICES if is_on_few else _FEWEST_RUNS
         self.totals, self.is_pooled = plain.totals[:0], False
 
     def extend(self, count: int, progress: Progress | None) -> None:

@@ -70,13 +70,13 @@ class Simulator:
         *,
         literal: bool = False,
         weighted: Collection[int] = (),
-        longer: float = 1,
+        longer: int = 1,
     ) -> None:
         self._first_seed = FIRST_SEED + first_run
         self._events: dict[Node, float] = {}  # the typical value of each `EventCount`
         self._bind_arguments([node for pair in pairs for node in pair], constants)
         self._choose_size(None if literal else most_rows, longer, stratifies=bool(weighted))
-        self.weights = self._oversample(weighted) if weighted else Weights({}, {})
+        self.weights = self._oversample(weighted, longer) if weighted else Weights({}, {})
         self.is_weighted = bool(self.weights.logs)
         self.outputs = list(map(read, self.roots[::2], self.roots[1::2]))
         self._points_at_once = self._share_points() if constants.rows >= _FEWEST_POINTS else 1
@@ -161,8 +161,10 @@ class Simulator:
         has_feedback = any(isinstance(node, ir.Feedback) for node in nodes)
         return max([self._sizes[node.along] for node in nodes if has_feedback and isinstance(node, ir.Lag)], default=1)
 
-    def _oversample(self, weighted: Collection[int]) -> Weights:
-        self.roots, weights = oversampled(self.roots, self.parts, self._sizes, self.constants(), tails=not self.inner)
+    def _oversample(self, weighted: Collection[int], longer: int) -> Weights:
+        """A longer run has the strata of a usual one, or it might lose those of a rare shock."""
+        parts = self.parts._replace(number=math.ceil(self.parts.number / longer))
+        self.roots, weights = oversampled(self.roots, parts, self._sizes, self.constants(), tails=not self.inner)
         if weights.logs:
             self.description += ", with rare events oversampled"
             for place in weighted:
@@ -231,6 +233,8 @@ def each_row(value: Node, rows: Node) -> Node:
 def summed(value: Node, rows: Node) -> Node:
     """For `Simulator` to report the sum of the value over the rows."""
     total = partial(ir.Aggregate.within, summary=ir.Summary("sum", ir.Kind.REAL), rows=rows)
+    if value is ir.ONE and rows.over:
+        return total([], summary=ir.Summary("count", ir.Kind.INTEGER), value=value)
     is_selection = isinstance(value, ir.Where) and value.otherwise is ir.ZERO
     condition, part = value.args[:2] if is_selection else (value, ir.ONE)
     is_coarse = condition.kind == ir.Kind.BOOLEAN and condition.levels and condition.levels < rows.levels
