@@ -25,6 +25,8 @@ def unknown_name(name: s.Name, names: SymbolTable, local: Collection[str]) -> Wo
     stem = word.rstrip("0123456789")
     if stem != word and _is_vector(stem, names) and word == column_name(stem, (int(word[len(stem) :]),)):
         return WorldError(f"unknown name `{word}`", name.span, f"a component is written `{stem}[{word[len(stem) :]}]`")
+    if qualified := next((each for each in names.declared if each.endswith(f".{word}")), None):
+        return WorldError(f"unknown name `{word}`", name.span, f"did you mean `{qualified}`?")
     known = [*names.declared, *local, *names.truths, *names.estimators, "pi", "inf", "true", "false", "missing"]
     return WorldError(f"unknown name `{word}`", name.span, foreign.for_value(word) or did_you_mean(word, known))
 

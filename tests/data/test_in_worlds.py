@@ -83,6 +83,11 @@ def test_a_param_called_data_keeps_its_meaning():
     assert "did you mean `cohort`" in refusal(lyra_dsl.load, "in/w.yaml", data={"cohrot": "other.csv"})
 
 
+def test_a_column_named_without_its_table_gets_a_hint():
+    saved("in", WORLD.replace("cohort.kg", "kg"))
+    assert "did you mean `cohort.kg`" in refusal(lyra_dsl.load, "in/w.yaml")
+
+
 def test_a_path_starts_from_the_file_that_names_it_and_a_child_may_change_one_key():
     saved(".", "extends: in/w.yaml\ndata: {cohort: {weights: kg}}", "child.yaml")
     kg = np.array([71.125, 83.375, 64.625])
