@@ -13,7 +13,7 @@ import numpy as np
 from lyra_dsl.runtime.kernels import Array
 from lyra_dsl.survival.numerical.integrand import Integrand, just_after
 from lyra_dsl.survival.numerical.marching import FOR_TRUTHS, HORIZON, March
-from lyra_dsl.survival.numerical.panels import horner, joined, product
+from lyra_dsl.survival.numerical.panels import blocks, horner, joined, product
 
 _SEGMENT_ENDS = 2.0 ** np.arange(-40, 40.1, 0.5)  # after the origin; the segments are integrated side by side
 _MOST_ROUNDS = 100
@@ -48,7 +48,8 @@ class TabulatedBaseline:
         )
         panels, kept = joined([each.panels for each in rounds]), np.flatnonzero(is_accepted & is_valid[segment])
         kept = kept[np.argsort(panels.start[kept])]
-        self._panels, self._before, self._mass = panels.take(kept), totals[segment[kept]] + before[kept], mass[kept]
+        self._panels = panels.take(kept).in_powers()
+        self._before, self._mass = totals[segment[kept]] + before[kept], mass[kept]
         self.total = totals[-1]
         start, end = self._panels.start, self._panels.end
         self._breaks = 1 + np.flatnonzero((integrand.limit(start, just_after(end), values) <= end)[:-1])
@@ -57,7 +58,13 @@ class TabulatedBaseline:
 
     def integral(self, time: Array) -> Array:
         """From the origin."""
-        return self._integrals(time - self.origin) if self.end > self.origin else time * np.nan
+        if self.end == self.origin:
+            return time * np.nan
+        if len(later := (time != self.origin).nonzero()[0]) == len(time):
+            return self._integrals(time - self.origin)
+        totals = np.full(len(time), self._before[0])  # often half of the rows, where a clock starts late
+        totals[later] = self._integrals(time.take(later) - self.origin)
+        return totals
 
     def inverse(self, integral: Array) -> Array:
         """Infinite where the table reaches its upper limit first."""
@@ -81,16 +88,19 @@ class TabulatedBaseline:
     def _integral_after(self, wait: Array) -> Array:
         time, found = self.origin + wait, np.full(len(wait), np.nan)
         inside = np.flatnonzero((wait >= 0) & (time <= self.end))
-        places = np.searchsorted(self._panels.start, time[inside], side="right") - 1
-        panels = self._panels.take(places)
-        found[inside] = self._before[places] + panels.integral_to(panels.place_of(time[inside]))
+        for rows in map(inside.__getitem__, blocks(len(inside))):
+            places = np.searchsorted(self._panels.start, time[rows], side="right") - 1
+            panels = self._panels.take(places)
+            found[rows] = self._before[places] + panels.integral_to(panels.place_of(time[rows]))
         return found
 
     def _wait_for(self, integral: Array) -> Array:
-        found, inside = np.full(len(integral), np.nan), np.flatnonzero(integral <= self.total)
-        places = np.maximum(np.searchsorted(self._before, integral[inside]) - 1, 0)
-        wanted, whole = np.maximum(integral[inside] - self._before[places], 0), self._mass[places]
-        found[inside] = self._panels.take(places).inverse(wanted, whole, np.ones(len(inside))) - self.origin
+        found = np.full(len(integral), np.nan)
+        inside = np.flatnonzero((integral > self._before[0]) & (integral <= self.total))
+        for rows in map(inside.__getitem__, blocks(len(inside))):
+            places = np.searchsorted(self._before, integral[rows]) - 1
+            wanted, whole = integral[rows] - self._before[places], self._mass[places]
+            found[rows] = self._panels.take(places).inverse(wanted, whole, np.ones(len(rows))) - self.origin
         found[integral <= self._before[0]] = 0  # a cumulative hazard may jump at the origin
         return found
 

@@ -14,7 +14,7 @@ from lyra_dsl.survival.numerical.baseline import TabulatedBaseline, baseline
 from lyra_dsl.survival.numerical.integrand import Integrand, of_rows
 from lyra_dsl.survival.numerical.marching import FOR_SAMPLES, FOR_TABLES, FOR_TRUTHS, HORIZON, March
 from lyra_dsl.survival.numerical.newton import newton_times
-from lyra_dsl.survival.numerical.panels import joined
+from lyra_dsl.survival.numerical.panels import TimePanels, blocks, joined
 
 _CHUNK = 16_000  # rows, which share the fixed cost of a round and hand over the interpreter's lock less often
 _MOST_ROUNDS = {FOR_SAMPLES: 20_000, FOR_TRUTHS: 600, FOR_TABLES: 50}
@@ -161,7 +161,10 @@ def _marched_times(
     times[np.isnan(march.total) | np.isnan(exposure)] = np.nan
     if last_panels:
         rows, before, mass, reach = map(np.concatenate, zip(*details, strict=True))
-        times[rows] = joined(last_panels).inverse(exposure[rows] - before, mass, reach)
+        panels, wanted = joined(last_panels), exposure[rows] - before
+        for part in blocks(len(rows)):
+            own = TimePanels(*[it[..., part] for it in panels]).in_powers()
+            times[rows[part]] = own.inverse(wanted[part], mass[part], reach[part])
     return times
 
 

@@ -170,7 +170,7 @@ class March:
             is_negative = heights < -np.maximum(1e-13 * heights.max(axis=0), 1e-3 * allowed)
             columns = np.flatnonzero(is_accepted & is_negative.any(axis=0))
             reach[columns] = NODES[is_negative[:, columns].argmax(axis=0), 0]
-            mass[columns] = panels.take(columns).integral_to(reach[columns])
+            mass[columns] = panels.take(columns).in_powers().integral_to(reach[columns])
         return reach, mass
 
 

@@ -52,30 +52,44 @@ class TimePanels(NamedTuple):
     def take(self, which: Array) -> "TimePanels":
         return TimePanels(*[part.take(which, axis=-1) for part in self])
 
-    def time_at(self, x: Array) -> Array:
-        return time_at(x, self.start, self.end, self.growth)
+    def integral(self) -> Array:
+        moments = product(_FROM_POWERS, 1 / (_ORDERS + distinct(self.power)))
+        return product(_ONES, self.heights * product(_TO_WEIGHTS, moments))[0]
+
+    def in_powers(self) -> "Polynomials":
+        both = np.empty((_COUNT, 2, len(self.start)))
+        both[:, 1] = product(_TO_POWERS, product(TO_CHEBYSHEV, self.heights))
+        np.multiply(both[:, 1], 1 / (_ORDERS + distinct(self.power)), out=both[:, 0])
+        return Polynomials(self.start, self.end, self.growth, self.power, both)
+
+
+class Polynomials(NamedTuple):
+    """Panels in a form that is quick to evaluate. They take few at a time, as `blocks` gives them."""
+
+    start: Array
+    end: Array
+    growth: Array
+    power: Array
+    coefficients: Array  # of each power of x: in the integral over x^(power + 1), and in the polynomial itself
+
+    def take(self, which: Array) -> "Polynomials":
+        return Polynomials(*[part.take(which, axis=-1) for part in self])
 
     def place_of(self, time: Array) -> Array:
         passed = time - self.start
         return np.where(self.growth > 0, np.log1p(passed / self.start) / self.growth, passed / (self.end - self.start))
 
     def integral_to(self, x: Array) -> Array:
-        return x ** (self.power + 1) * horner(self._in_powers()[:, 0], x)
-
-    def integral(self) -> Array:
-        moments = product(_FROM_POWERS, 1 / (_ORDERS + distinct(self.power)))
-        return product(_ONES, self.heights * product(_TO_WEIGHTS, moments))[0]
+        return x ** (self.power + 1) * horner(self.coefficients[:, 0], x)
 
     def inverse(self, wanted: Array, whole: Array, reach: Array) -> Array:
         """The time at which the integral is `wanted`. It rises to `whole` as x goes to `reach`."""
-        x = np.empty(len(wanted))
-        for part in blocks(len(x)):
-            x[part] = TimePanels(*[it[..., part] for it in self])._solved(wanted[part], whole[part], reach[part])
-        return np.where(x < 1, self.time_at(x), self.end)
+        x = self._solved(wanted, whole, reach)
+        return np.where(x < 1, time_at(x, self.start, self.end, self.growth), self.end)
 
     def _solved(self, wanted: Array, whole: Array, reach: Array) -> Array:
         """By Newton's method on the logs, where a power law is a line. It bisects where it leaves its bracket."""
-        coefficients, order = self._in_powers(), self.power + 1
+        coefficients, order = self.coefficients, self.power + 1
         found = np.where(wanted >= whole, reach, reach * (wanted / whole) ** (1 / order))
         rows, x, low, high = np.arange(len(found)), found.copy(), np.zeros(len(found)), reach
         is_open = (wanted < whole) & (x > 0)
@@ -97,13 +111,6 @@ class TimePanels(NamedTuple):
             is_settled = is_inside & (np.maximum(np.abs(step), np.abs(shortfall)) < _SETTLED)
             is_open &= ~is_settled & (high - low > 1e-15 * high)
         return found
-
-    def _in_powers(self) -> Array:
-        """For each power of x, its coefficient in the integral over x^(power + 1), and in the polynomial itself."""
-        both = np.empty((_COUNT, 2, len(self.start)))
-        both[:, 1] = product(_TO_POWERS, product(TO_CHEBYSHEV, self.heights))
-        np.multiply(both[:, 1], 1 / (_ORDERS + distinct(self.power)), out=both[:, 0])
-        return both
 
 
 def blocks(size: int) -> Iterator[slice]:
