@@ -8,12 +8,12 @@ independent. Budgets count the nodes visited, so a derivation is the same on eve
 from collections.abc import Callable, Collection, Generator, Sequence
 from functools import partial
 
-from lyra_dsl.ir import ONE, ZERO, Const, Node, op_bits
+from lyra_dsl.ir import ONE, ZERO, Const, Extreme, Node, op_bits
 from lyra_dsl.ir.walk import leading_to
 from lyra_dsl.library import Exp
 from lyra_dsl.oracle.algebra import booleans
 from lyra_dsl.oracle.algebra.facts import Facts
-from lyra_dsl.oracle.algebra.forms import add, exp, factors_of, mul
+from lyra_dsl.oracle.algebra.forms import add, exp, factors_of, mul, split_rational
 from lyra_dsl.oracle.algebra.linear import linear
 from lyra_dsl.oracle.algebra.noise import independent_groups, noise_of, random_nodes
 from lyra_dsl.oracle.operations import IntegratedMean, NumericMean
@@ -189,11 +189,18 @@ def merge_integrals(mean: Node) -> Node:
         else:
             others.append(mul(weight, atom))
     for alike in by_noise.values():
-        if len(alike) == 1:
-            others.append(mul(form.weights[alike[0]], alike[0]))
+        is_contrast = len({split_rational(form.weights[atom])[0] < 0 for atom in alike}) > 1
+        if len(alike) == 1 or (not is_contrast and _has_kinks(alike[0].integrand)):
+            others += [mul(form.weights[atom], atom) for atom in alike]
         else:
             others.append(integral(add(*[mul(form.weights[atom], atom.integrand) for atom in alike])))
     return add(*others)
+
+
+def _has_kinks(integrand: Node) -> bool:
+    """In a few dimensions. Joined with others like it, it would be evaluated between all of their kinks too."""
+    is_narrow = 1 < _dimensions(integrand) <= _FEW_DIMENSIONS
+    return is_narrow and any(isinstance(node, Extreme) for node in random_nodes([integrand]))
 
 
 def _can_merge(integrand: Node) -> bool:
