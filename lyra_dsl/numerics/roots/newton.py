@@ -15,22 +15,29 @@ System = Callable[[Array], Array]
 
 def jacobian(system: System, points: Array) -> Array:
     """By central differences. The first two axes are the residual and the coordinate."""
+    return _linearised(system, points)[1]
+
+
+def _linearised(system: System, points: Array) -> tuple[Array, Array]:
+    """The residuals and their Jacobian, in one call, since a call costs more than its few points."""
     size = len(points)
-    steps = _DIFFERENCE * np.eye(size).reshape(size, size, *[1] * (points.ndim - 1))
-    values = system(points[:, None] + np.concatenate([steps, -steps], axis=1))
-    return (values[:, :size] - values[:, size:]) / (2 * _DIFFERENCE)
+    steps = _DIFFERENCE * np.hstack([np.eye(size), -np.eye(size), np.zeros((size, 1))])
+    values = system(points[:, None] + steps.reshape(size, -1, *[1] * (points.ndim - 1)))
+    return values[:, -1], (values[:, :size] - values[:, size:-1]) / (2 * _DIFFERENCE)
 
 
 def newton(system: System, points: Array, reach: float) -> Array:
     """A root from each starting point, in steps of at most 1. NaN where it doesn't converge within `reach` of 0."""
-    length = np.inf
+    starts, length, is_lost = points, np.inf, np.zeros(points.shape[1:], bool)
     for number in range(_STEPS):
-        slopes = np.moveaxis(np.nan_to_num(jacobian(system, points), posinf=0, neginf=0), (0, 1), (-2, -1))
-        step = np.einsum("...ij,j...->i...", np.linalg.pinv(slopes, 1e-10), system(points))
+        residuals, slopes = _linearised(system, points)
+        slopes = np.moveaxis(np.nan_to_num(slopes, posinf=0, neginf=0), (0, 1), (-2, -1))
+        step = np.einsum("...ij,j...->i...", np.linalg.pinv(slopes, 1e-10), residuals)
         before, length = length, np.abs(step).max(axis=0)
-        is_lost = (number >= _WANDERING_STEPS) & (length > 0.8 * before) & (length > 1e-8)
         points = points - step / np.maximum(length, 1)
-        points = np.where((np.abs(points).max(axis=0) < reach) & ~is_lost, points, np.nan)
-        if not (length > 1e-10).any():
+        is_lost |= (number >= _WANDERING_STEPS) & (length > 0.8 * before) & (length > 1e-8)
+        is_lost |= ~(np.abs(points).max(axis=0) < reach)
+        points = np.where(is_lost, starts, points)  # a NaN would send the system down its slow paths
+        if (is_lost | (length <= 1e-10)).all():
             break
-    return np.where(length < 1e-4, points, np.nan)
+    return np.where(~is_lost & (length < 1e-4), points, np.nan)

@@ -59,34 +59,38 @@ class _RegionSearch:
         self._layout, self._constants, self._free = layout, constants, free
         self._starts = np.random.default_rng(0).standard_normal((len(layout.axes), _STARTS))
 
-    def _function(self, nodes: Sequence[Node]) -> System:
+    def _function(self, nodes: Sequence[Node], starts: Array) -> System:
         at = self._constants.function_of(nodes, [axis.score for axis in self._layout.axes])
-        return lambda points: at((dict(enumerate(self._starts)) | dict(zip(self._free, points, strict=True))).values())
+        return lambda points: at((dict(enumerate(starts)) | dict(zip(self._free, points, strict=True))).values())
 
     def regions(self) -> list[tuple[Array, float]]:
         """Each one's centre and rough radius."""
         size, found = len(self._free), []
         sharp = [signal for signal, (is_sharp, axes) in self._layout.signals.items() if is_sharp and axes]
         if peaked := _peaked(self._layout)[:_MOST_SEARCHES]:
-            heights = self._function(peaked)
+            heights = self._function(peaked, self._starts)
             own = np.arange(len(peaked))
             found.append(self._solved(lambda z: np.moveaxis(jacobian(heights, z)[own, ..., own, :], 0, -2), len(own)))
         if corners := list(islice(combinations(range(len(sharp)), size), _MOST_SEARCHES)):
-            edges, each, sides = self._function(sharp), np.arange(len(corners)), np.transpose(corners)
+            edges, each, sides = self._function(sharp, self._starts), np.arange(len(corners)), np.transpose(corners)
             found.append(self._solved(lambda z: np.moveaxis(edges(z)[sides, ..., each, :], 1, -2), len(each)))
         centres = np.concatenate(found, axis=1) if found else np.empty((size, 0, _STARTS))
-        centres = centres[:, ~np.isnan(centres[0]).all(axis=1)]
-        return self._small(centres) if centres.size else []
+        system, start = np.isfinite(centres[0]).nonzero()
+        points = self._starts[:, start]
+        points[self._free] = centres[:, system, start]
+        # Most starts lead to the same few points, and the integrand may cost much.
+        _, firsts = np.unique(points.round(11), axis=1, return_index=True)
+        return self._small(points[:, np.sort(firsts)]) if len(firsts) else []
 
     def _solved(self, systems: System, count: int) -> Array:
         """By coordinate, system and start."""
         return newton(systems, np.repeat(self._starts[self._free, None], count, axis=1), _REACH)
 
-    def _small(self, centres: Array) -> list[tuple[Array, float]]:
+    def _small(self, points: Array) -> list[tuple[Array, float]]:
         """Those around which the integrand moves far more, close by, than it does along a ring further out."""
-        turns = np.random.default_rng(1).standard_normal((len(centres), 1, 12, 1, 1))
-        offsets = turns / np.linalg.norm(turns, axis=0) * np.append(_RADII, 0)[:, None, None, None]
-        (values,) = self._function([self._layout.integrand])(centres[:, None, None] + offsets)
+        centres, turns = points[self._free], np.random.default_rng(1).standard_normal((len(self._free), 1, 12, 1))
+        offsets = turns / np.linalg.norm(turns, axis=0) * np.append(_RADII, 0)[:, None, None]
+        (values,) = self._function([self._layout.integrand], points)(centres[:, None, None] + offsets)
         heights = np.abs(values - np.median(values[0], axis=0))
         stands_out = heights > 3 * np.sort(heights[0], axis=0)[-2]
         # A corner of a large region fills the same share of every ring.

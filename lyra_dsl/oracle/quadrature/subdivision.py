@@ -41,8 +41,10 @@ def panel_edges(
             # Both sides of each cut, where the signal may jump.
             sides = [edges - 1e-12, edges + 1e-12, np.broadcast_to(grid, (lines, len(grid)))]
             points = np.clip(np.sort(np.hstack(sides)), start[0], start[-1])
-            points = _joined(points, *_turning_points(finder, score, outer, points))
         signal, counts = finder.scan({**by_line, score: points})
+        if not finder.is_monotone and len((turns := _turning_points(finder, score, outer, points, signal))[0]):
+            points = _joined(points, *turns)
+            signal, counts = finder.scan({**by_line, score: points})
         counts = np.broadcast_to(counts, points.shape)
         steps = np.abs(counts[:, 1:] - counts[:, :-1])
         if finder.steep and finder.is_monotone:
@@ -64,10 +66,10 @@ def _joined(edges: Array, line: Array, cuts: Array) -> Array:
 
 
 def _turning_points(
-    finder: BreakpointFinder, score: Node, outer: Mapping[Node, Array], points: Array
+    finder: BreakpointFinder, score: Node, outer: Mapping[Node, Array], points: Array, signal: Array
 ) -> tuple[Array, Array]:
     """The signal's peaks and troughs: between two points of a scan it may cross a level and come back."""
-    signal = np.broadcast_to(finder.scan({**take(outer, np.s_[:, None]), score: points})[0], points.shape)
+    signal = np.broadcast_to(signal, points.shape)
     change = np.diff(signal)
     slope = np.where(np.abs(change) > 1e-13 * np.abs(signal[:, 1:]), np.sign(change), 0)
     # Carry the last slope over flat stretches, and remember where it was seen.
