@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from lyra_dsl.fitting.design import DesignMatrix, ModelSolution, Observations, Sensitivities, weighted
-from lyra_dsl.fitting.linear_algebra import aligned, combination, cross_products, inner, times
+from lyra_dsl.fitting.linear_algebra import combination, cross_products, empty_columns, inner, times, totals
 from lyra_dsl.fitting.newton import maximise
 from lyra_dsl.fitting.risk_sets import RiskSets
 from lyra_dsl.runtime.ragged.rows import Array
@@ -27,6 +27,7 @@ class _PartialLikelihoods:
     weights: Array | None
     offset: Array | None
     events: Array  # each one's weight, averaged over its ties; 0 in a censored row
+    censored: Array
     risk: Array = field(init=False)  # relative, without the row's weight
     shares: Array = field(init=False)  # one over the total risk at each event
     hazard: Array = field(init=False)  # the baseline's step at each event
@@ -35,25 +36,34 @@ class _PartialLikelihoods:
     def only(self, chosen: Array) -> Self:
         weights, offset = (None if each is None else each[chosen] for each in (self.weights, self.offset))
         sets, columns, events = self.sets.only(chosen), self.columns[chosen], self.events[chosen]
-        return replace(self, sets=sets, columns=columns, weights=weights, offset=offset, events=events)
+        return replace(
+            self,
+            sets=sets,
+            columns=columns,
+            weights=weights,
+            offset=offset,
+            events=events,
+            censored=self.censored[chosen],
+        )
 
     def move_to(self, coefficients: Array) -> None:
         sets, eta = self.sets, combination(coefficients, self.columns)
         self.risk = np.exp(eta if self.offset is None else eta + self.offset, out=eta)
-        self.shares = 1 - sets.event  # a censored row's risk set may be empty
-        self.shares += sets.at_risk(self.risk, self.weights)
+        self.shares = sets.at_risk(self.risk.copy() if self.weights is None else self.risk * self.weights)
+        self.shares += self.censored  # whose risk set may be empty
         np.divide(sets.event, self.shares, out=self.shares)
         self.hazard = self.shares if self.weights is None else self.events * self.shares
-        self.expected = self.risk * sets.while_at_risk(self.hazard)
+        self.expected = sets.while_at_risk(self.hazard)
+        self.expected *= self.risk
 
     def mean_at_risk(self, values: Array, out: Array | None = None) -> Array:
         """At each event, the mean of the values over its risk set."""
-        sums = self.sets.at_risk(values, weighted(self.risk, self.weights))
+        sums = self.sets.at_risk(values * weighted(self.risk, self.weights))
         return np.asarray(np.multiply(sums, self.shares, out=out))
 
     def derivatives(self, coefficients: Array) -> tuple[Array, Array]:
         self.move_to(coefficients)
-        sets, columns, means = self.sets, self.columns, aligned(*self.columns.shape)
+        sets, columns, means = self.sets, self.columns, empty_columns(*self.columns.shape)
         for j in range(columns.shape[1]):
             self.mean_at_risk(columns[:, j], means[:, j])
         score = times(columns, weighted(sets.event - self.expected, self.weights))
@@ -69,18 +79,19 @@ class Cox(ModelSolution):
         event = data.full(event != 0) if data.weights is None else (event != 0) & (data.weights > 0)
         is_from_the_outset = np.ndim(start) == 0 and start == -np.inf
         sets = RiskSets(None if is_from_the_outset else data.full(start), data.full(stop), event)
-
-        def ordered(values: Array) -> Array:
-            return sets.sorted(data.full(values))
-
-        weights, offset = (None if each is None else ordered(each) for each in (data.weights, data.offset))
-        if offset is not None:  # a constant makes no difference, and might overflow
-            offset -= (weighted(offset, weights).sum(axis=1) / data.total_weight)[:, None]
-        x = DesignMatrix(list(map(ordered, data.design)), replace(data, weights=weights), is_centred=True)
+        weights, offset = (
+            None if each is None else sets.sorted(data.full(each)) for each in (data.weights, data.offset)
+        )
+        if offset is not None and data.offset is not None:  # a constant makes no difference, and might overflow
+            offset -= (totals(data.full(data.offset), data.weights) / data.total_weight)[:, None]
+        x = DesignMatrix.of(data.design, data, is_centred=True)
+        columns = empty_columns(data.shape[0], len(data.design), sets.event.shape[1])
+        for j in range(len(data.design)):
+            sets.sorted(x.columns[:, j], out=columns[:, j])
         if weights is not None:
-            x.columns *= weights[:, None] > 0
+            columns *= weights[:, None] > 0
         events = sets.event if weights is None else sets.mean_over_ties(sets.event * weights)
-        self._rows = _PartialLikelihoods(sets, x.columns, weights, offset, events)
+        self._rows = _PartialLikelihoods(sets, columns, weights, offset, events, 1 - sets.event)
         self.redundant, metric = x.redundant, x.gram / data.total_weight[:, None, None]
         found = maximise(self._rows, np.zeros(x.redundant.shape), metric, x.redundant)
         self.coefficients, self._covariance = found.coefficients, found.covariance

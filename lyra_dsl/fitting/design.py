@@ -11,10 +11,10 @@ import numpy as np
 from lyra_dsl.fitting.linear_algebra import (
     REDUNDANT,
     SymmetricInverse,
-    aligned,
     combination,
     cross_products,
     diagonal,
+    empty_columns,
     inner,
     layout,
     totals,
@@ -65,7 +65,7 @@ class DesignMatrix:
         count, rows = data.shape
         self._intercept = data.intercept
         self.columns, self._means = (
-            aligned(count, len(columns), rows),
+            empty_columns(count, len(columns), rows),
             np.zeros((count, len(columns)), order=layout(len(columns))),
         )
         for j, column in enumerate(columns):
@@ -85,9 +85,9 @@ class DesignMatrix:
         self._last: tuple[Array, Array] | None = None
 
     @classmethod
-    def of(cls, columns: Sequence[Array], data: Observations) -> "DesignMatrix":
+    def of(cls, columns: Sequence[Array], data: Observations, is_centred: bool = False) -> "DesignMatrix":
         """It may be other fits' too."""
-        return reused(cls, columns, Observations(data.shape, (), (), data.intercept, data.weights))
+        return reused(cls, columns, Observations(data.shape, (), (), data.intercept, data.weights), is_centred)
 
     def along(self, multipliers: Array) -> Array:
         """Their `combination` of the columns. Fits by least squares that share a design mostly ask for the same."""

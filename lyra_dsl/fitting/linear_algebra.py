@@ -25,6 +25,11 @@ def aligned(*shape: int) -> Array:
     return memory[start : start + math.prod(shape)].reshape(shape)
 
 
+def empty_columns(count: int, width: int, rows: int) -> Array:
+    """Of that shape. Each column lies in one piece for all replications, which spares NumPy a loop over them."""
+    return aligned(width, count, rows).swapaxes(0, 1)
+
+
 def totals(values: Array, weights: Array | None = None) -> Array:
     """Over each replication's rows. On short ones a dot product is faster than `sum`."""
     return np.asarray(np.vecdot(values, np.ones(values.shape[1]) if weights is None else weights))

@@ -9,12 +9,12 @@ from typing import Self
 
 import numpy as np
 
-from lyra_dsl.fitting.design import weighted
-from lyra_dsl.fitting.running_sums import places_for, remaining, running
+from lyra_dsl.fitting.running_sums import padded_length, remaining, running
 from lyra_dsl.runtime.ragged.rows import Array
 
 _ROUNDING_BITS = 16  # of a time's 52, which leaves it about eleven digits
 _SPARE_BITS = _ROUNDING_BITS - 1
+_PADDING = (1 << (63 - _SPARE_BITS)) - 2  # the rank of a time before all others
 
 
 def _ranked(times: Array) -> Array:
@@ -33,76 +33,96 @@ class _Gather:
         self._places, self._length = places, length
         self.flat: Array = places + length * np.arange(len(places))[:, None]
 
-    def __call__(self, values: Array) -> Array:
-        return values.take(self.flat)
+    def __call__(self, values: Array, out: Array | None = None) -> Array:
+        return values.take(self.flat, out=out, mode="clip")  # the default mode copies `out`
 
     def __getitem__(self, chosen: Array) -> "_Gather":
         return _Gather(self._places[chosen], self._length)
 
 
-def _sort(keys: Array) -> tuple[Array, _Gather]:
-    """Each replication's keys in order, and what puts other values in that order."""
-    rows = keys.shape[1]
-    if rows > 1 << _SPARE_BITS:
-        order = _Gather(keys.argsort(axis=1), rows)
-        return order(keys), order
-    packed = keys << _SPARE_BITS  # sorting is four times as fast as `argsort`
-    packed |= np.arange(rows)
-    packed.sort(axis=1)
-    return packed >> _SPARE_BITS, _Gather(packed & ((1 << _SPARE_BITS) - 1), rows)
+def _sort(keys: Array, length: int) -> tuple[Array, Array]:
+    """Each replication's keys in order and padded, and the places that they came from. Padding repeats the last."""
+    count, rows = keys.shape
+    packed = np.empty((count, length), np.int64)
+    packed[:, :rows], packed[:, rows:] = keys, _PADDING
+    if length > 1 << _SPARE_BITS:
+        order = packed.argsort(axis=1)
+        packed = _Gather(order, length)(packed)
+    else:
+        packed <<= _SPARE_BITS  # sorting is four times as fast as `argsort`
+        packed |= np.arange(length)
+        packed.sort(axis=1)
+        order = packed & ((1 << _SPARE_BITS) - 1)
+        packed >>= _SPARE_BITS
+    order[:, rows:] = order[:, rows - 1, None]
+    return packed, order
+
+
+def _running_to_zero(scratch: Array) -> Array:
+    """The last place is padding, and is given the sum of no values."""
+    totals = running(scratch)
+    totals[:, -1] = 0
+    return totals
+
+
+def _up_to(counts: Array) -> _Gather:
+    """Takes the sums of the first so many values from `_running_to_zero`."""
+    length = counts.shape[1]
+    return _Gather(np.where(counts > 0, counts, length) - 1, length)
 
 
 class RiskSets:
     """`sorted` puts the rows' values in the order that the other methods take and give. `start` may be None.
 
-    With `breaks_ties`, tied events leave the risk set one at a time.
+    It pads them with copies of the last, which are never at risk. With `breaks_ties`, tied events leave one at a time.
     """
 
     def __init__(self, start: Array | None, stop: Array, event: Array, breaks_ties: bool = False) -> None:
+        self._rows = rows = stop.shape[1]
+        length = padded_length(rows)
         # A row that is censored at an event's time is at risk, so it comes first.
-        keys, self.sorted = _sort(_ranked(stop) + event)
-        self.event: Array = (keys & 1).astype(float)
-        rows, length = stop.shape[1], places_for(stop.shape[1])
+        keys, order = _sort(_ranked(stop) + event, length)
+        self.sorted, self.event = _Gather(order, rows), (keys & 1).astype(float)
         repeats = np.zeros(0, bool) if breaks_ties else (keys[:, 1:] | 1) == keys[:, :-1]
         self._has_ties, self._has_starts = bool(repeats.any()), start is not None
         if self._has_ties:
             # Each event's ties are the rows from `first` up to `end`. A censored row stands alone.
-            places, is_new = np.arange(rows), ~np.pad(repeats, [(0, 0), (1, 1)])
+            places, is_new = np.arange(length), ~np.pad(repeats, [(0, 0), (1, 1)])
             first = np.maximum.accumulate(places * is_new[:, :-1], axis=1)
-            end = rows - np.maximum.accumulate(places * is_new[:, :0:-1], axis=1)[:, ::-1]
-            self._first, self._end, self._ties = _Gather(first, length), _Gather(end, length), end - first
+            end = length - np.maximum.accumulate(places * is_new[:, :0:-1], axis=1)[:, ::-1]
+            self._first, self._ties = _Gather(first, length), end - first
+            self._up_to_first, self._up_to_end = _up_to(first), _up_to(end)
             self._left_out = (places - first) / self._ties
         if start is not None:
-            starts, stops = self.sorted(_ranked(start)), keys & ~1
-            in_order, self._by_start = _sort(starts)
+            stops = keys & ~1
+            in_order, order = _sort(self.sorted(_ranked(start))[:, :rows], length)
+            self._by_start = _Gather(order, length)
             not_begun = [own.searchsorted(times, "right") for own, times in zip(in_order, stops, strict=True)]
-            since_start = np.empty(starts.shape, np.intp)
-            since_start.ravel()[self._by_start.flat] = list(map(np.searchsorted, stops, in_order))
-            self._not_begun, self._since_start = _Gather(np.array(not_begun), length), _Gather(since_start, length)
+            since_start = np.full(stops.shape, rows)
+            since_start.ravel()[self._by_start.flat[:, :rows]] = list(map(np.searchsorted, stops, in_order[:, :rows]))
+            self._not_begun, self._since_start = _up_to(np.array(not_begun)), _Gather(since_start, length)
 
     def only(self, chosen: Array) -> Self:
         some = copy.copy(self)
-        vars(some).update({name: each[chosen] for name, each in vars(self).items() if not isinstance(each, bool)})
+        vars(some).update({name: each[chosen] for name, each in vars(self).items() if not isinstance(each, int)})
         return some
 
-    def at_risk(self, values: Array, weights: Array | None = None) -> Array:
-        """At each event, the weighted sum of the values over its risk set."""
-        totals = running(values, weights)
+    def at_risk(self, scratch: Array) -> Array:
+        """At each event, the sum of the values over its risk set. It overwrites them."""
+        not_begun = self._not_begun(_running_to_zero(self._by_start(scratch))) if self._has_starts else None
+        sums = totals = _running_to_zero(scratch)
         if self._has_ties:
-            sums, tied = self._end(totals), self._first(totals)
+            sums, tied = self._up_to_end(totals), self._up_to_first(totals)
             tied -= sums
             tied *= self._left_out
             sums += tied
-        else:
-            sums = totals[:, 1 : values.shape[1] + 1]
-        if self._has_starts:
-            sums -= self._not_begun(running(self._by_start(weighted(values, weights))))
+        if not_begun is not None:
+            sums -= not_begun
         return sums
 
     def while_at_risk(self, values: Array) -> Array:
         """For each row, the sum of the values of the events at which it is at risk: the transpose of `at_risk`."""
-        totals = remaining(values)
-        sums = totals[:, : values.shape[1]]
+        sums = totals = remaining(values.copy())
         if self._has_ties:
             sums = self._first(totals) - self._over_ties(values * self._left_out)
         return sums - self._since_start(totals) if self._has_starts else sums
@@ -112,8 +132,8 @@ class RiskSets:
 
     def unsorted(self, values: Array) -> Array:
         """In the order that the rows were given."""
-        found = np.empty(values.shape)
-        found.ravel()[self.sorted.flat] = values
+        found = np.empty((len(values), self._rows))
+        found.ravel()[self.sorted.flat[:, : self._rows]] = values[:, : self._rows]
         return found
 
     def _over_ties(self, values: Array) -> Array:

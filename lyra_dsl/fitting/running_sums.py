@@ -1,4 +1,4 @@
-"""Cumulative sums along the rows of each replication.
+"""Cumulative sums along the rows of each replication. Their number must be a `padded_length`.
 
 `cumsum` waits for each addition before it starts the next. So it gets only the totals of short blocks, and a product
 with a triangular matrix does the rest, in half the time. A value that is not finite spoils its whole block.
@@ -13,31 +13,20 @@ _UPPER = np.triu(np.ones((_BLOCK, _BLOCK)))
 _LOWER = _UPPER.T.copy()
 
 
-def places_for(rows: int) -> int:
-    """The length of the results, which is more than that of the values."""
+def padded_length(rows: int) -> int:
+    """It leaves at least one place spare."""
     return (rows // _BLOCK + 1) * _BLOCK
 
 
-def running(values: Array, weights: Array | None = None) -> Array:
-    """Place i holds the weighted sum of the first i values."""
-    blocks = _in_blocks(values, weights, 1)
+def running(scratch: Array) -> Array:
+    """The sums of the values up to and including each one. It overwrites them."""
+    blocks = scratch.reshape(len(scratch), -1, _BLOCK)
     blocks[:, 1:, 0] += (blocks @ _UPPER[0])[:, :-1].cumsum(axis=1)
-    return np.asarray(blocks @ _UPPER).reshape(len(values), -1)
+    return np.asarray(blocks @ _UPPER).reshape(scratch.shape)
 
 
-def remaining(values: Array) -> Array:
-    """Place i holds the sum of all but the first i values."""
-    blocks = _in_blocks(values, None, 0)
+def remaining(scratch: Array) -> Array:
+    """The sums of the values from each one on. It overwrites them."""
+    blocks = scratch.reshape(len(scratch), -1, _BLOCK)
     blocks[:, -2::-1, -1] += (blocks @ _UPPER[0])[:, :0:-1].cumsum(axis=1)
-    return np.asarray(blocks @ _LOWER).reshape(len(values), -1)
-
-
-def _in_blocks(values: Array, weights: Array | None, start: int) -> Array:
-    count, rows = values.shape
-    padded = np.empty((count, places_for(rows)))
-    padded[:, :start] = padded[:, start + rows :] = 0
-    if weights is None:
-        padded[:, start : start + rows] = values
-    else:
-        np.multiply(values, weights, out=padded[:, start : start + rows])
-    return padded.reshape(count, -1, _BLOCK)
+    return np.asarray(blocks @ _LOWER).reshape(scratch.shape)

@@ -40,10 +40,10 @@ def _area(sets: RiskSets, strips: Array, arm: Array, is_early: Array) -> tuple[A
 
     `strips` has the time from each row's end to the next. The area before the first is the same in both arms.
     """
-    events, at_risk = sets.event * arm, sets.at_risk(arm).clip(1)
+    events, at_risk = sets.event * arm, sets.at_risk(arm.copy()).clip(1)
     shares = events / at_risk
     survival = (1 - shares)[:, ::-1].cumprod(axis=1)[:, ::-1]
-    beyond = running(survival * strips)[:, 1 : arm.shape[1] + 1]
+    beyond = running(survival * strips)
     steps = events * beyond / (at_risk - 1).clip(1) * (at_risk > 1)
     influence = arm * sets.while_at_risk(steps * shares) - steps
     return beyond[:, -1], influence, (np.vecdot(arm, ~is_early) == 0) & (survival[:, 0] > 0)
