@@ -23,6 +23,8 @@ from lyra_dsl.runtime.execution.threads import thread_count
 REPLICATION = "replication"
 _CELLS_IN_A_TABLE = 4_000_000
 _CELLS_AS_TEXT = 1_000_000
+_MANY_COLUMNS = 1_000
+_LARGEST_PLAIN = 10**9  # Arrow may write a larger float with an exponent
 
 
 def batches(compiled: Compiled, request: Spelled, seed: int, progress: Report) -> Iterator[Any]:
@@ -120,6 +122,8 @@ def _ahead(work: Callable[[Any], Any], tables: Iterable[Any], threads: int) -> I
 def _csv_lines(table: Any) -> Any:
     from pyarrow import csv as arrow_csv
 
+    if table.num_columns > _MANY_COLUMNS and (cells := _as_floats(table)) is not None:
+        return _matrix_lines(cells)
     for place, field in enumerate(table.schema):
         if pa.types.is_dictionary(field.type):
             coded = table.column(place).combine_chunks()
@@ -132,6 +136,24 @@ def _csv_lines(table: Any) -> Any:
         return text.getvalue().encode()
     arrow_csv.write_csv(table, sink := pa.BufferOutputStream(), arrow_csv.WriteOptions(include_header=False))
     return sink.getvalue()
+
+
+def _as_floats(table: Any) -> Any:
+    """Its cells as a matrix, if each is a number that Arrow would write just so if it were a float."""
+    types, (batch,) = table.schema.types, table.to_batches()
+    if not set(types) <= {pa.float64(), pa.int64()}:
+        return None
+    cells = np.asarray(batch.to_tensor(null_to_nan=True).to_numpy(), np.float64)
+    whole = cells[:, [*map(pa.types.is_integer, types)]]
+    return None if np.isnan(cells).any() or (abs(whole) > _LARGEST_PLAIN).any() else cells
+
+
+def _matrix_lines(cells: Any) -> Any:
+    """Arrow's work for each column is most of a wide table's. So the cells are written as one, and then joined."""
+    column = _table([Column("", const(0.5))], {"": cells.ravel()})
+    text = np.frombuffer(bytearray(_csv_lines(column)), np.uint8)
+    text[np.flatnonzero(text == ord("\n")).reshape(cells.shape)[:, :-1]] = ord(",")
+    return text
 
 
 def _arrow(column: Column, values: Any) -> Any:

@@ -67,9 +67,10 @@ class Routine:
         self._nodes, self._level, self._table = nodes, level, table
         self._roots = [*also, *nodes, *in_order(table or ())]
         self._everything = postorder(self._roots, dependencies)
-        self.params = tuple(dict.fromkeys(node.name for node in self._everything if isinstance(node, Parameter)))
+        read = [node for node in self._everything if type(node) in (Parameter, Take)]
+        self.params = tuple(dict.fromkeys([node.name for node in read if isinstance(node, Parameter)]))
         # What is prepared for one set of params may be as large as the tables that it reads.
-        is_large = any(len(it.array.entries) > _LARGE_TABLE for it in self._everything if isinstance(it, Take))
+        is_large = any(len(it.array.entries) > _LARGE_TABLE for it in read if isinstance(it, Take))
         self._for_numbers = lru_cache(maxsize=2 if is_large else 64)(self._prepare)
         self._for_proven = lru_cache(maxsize=16)(self._compile)
 

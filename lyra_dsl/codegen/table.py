@@ -85,8 +85,8 @@ class Sampler:
         return self._run(lambda stage: (self.layout.stores(stage), stage.rows[0]), values, seed)
 
     def batches(self, values: Values, seed: int, progress: Report | None = None) -> Iterator[dict[str, Array]]:
-        """The rows of `columns`, a part at a time. There is at least one part."""
-        return self._stream(self.layout.columns, values, seed, progress)
+        """The rows of `columns`, a part at a time, which must not be written to. There is at least one part."""
+        return self._stream(self.layout.views, values, seed, progress)
 
     def frames(self, values: Values, seed: int) -> Iterator["pd.DataFrame"]:
         """The rows of `frame`, a part at a time, each indexed from 0."""

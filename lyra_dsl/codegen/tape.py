@@ -6,12 +6,10 @@ fifth of a microsecond to each run. `translation/tapes.py` decides what goes on 
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from operator import attrgetter
 from typing import Any
 
-from lyra_dsl.ir.walk import postorder
-
-_Call = tuple[Callable[..., Any], int, tuple[int, ...]]  # a function, the register of its result, and its operands'
+# A function, the register of its result, and those of its two operands; or those of any other number, and None.
+_Call = tuple[Callable[..., Any], int, Any, int | None]
 
 
 class Instruction:
@@ -44,8 +42,10 @@ class Tape:
         self._start: list[Any] = []
         self._inputs = self._results = slice(0)
 
-    def assemble(self, inputs: Sequence[Instruction], results: Sequence[Instruction]) -> None:
-        """Takes the instructions that the results need.
+    def assemble(
+        self, inputs: Sequence[Instruction], results: Sequence[Instruction], order: Sequence[Instruction]
+    ) -> None:
+        """Takes the instructions that the results need, which come in `order` after their operands.
 
         Registers hold the results, the inputs and then the rest. They are allotted from the last call to the first.
         A temporary's is used again once it is dead, which frees its array.
@@ -55,10 +55,10 @@ class Tape:
         self._results, self._inputs = slice(len(results)), slice(len(results), len(registers))
         self.arrays, first_temporary = len(results), len(registers)
         free: list[int] = []
-        for each in reversed(postorder(results, attrgetter("operands"), set(inputs))):
-            if each.function is None:
+        for each in reversed(order):
+            if each.function is None or (target := registers.get(each)) is None:
                 continue
-            if (target := registers[each]) >= first_temporary:
+            if target >= first_temporary:
                 free.append(target)
             sources = []
             for operand in each.operands:
@@ -70,7 +70,8 @@ class Tape:
                         start.append(operand.constant)
                         self.arrays += operand.region is each.region
                 sources.append(source)
-            self._calls.append((each.function, target, tuple(sources)))
+            first, second = sources if len(sources) == 2 else (sources, None)
+            self._calls.append((each.function, target, first, second))
         self._calls.reverse()
         self._start = start
 
@@ -78,11 +79,11 @@ class Tape:
         registers = self._start.copy()
         registers[self._inputs] = chain(given[: self._single], *given[self._single :])
         read = registers.__getitem__
-        for function, target, operands in self._calls:
-            if len(operands) == 2:
-                registers[target] = function(registers[operands[0]], registers[operands[1]])
+        for function, target, first, second in self._calls:
+            if second is None:
+                registers[target] = function(*map(read, first))
             else:
-                registers[target] = function(*map(read, operands))
+                registers[target] = function(registers[first], registers[second])
         return registers[self._results]
 
 

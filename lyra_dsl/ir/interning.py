@@ -19,13 +19,15 @@ class Interned(Generic[T]):
     def __init__(self, are_equal: Callable[[T, T], bool]) -> None:
         self.entries: dict[Hashable, ref[T]] = {}
         self._are_equal = are_equal
-        self._until_sweep = _LEAST_BETWEEN_SWEEPS
+        self._most_entries = _LEAST_BETWEEN_SWEEPS
         self._lock = threading.Lock()
 
     def add(self, key: Hashable, new: T) -> T:
         """`new`, unless its equal is there."""
+        if self.entries.setdefault(key, own := ref(new)) is own and len(self.entries) < self._most_entries:
+            return new  # taking a free key is atomic, and a sweep drops only entries that are dead
         with self._lock:
-            if self.entries.setdefault(key, own := ref(new)) is not own:
+            if self.entries.setdefault(key, own) is not own:
                 free = None
                 while entry := self.entries.get(key):
                     if (earlier := entry()) is None:
@@ -34,9 +36,12 @@ class Interned(Generic[T]):
                         return earlier
                     key = (key,)
                 self.entries[key if free is None else free] = own
-            self._until_sweep -= 1
-            if not self._until_sweep:
-                old = self.entries
-                self.entries = {key: entry for key, entry in old.items() if entry() or (key,) in old}
-                self._until_sweep = max(2 * len(self.entries), _LEAST_BETWEEN_SWEEPS)
+            if len(self.entries) >= self._most_entries:
+                self._sweep()
         return new
+
+    def _sweep(self) -> None:
+        for key in [key for key, entry in self.entries.copy().items() if entry() is None]:
+            if (key,) not in self.entries:
+                del self.entries[key]
+        self._most_entries = 3 * len(self.entries) + _LEAST_BETWEEN_SWEEPS

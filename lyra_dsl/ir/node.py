@@ -363,7 +363,7 @@ def as_float(number: Number) -> float:
 
 def in_order(some: Iterable[Level]) -> tuple[Level, ...]:
     """Each level once, in the order declared."""
-    return tuple(sorted(set(some), key=_POSITION))
+    return some if type(some) is tuple and len(some) < 2 else tuple(sorted(set(some), key=_POSITION))
 
 
 def op_bits(*operations: type[Node]) -> int:
@@ -375,7 +375,8 @@ def op_bits(*operations: type[Node]) -> int:
 
 
 def _binary(op: str, left: Operand, right: Operand) -> Node:
-    return OPERATIONS[op].interned((as_node(left), as_node(right)), (), ())
+    pair = left if isinstance(left, Node) else const(left), right if isinstance(right, Node) else const(right)
+    return OPERATIONS[op].interned(pair, (), ())
 
 
 ZERO, ONE = const(0), const(1)

@@ -18,7 +18,7 @@ def proven_nodes(nodes: Sequence[Node], values: Values) -> frozenset[Node]:
     """Among `nodes`, which are in postorder, the assertions that must hold and the products that must be 0."""
     checks = [node for node in nodes if isinstance(node, Assert)] if Pass.drop_proven_checks.is_on else []
     zeros = _zero_products(nodes, values) if 0 in values.values() and Pass.drop_zero_terms.is_on else ()
-    long_sums = {node: ANYTHING for node in nodes if len(node.args) > _MANY_TERMS}
+    long_sums = {node: ANYTHING for node in nodes if len(node.args) > _MANY_TERMS} if checks else {}
     doubtful = _doubtful(checks, Ranges(values, _SCORE, long_sums))
     if long_sums and (len(doubtful) > _FEW_CHECKS or not all(check.is_of_finiteness for check in doubtful)):
         doubtful = _doubtful(doubtful, Ranges(values, _SCORE))

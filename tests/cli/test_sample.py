@@ -163,3 +163,14 @@ def test_csv_is_the_same_written_in_slices(tmp_path, monkeypatch):
     whole = lyra(*command).stdout
     monkeypatch.setattr("lyra_dsl.cli.tables._CELLS_AS_TEXT", 30)
     assert lyra(*command).stdout == whole
+
+
+@pytest.mark.parametrize(
+    "last", ["Poisson(3)", "Poisson(3)*10^12", "1 if x[1] > 0 else missing", "x[1]*inf", "\"'a'\""]
+)
+def test_a_wide_csv_is_written_as_a_narrow_one(last, tmp_path, monkeypatch):
+    world = saved(tmp_path, f"n: 9\noutcomes:\n  x[j in 1..4]: Normal(0, 1)*10^(7*j - 15)\n  y: {last}")
+    narrow = lyra("sample", world, "--seed", 1).stdout
+    monkeypatch.setattr("lyra_dsl.cli.tables._MANY_COLUMNS", 2)
+    monkeypatch.setattr("lyra_dsl.cli.tables._CELLS_AS_TEXT", 20)
+    assert lyra("sample", world, "--seed", 1).stdout == narrow

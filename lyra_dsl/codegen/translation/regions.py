@@ -42,7 +42,8 @@ class Region:
 
     def __init__(self, levels: Levels, varies: bool, turn: int, is_inside: bool) -> None:
         self.levels, self.varies, self.turn, self.is_inside = levels, varies, turn, is_inside
-        self.size, self.draws = 0, False
+        self.draws = False
+        self.instructions: list[Instruction] = []
         self.foreign: dict[Instruction, None] = {}  # what it reads from elsewhere
         self.source = Instruction(None)  # its rows' counters, or else the params
         self.batches: dict[object, tuple[Instruction, list[str]]] = {}  # each generator's latest draws, and their keys
@@ -108,11 +109,11 @@ class Regions:
 
     def _call(self, function: Any, operands: Sequence[Instruction], region: Region | None = None) -> Instruction:
         region = region or self._joint(*[each.region for each in operands])
-        region.size += 1
         for each in operands:
             if each.region is not region and each.region is not _LITERALS and each is not region.source:
                 region.foreign[each] = None
-        return Instruction(region, function, operands)
+        region.instructions.append(made := Instruction(region, function, operands))
+        return made
 
     def _parameter(self, node: ir.Parameter) -> Instruction | None:
         """`n` stays outside, for those who ask which steps read it."""

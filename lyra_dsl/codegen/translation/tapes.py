@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from lyra_dsl.analysis.ties import Ties
@@ -75,7 +76,12 @@ class Translator(Builder):
         """Once every step has been asked for."""
         for step, (region, single, earlier, results) in self._plans.items():
             listed = [each for other in earlier for each in self._plans[other].results]
-            step.tape.assemble([region.source, *single, *listed], list(results))
+            inputs = [region.source, *single, *listed]
+            # Scalars take no room. An array is made just before it is used, so that few are held at once.
+            order = postorder(results, attrgetter("operands"), set(inputs)) if region.levels else region.instructions
+            step.tape.assemble(inputs, list(results), order)
+        for plan in self._plans.values():
+            plan.region.instructions.clear()  # a cycle, which would keep them all alive
 
     def _place(self, step: TapeStep, result: Instruction) -> int:
         results = self._plans[step].results
@@ -133,7 +139,7 @@ class Translator(Builder):
 
 
 def _is_taped(region: Region) -> bool:
-    return region.size >= FEWEST_CALLS
+    return len(region.instructions) >= FEWEST_CALLS
 
 
 def _foreign(region: Region) -> tuple[list[Instruction], dict[Region, list[Instruction]]]:

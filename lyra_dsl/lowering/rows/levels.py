@@ -76,9 +76,9 @@ def listing(levels: Sequence[Level]) -> str:
     return " and ".join("the rows" if each is ROW else f"`{each.name}`" for each in levels)
 
 
-def refuse_unshared(levels: Iterable[Level], span: Span) -> None:
+def refuse_unshared(levels: frozenset[Level], span: Span) -> None:
     seen: set[str] = set()
-    for each in ir.in_order(levels):
+    for each in ir.in_order(levels) if len(levels) > 1 else ():
         if each.name in seen:
             message = f"the twins don't share the size of `{each.name}`, so their rows can't be paired"
             raise UnsharedRowsError(message, span, "compare means or totals instead: `E[y(treat=1)] - E[y(treat=0)]`")

@@ -4,7 +4,6 @@ An equation is lowered again only for the settings that can affect it. Hash-cons
 """
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import cast
 
 from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.ir import Level, RowSet, Var, const, in_order
@@ -92,7 +91,7 @@ def _component(name: str, index: Index, home: Scope, natural: bool = False) -> S
     world, twin = home.world, home.twin
     setting = _setting(name, index, twin) if twin and not natural else None
     if (done := world.agenda.done(key := _key(name, index, twin, setting is not None))) is not None:
-        return cast(Scalar, done)
+        return done  # type: ignore[no-any-return]
     equations, label = _equations(home), subscripted(name, index)
     span = equations[0].name.span
     outline = _outline(name, index, home) if setting or (home.twin and equations[0].arm) else None
@@ -185,6 +184,6 @@ def _named(value: Scalar, label: str, rows: Iterable[Level], home: Scope, actual
     """The `Var` node. Twins in which a variable comes out the same share it."""
     named, inner, rows = home.world.named, core.node_of(value), in_order(rows)
     if not home.twin or (label, inner, rows) not in named:
-        twin = ", ".join(sorted(each.text for each in home.twin))
+        twin = ", ".join(sorted(each.text for each in home.twin)) if home.twin else ""
         named[label, inner, rows] = Var(inner, label, rows, twin, _equations(home)[0].name.span, actual_values)
     return core.with_node(value, named[label, inner, rows])

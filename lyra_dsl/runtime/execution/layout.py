@@ -85,7 +85,21 @@ class Layout:
 
     def as_columns(self, stores: Stores) -> dict[str, Array]:
         """Arrays by name. Labels are objects, with None where missing. Other columns that may be missing are floats."""
-        results = self._each(stores)
+        return self._by_name(self._each(stores))
+
+    def views(self, stage: Blocks, blocks: range) -> dict[str, Array]:
+        """As `columns`, but only to be read. A stage of one block then keeps its results where it made them."""
+        if stage.count > 1 or self.filtered:
+            return self.columns(stage, blocks)
+        ensure_room(stage.rows[0].levels, size := stage.rows[0].size, len(self.names))
+        results = stage.run(0)
+        for kind, places in self._places.items():
+            for at in places:
+                values: Array = np.asarray(computed(results[at]), _STORES[kind])
+                results[at] = values if values.shape == (size,) else np.broadcast_to(values, size)
+        return self._by_name(results)
+
+    def _by_name(self, results: Sequence[Array]) -> dict[str, Array]:
         columns = dict(zip(self.names, results, strict=False))
         for name, labels in self._label_arrays.items():
             labels = self._dates(name, columns[name]) if name in self.calendars else labels
