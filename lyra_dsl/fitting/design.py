@@ -37,6 +37,7 @@ class Observations:
     weights: Array | None = None
     offset: Array | None = None
     instruments: Sequence[Array] | None = None
+    is_boolean: bool = False  # whether the response is known to be 0 or 1
 
     def full(self, values: Array) -> Array:
         return np.ascontiguousarray(values if np.shape(values) == self.shape else np.broadcast_to(values, self.shape))

@@ -31,7 +31,7 @@ class _Formulas(NamedTuple):
 
 
 @cache
-def _formulas(family: Family, is_zero: tuple[bool, ...], keeps_tails: bool) -> _Formulas:
+def _formulas(family: Family, is_zero: tuple[bool, ...], keeps_tails: bool, is_boolean: bool) -> _Formulas:
     responses = [ZERO if zero else Argument(f"#response {place}") for place, zero in enumerate(is_zero)]
     predictors: list[Node] = [Argument(f"#predictor {place}") for place in range(1 + len(family.ancillary))]
     scores = family.scores(responses, predictors)
@@ -41,6 +41,10 @@ def _formulas(family: Family, is_zero: tuple[bool, ...], keeps_tails: bool) -> _
         # Fewer operations. The digits that they lose in a tail count in a population, but in no sample.
         slope = rewritten([derivatives.derivative(mean, predictors[0])], {Sigmoid(-predictors[0]): 1 - mean})[0]
         scores, information = [responses[0] - mean], [[slope]]
+    elif family.is_symmetric and is_boolean:  # so that only one tail is computed
+        sign = 1 - 2 * responses[0]
+        mirrored = [ZERO], [sign * predictors[0]]
+        scores, information = [sign * family.scores(*mirrored)[0]], [[minus(ZERO, family.curvatures(*mirrored)[0][0])]]
     return _Formulas(list(responses), predictors, scores, information, isinstance(mean, Exp))
 
 
@@ -124,7 +128,7 @@ class MaximumLikelihood(ModelSolution):
         self._x = x = DesignMatrix.of(data.design, data)
         self._width = width = len(data.design)
         is_zero = tuple(np.ndim(each) == 0 and each == 0 for each in data.responses)
-        formulas = _formulas(family, is_zero, keeps_tails=last_step < LAST_STEP)
+        formulas = _formulas(family, is_zero, keeps_tails=last_step < LAST_STEP, is_boolean=data.is_boolean)
         offset, responses = (
             None if data.offset is None else data.full(data.offset),
             list(map(data.full, data.responses)),

@@ -248,6 +248,7 @@ class _Solver:
             weights,
             None if fit.offset is ZERO else read(fit.offset),
             None if instruments == design else list(map(read, instruments)),
+            fit.responses[0].kind == ir.Kind.BOOLEAN,
         )
 
     def _explain_redundancy(self, fit: Fit, data: Observations, redundant: Array) -> None:

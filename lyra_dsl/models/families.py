@@ -37,6 +37,7 @@ class Family:
     has_dispersion: bool = False  # its classical variance is scaled by that of the residuals
     takes_instruments: bool = False
     is_canonical: bool = False  # its score is the response less the mean
+    is_symmetric: bool = False  # a response of 1 counts as one of 0 does at the opposite predictor
     reach: float | None = None  # a linear predictor that is farther from 0 counts as this far
     # From the response's mean and the variance that least squares explains: a rough intercept at the columns' means,
     # and a factor for the slopes of least squares. It only saves steps.
@@ -133,7 +134,15 @@ FAMILIES = {
     for family in [
         Family("linear", _least_squares, lambda eta: eta[0], FINITE, is_linear=True, has_dispersion=True),
         Family("logistic", _binary(Sigmoid), _of(Sigmoid), PROBABILITY, is_canonical=True, guess=_discriminant),
-        Family("probit", _binary(NormalCdf), _of(NormalCdf), PROBABILITY, reach=_FARTHEST_PROBIT, guess=_probit_guess),
+        Family(
+            "probit",
+            _binary(NormalCdf),
+            _of(NormalCdf),
+            PROBABILITY,
+            is_symmetric=True,
+            reach=_FARTHEST_PROBIT,
+            guess=_probit_guess,
+        ),
         Family("poisson", _poisson, _of(Exp), NOT_NEGATIVE, is_canonical=True),
         Family("cox", None, None, FINITE, is_survival=True),
         Family("weibull", _weibull, _weibull_mean, POSITIVE, ancillary=("log_shape",), is_survival=True),
