@@ -10,10 +10,11 @@ from lyra_dsl.ir.walk import dependencies, postorder, unwrap
 
 
 def categorical_columns(world: World) -> frozenset[str]:
-    """Those drawn from three categories or more, and a treatment that only picks among arms, however few."""
+    """Those with labels or drawn from three categories or more, and a treatment that only picks among any arms."""
     model = world.compiled.model
     columns = {column.name: column.node for column in world.compiled.table().columns}
     found = {name for name, node in columns.items() if any(map(_is_drawn_category, postorder([node], _same_values)))}
+    found |= {column.name for column in world.compiled.table().columns if column.labels}
     treatment = model.roles.get("treatment")
     if isinstance(treatment, str) and treatment in columns:
         everything = postorder([node for each in model.variables.values() for node in each.nodes], dependencies)

@@ -17,6 +17,7 @@ from lyra_dsl.diagnostics import WorldError
 from lyra_dsl.fitting.stacks import Ragged
 from lyra_dsl.harness.estimators.record import Array
 from lyra_dsl.harness.setting import Setting, View, columns_of
+from lyra_dsl.ir import Column, ConstantArray, Take
 from lyra_dsl.lowering.requests import spelled
 
 
@@ -91,7 +92,15 @@ def _narrowed(sampler: Sampler, names: frozenset[str]) -> Sampler:
     table = sampler.table
     others = [column.node for column in table.columns if column.name not in names]
     return Sampler(
-        replace(table, columns=tuple(column for column in table.columns if column.name in names)),
+        replace(table, columns=tuple(_ranked(column) for column in table.columns if column.name in names)),
         [*sampler.also, *others],
         is_compact=True,
     )
+
+
+def _ranked(column: Column) -> Column:
+    """With each label's place in sorted order, which is all that built-in estimators need of it."""
+    if not column.labels:
+        return column
+    ranks = np.unique(np.array(column.labels, object), return_inverse=True)[1]
+    return replace(column, node=Take(ConstantArray(ranks), column.node), labels=(), calendar=None, is_ordered=False)

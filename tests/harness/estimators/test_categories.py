@@ -96,3 +96,24 @@ def test_a_rare_third_arm_is_never_fitted_as_a_dose():
     rare = world("Categorical([0.5, 0.4997, 0.0003])")
     failed = [seed for seed, _ in run_study(rare, "ols", 30).results[0].failures()]
     assert failed == [seed for seed in range(30) if rare.sample(seed=seed).arm.max() > 1] != []
+
+
+def test_labels_give_the_same_bits_whether_or_not_a_function_needs_the_frames():
+    labelled = loads("""
+n: 200
+covariates:
+  kind: Categorical([0.3, 0.3, 0.2, 0.2], labels=["z", "a", "m", "b"])
+  side: '"right" if Bernoulli(0.5) else "left"'
+  known: kind if Bernoulli(0.9) else missing
+assignment:
+  treat: Bernoulli(0.5)
+outcomes:
+  y: Normal(treat + (kind == "m") + (side == "left"), 1)
+roles: {covariates: [known, side], cluster: known}
+truth: {ate: 1}
+""")
+    names = ["ols", "ipw", "cluster_ols"]
+    alone, beside = (run_study(labelled, each, 5).replications() for each in (names, [*names, lambda df: 0.0]))
+    assert (alone[["point", "se"]] == beside[["point", "se"]][: len(alone)]).all(axis=None)
+    expected = smf.ols("y ~ treat + known + side", labelled.sample(seed=0)).fit().params["treat"]
+    assert alone.point[0] == pytest.approx(expected)
