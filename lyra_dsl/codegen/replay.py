@@ -13,14 +13,21 @@ from lyra_dsl.ir import Level, N, Node
 from lyra_dsl.ir.rewrite import rewritten
 from lyra_dsl.ir.walk import dependencies, leading_to, numbered_levels, postorder, unwrap
 from lyra_dsl.runtime.errors import CannotSample
+from lyra_dsl.runtime.execution.settings import keep_freed_memory
 from lyra_dsl.runtime.ragged.rows import Array
 
 _TRUTHS = (ir.Argument, ir.PopulationValue, ir.AtRows)
 
 
-def totals(nodes: Sequence[Node], also: Sequence[Node] = ()) -> Callable[[ir.Values, int], list[Array]]:
-    """A function from params and a seed to each node's values, as floats over its own levels (one, if it has none)."""
-    routine = Routine(nodes, also, _sized_by_n(postorder(nodes, dependencies)), None)
+def totals(
+    nodes: Sequence[Node], also: Sequence[Node] = (), *, in_blocks: bool = True
+) -> Callable[[ir.Values, int], list[Array]]:
+    """A function from params and a seed to each node's values, as floats over its own levels (one, if it has none).
+
+    Without blocks, which suits few rows, each sum is taken while its terms are still in the processor's cache.
+    """
+    routine = Routine(nodes, also, _sized_by_n(postorder(nodes, dependencies)) if in_blocks else None, None)
+    keep_freed_memory()
     compiling = threading.Lock()
 
     def run(values: ir.Values, seed: int) -> list[Array]:

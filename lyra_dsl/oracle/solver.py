@@ -134,7 +134,7 @@ class Solver:
         return self._derived(mean, Approach.UNEXPANDED) if has_expanded and not may_expand else plan
 
     def _derived(self, mean: Mean, approach: Approach) -> MeanPlan:
-        plans: list[MeanPlan] = self.cache.list_for(derive, mean, approach)
+        plans: list[MeanPlan] = self.cache.list_for(derive, mean.args, approach)  # wherever it is asked
         facts = self.constants.facts()
         plan = next((plan for plan in list(plans) if facts.agree_with(plan.answers)), None)
         if plan is None:

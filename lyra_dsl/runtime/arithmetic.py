@@ -16,8 +16,11 @@ def select(condition: Any, then: Any, otherwise: Any) -> Any:
         return np.where(condition, then, otherwise)
     dtype = np.result_type(then, otherwise, np.int64)
     then, otherwise = np.asarray(then, dtype).view(np.int64), np.asarray(otherwise, dtype).view(np.int64)
-    chosen = (then ^ otherwise) * condition
-    chosen ^= otherwise
+    if otherwise.ndim or otherwise:
+        chosen = (then ^ otherwise) * condition
+        chosen ^= otherwise
+    else:
+        chosen = then * condition
     return chosen.view(dtype)
 
 

@@ -45,6 +45,27 @@ def test_shared_runs_pass_no_wrong_truth():
     assert answers[0].truth == pytest.approx(3.5, abs=4 * answers[0].truth.error)
 
 
+def test_truths_that_are_doubted_together_share_the_larger_simulation(monkeypatch):
+    calls, totals = [], Simulator.totals
+
+    def unlucky_at_first(self, *args):
+        calls.append(self)
+        return totals(self, *args) + 1e5 * (len(calls) == 1)
+
+    monkeypatch.setattr(Simulator, "totals", unlucky_at_first)
+    assert all(answer.truth.checked for answer in answer_all(world()))
+    assert len(calls) == 2
+
+
+def test_shared_runs_of_coins_have_the_means_of_symmetry():
+    truths = ["E[y]", "E[y(d=1) + y(d=-1)]", "E[y(d=2) - y(d=-2)] + 2*E[y(d=-2)]"]
+    head = "truth:\n" + "".join(f"  t{k}: {it}\n" for k, it in enumerate(truths))
+    answers = answer_all(world_of("x: Normal(0, 1); d: 0; y: Bernoulli(sigmoid(x + d))", head))
+    for answer, expected in zip(answers, [0.5, 1, 1], strict=True):
+        simulated, error = map(float, answer.truth.check.detail.removeprefix("simulated").split("±"))
+        assert simulated == pytest.approx(expected, abs=4 * error)
+
+
 def test_a_refused_or_rare_truth_is_left_to_itself():
     *usual, refused, rare = answer_all(world("E[1/x]", "E[y | x > 7]"))
     assert all(answer.truth.checked for answer in usual)

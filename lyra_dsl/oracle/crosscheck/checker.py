@@ -68,16 +68,25 @@ class CrossChecker:
                 groups.setdefault((kind_of(root), claim.is_replayed), []).append((root, claim))
         passed: dict[int, Check] = {}
         for group in [group for group in groups.values() if len(group) >= _FEWEST_TOGETHER]:
-            roots, claims = zip(*group, strict=True)
             # Whatever goes wrong here is met again by the truth that it concerns.
             with np.errstate(all="ignore"), suppress(OutOfReachError, WorldError):
-                stage = self._thoroughness.value[0]
-                trials = simulate_together(roots, claims, Constants(self._values, {}), stage)
-                for claim, trial in zip(claims, trials, strict=True):
-                    if trial and _is_within(trial, _DOUBTFUL):
-                        passed[id(claim)] = Check("agrees", claim.subject + _figures(trial, 0))
+                for claim, trial in self._agreeing(group):
+                    passed[id(claim)] = Check("agrees", claim.subject + _figures(trial, 0))
         checks = [[passed.get(id(claim)) for claim in claims if claim.has_means] for claims in truths]
         return [own[-1] if own and all(own) else None for own in checks]
+
+    def _agreeing(self, group: Sequence[tuple[Node, Claim]]) -> Iterator[tuple[Claim, Trial]]:
+        """Claims that are alike are often doubted together, so they share the second stage too."""
+        for stage in self._thoroughness.value:
+            roots, claims = zip(*group, strict=True)
+            trials, group = simulate_together(roots, claims, Constants(self._values, {}), stage), []
+            for root, claim, trial in zip(roots, claims, trials, strict=True):
+                if trial and _is_within(trial, _DOUBTFUL):
+                    yield claim, trial
+                elif trial:
+                    group.append((root, claim))
+            if not group:
+                return
 
     def _is_plain_simulation(self, claim: Claim) -> bool:
         """A world with an inner simulation is never resized or copied, so its replay is that already."""

@@ -5,17 +5,17 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from lyra_dsl.ir import Node, const
+from lyra_dsl.ir import Chance, Lt, Node, const
 from lyra_dsl.ir.rewrite import rewritten
-from lyra_dsl.ir.walk import dependencies, postorder
+from lyra_dsl.ir.walk import dependencies, postorder, unwrap
+from lyra_dsl.library import Logit, Sigmoid
 from lyra_dsl.oracle.crosscheck.direct import affordable, most_rows, simulator_for, terms_of, trial_from
 from lyra_dsl.oracle.crosscheck.trial import CheckStage, TooLargeError, TooRareError, Trial
 from lyra_dsl.oracle.estimate import Claim
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.question import means_in, numeric_functions
 from lyra_dsl.oracle.rows.conditioning import is_discrete
-
-_VALUES_IN_A_RUN = 2e6  # over all the sums
+from lyra_dsl.oracle.simulation.simulator import MOST_VALUES
 
 
 def with_numbers(claim: Claim) -> Node | None:
@@ -36,6 +36,18 @@ def kind_of(root: Node) -> Hashable:
     return rows, frozenset(type(node) for node in nodes if not node.is_pointwise), (len(nodes) // 32).bit_length()
 
 
+def _on_logits(pairs: Sequence[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
+    """With `logit(u) < x` for `u < sigmoid(x)`, so that the twins of a coin share the costly part."""
+
+    def finish(_: Node, new: Node) -> Node:
+        if isinstance(new, Chance) and isinstance(link := unwrap(new.probability), Sigmoid) and link.varies:
+            return Lt(Logit(new.uniform), link.x)
+        return new
+
+    nodes = rewritten([node for pair in pairs for node in pair], {}, finish=finish)
+    return list(zip(nodes[::2], nodes[1::2], strict=True))
+
+
 def simulate_together(
     roots: Sequence[Node], claims: Sequence[Claim], constants: Constants, stage: CheckStage
 ) -> list[Trial | None]:
@@ -49,7 +61,9 @@ def simulate_together(
     cheapest = min(nodes, key=lambda own: len(postorder(own, dependencies)))
     rows, literal = most_rows(cheapest, stage, constants), claims[0].is_replayed
     alone = affordable(simulator_for(terms[nodes.index(cheapest)], constants, rows, stage, literal), stage)
-    joint = simulator_for(list(places), constants, min(rows, _VALUES_IN_A_RUN / len(places)), stage, literal)
+    pairs = _on_logits(list(places))
+    size = sum(it.varies for it in postorder([node for pair in pairs for node in pair], dependencies))
+    joint = simulator_for(pairs, constants, min(rows, MOST_VALUES / size), stage, literal)
     runs_alone = len(stage.run_numbers(alone))
     numbers = range(max(math.ceil(runs_alone * alone.scale / joint.scale), stage.fewest_runs))
     if len(numbers) * joint.work > len(roots) * runs_alone * alone.work:

@@ -31,15 +31,19 @@ def shared_nodes(outputs: Sequence[Node], arguments: Collection[Node]) -> list[N
 
 
 def at_points(
-    outputs: Sequence[Node], arguments: Collection[ir.Parameter], points: Sequence[ir.Values], at_once: int
+    outputs: Sequence[Node],
+    arguments: Collection[ir.Parameter],
+    points: Sequence[ir.Values],
+    at_once: int,
+    in_blocks: bool,
 ) -> Sample:
     """`points` hold the values of all params, and differ only in those that are `arguments`."""
     shared = {node: node for node in shared_nodes(outputs, arguments)} if at_once > 1 else {}
     if not shared:
-        one = totals(outputs)
+        one = totals(outputs, in_blocks=in_blocks)
         return lambda seed: [one(values, seed) for values in points]
     copies = [{it: ir.Parameter(f"{it.name}#{place}") for it in arguments} for place in range(at_once)]
-    several = totals([node for own in copies for node in rewritten(outputs, {**shared, **own})])
+    several = totals([it for own in copies for it in rewritten(outputs, {**shared, **own})], in_blocks=in_blocks)
     # The last call is filled up with the first points.
     batches = [
         {

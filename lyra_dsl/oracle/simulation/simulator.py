@@ -22,7 +22,7 @@ from lyra_dsl.events.operations import EventCount, SequentialCount
 from lyra_dsl.ir import Level, Node
 from lyra_dsl.ir.copies import in_copies
 from lyra_dsl.ir.rewrite import rewritten
-from lyra_dsl.ir.walk import dependencies, find, postorder, unwrap
+from lyra_dsl.ir.walk import dependencies, find, postorder, unwrap, with_args
 from lyra_dsl.library import Draw
 from lyra_dsl.oracle.estimate import Progress
 from lyra_dsl.oracle.numeric.constants import Constants
@@ -31,6 +31,7 @@ from lyra_dsl.oracle.operations import NumericFunction
 from lyra_dsl.oracle.simulation.curves import Sample, at_points, shared_nodes
 from lyra_dsl.oracle.simulation.importance import Parts, Weights, oversampled
 from lyra_dsl.oracle.tables.row_draws import rarest_row
+from lyra_dsl.runtime.execution import blocks
 from lyra_dsl.runtime.execution.threads import run_tasks, single_threaded
 from lyra_dsl.runtime.kernels import Array
 from lyra_dsl.survival.operations import OverTime
@@ -40,7 +41,7 @@ _STRATA = 16  # worlds in a run, where each has noise that all its rows share
 _ROWS_IN_A_PERIOD = 1_000
 _ROWS_FOR_THREADS = 60_000  # in a call of NumPy; with fewer, threads only take the interpreter's lock from each other
 _FEWEST_POINTS, _MOST_POINTS = 4, 50  # of a truth function, in one call
-_MOST_VALUES = 2e7
+MOST_VALUES = 2e7  # over all the nodes of a run
 _PILOT_UNITS = 50
 # In operations on rows: what a call of NumPy costs, a draw, and a sort.
 _CALL, _DRAW, _SORT = 2_000, 8, 20
@@ -95,7 +96,7 @@ class Simulator:
         nodes = self._measured()
         self.inner = next((node for node in nodes if isinstance(node, ir.InnerSimulation)), None)
         rows, periods = {node: self.typical_rows(node) for node in nodes}, self._periods_looped(nodes)
-        largest, affordable = max(*rows.values(), 1), _MOST_VALUES / len(nodes)
+        largest, affordable = max(*rows.values(), 1), MOST_VALUES / len(nodes)
         # A loop calls NumPy anew in each period, so each needs enough rows.
         enough = max(ROWS_IN_A_RUN, min(periods * _ROWS_IN_A_PERIOD, affordable))
         if stratifies and any(isinstance(node, Draw) and not node.levels for node in nodes):
@@ -135,7 +136,7 @@ class Simulator:
         if not shared > (own := sum(costs.values()) - shared):
             return 1
         points = len(self._settings)
-        calls = math.ceil(points / max(min(_MOST_VALUES / max(own, 1), _MOST_POINTS), 1))
+        calls = math.ceil(points / max(min(MOST_VALUES / max(own, 1), _MOST_POINTS), 1))
         self.work *= (shared * calls + own * points) / ((shared + own) * points)
         return math.ceil(points / calls)
 
@@ -197,7 +198,8 @@ class Simulator:
 
     @cached_property
     def _sample(self) -> Sample:
-        return at_points(self.outputs, self._arguments, self._settings, self._points_at_once)
+        in_blocks = 2 * self.rows > blocks.BLOCK_ROWS or self.rows * self.operations > MOST_VALUES
+        return at_points(self.outputs, self._arguments, self._settings, self._points_at_once, in_blocks)
 
     def run(self, numbers: range, progress: Progress | None = None) -> list[list[list[Array]]]:
         """By run, row of arguments, and node."""
@@ -235,6 +237,9 @@ def summed(value: Node, rows: Node) -> Node:
     total = partial(ir.Aggregate.within, summary=ir.Summary("sum", ir.Kind.REAL), rows=rows)
     if value is ir.ONE and rows.over:
         return total([], summary=ir.Summary("count", ir.Kind.INTEGER), value=value)
+    # Booleans are quicker to count than their differences are to add up, and contrasts may share a count.
+    if isinstance(value, ir.Add | ir.Sub) and all(term.kind == ir.Kind.BOOLEAN for term in value.args):
+        return with_args(value, [summed(term, rows) for term in value.args])
     is_selection = isinstance(value, ir.Where) and value.otherwise is ir.ZERO
     condition, part = value.args[:2] if is_selection else (value, ir.ONE)
     is_coarse = condition.kind == ir.Kind.BOOLEAN and condition.levels and condition.levels < rows.levels
