@@ -61,6 +61,7 @@ def _sort(keys: Array, length: int) -> tuple[Array, Array]:
 def _running_to_zero(scratch: Array) -> Array:
     """The last place is padding, and is given the sum of no values."""
     totals = running(scratch)
+    totals[np.isinf(totals[:, -1])] = np.nan  # as it becomes anyway where another sample of the batch has ties
     totals[:, -1] = 0
     return totals
 

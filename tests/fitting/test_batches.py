@@ -48,6 +48,13 @@ def test_alone_or_together(model):
     assert np.isfinite(together.estimates[::7]).any()
 
 
+def test_a_risk_set_that_overflows_is_the_same_beside_a_sample_with_ties():
+    times, risks = np.array([[3.0, 2, 1], [1, 1, 2]]), np.full((2, padded_length(3)), 7e307)
+    with np.errstate(all="ignore"):
+        alone, together = (RiskSets(None, times[:k], times[:k] > 0).at_risk(risks[:k].copy()) for k in (1, 2))
+    np.testing.assert_array_equal(alone[0, :3], together[0, :3])
+
+
 def test_a_constant_instrument_always_fails():
     is_constant = WORLD.samples(seeds=range(200))["rare"].sum(axis=1) == 0
     assert np.isnan(fits("iv(y ~ treat + z | rare + z)", range(200)).estimates).tolist() == is_constant.tolist()
