@@ -3,19 +3,23 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import accumulate, pairwise
-from typing import Protocol
+from itertools import accumulate
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lyra_dsl.ir import ONE, ZERO, Abs, Add, Ge, Gt, Le, Max, Min, Mul, Node, Or, const
+from lyra_dsl.ir import ONE, ZERO, Abs, Add, Function, Ge, Gt, Le, Max, Min, Mul, Node, Or, const
+from lyra_dsl.ir.fields import operand
 from lyra_dsl.library.constraints import Constraint, between
 from lyra_dsl.library.functions import Sqrt
 from lyra_dsl.library.special import DirichletGamma
+from lyra_dsl.numerics import intervals as iv
+from lyra_dsl.runtime import kernels
 
 ROUNDING = 1e-9  # how far a sum of shares, or a pivot relative to its variance, may be off
 SPARSE = Fraction(1, 20)  # with a larger sum of alphas, a Dirichlet's gammas all underflow in under one row in 1e16
+_MOST_WRITTEN_OUT = 500  # weights, which the oracle can then simplify
 
 
 @dataclass(frozen=True)
@@ -109,13 +113,39 @@ def _autoregress(rho: Node, scores: Sequence[Node]) -> list[Node]:
     return list(accumulate(scores, lambda last, score: rho * last + fresh * score))
 
 
+class _Weight(Function, bounds=iv.within(iv.POSITIVE), is_partial=True):
+    """An entry of the factor of `equicorrelated` as one node. Written out, they are half of a long vector's graph."""
+
+    rho: Node = operand()
+    j: Node = operand()
+
+
+class OwnWeight(_Weight, numpy=kernels.own_weight):
+    @staticmethod
+    def symbolic(m: Any, rho: Any, j: Any) -> Any:
+        return m.sqrt((1 - rho) * (1 + j * rho) / (1 + (j - 1) * rho))
+
+
+class PassedWeight(_Weight, numpy=kernels.passed_weight):
+    @staticmethod
+    def symbolic(m: Any, rho: Any, j: Any) -> Any:
+        return m.sqrt((1 - rho) / ((1 + (j - 1) * rho) * (1 + j * rho)))
+
+
 def _equicorrelate(rho: Node, scores: Sequence[Node]) -> list[Node]:
     """Below the diagonal, each column of the factor holds one value, so the rows share a running sum."""
-    values, shared, own = [scores[0]], rho * scores[0], 1 - rho
-    for score, (earlier, later) in zip(scores[1:], pairwise(1 + j * rho for j in range(len(scores))), strict=True):
-        spread = Max(later, 0) if score is scores[-1] else later  # at the least rho the last is 0, up to rounding
-        values.append(shared + Sqrt(own * spread / earlier) * score)
-        shared = shared + Mul(rho, Sqrt(own / (earlier * spread)), score)
+    values, shared, rest = [scores[0]], rho * scores[0], 1 - rho
+    for j, score in enumerate(scores[1:], 1):
+        own: Node
+        passed: Node
+        if _MOST_WRITTEN_OUT < j < len(scores) - 1 and not rho.varies:
+            own, passed = OwnWeight(rho, place := const(j)), PassedWeight(rho, place)
+        else:
+            earlier, later = 1 + (j - 1) * rho, 1 + j * rho
+            spread = Max(later, 0) if score is scores[-1] else later  # at the least rho the last is 0, up to rounding
+            own, passed = Sqrt(rest * spread / earlier), Sqrt(rest / (earlier * spread))
+        values.append(shared + own * score)
+        shared = shared + Mul(rho, passed, score)
     return values
 
 

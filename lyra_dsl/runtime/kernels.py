@@ -91,6 +91,16 @@ def truncnormal_below(x: Array, low: Array, high: Array) -> Array:
     return sigmoid(log_normal_mass(low, x) - log_normal_mass(x, high))
 
 
+def own_weight(rho: Array, j: Array) -> Array:
+    """Of score j in component j of an equicorrelated vector, counting from 0."""
+    return np.sqrt(np.float64((1 - rho) * (1 + j * rho)) / (1 + (j - 1) * rho))
+
+
+def passed_weight(rho: Array, j: Array) -> Array:
+    """Of that score in each later component, over `rho`."""
+    return np.sqrt(np.float64(1 - rho) / ((1 + (j - 1) * rho) * (1 + j * rho)))
+
+
 def rescued(gamma: Array, largest: Array, fall: Array, least_fall: Array, _total_shape: Array) -> Array:
     """One of a Dirichlet's gammas, or its stand-in where even the largest is near underflow."""
     return np.where(largest < 1e-290, np.exp(least_fall - fall), gamma)

@@ -1,5 +1,7 @@
 """What is done once for a long vector gives the values that its components have one by one."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from support.lowering import nodes
@@ -97,3 +99,19 @@ def test_sparse_coefficients_leave_out_variables_but_not_their_rows():
     assert world.ground_truth().mean == 270
     assert len(nodes(variables["y"].nodes[0], "draw")) < 100
     assert variables["z"].nodes[0].levels == variables["v"].nodes[0].levels
+
+
+@pytest.mark.parametrize("rho", ["0.3", "rho", "-1/8", "0", "1", "drawn"])
+def test_the_far_weights_of_an_equicorrelated_vector(rho, monkeypatch):
+    text = (
+        "params:\n  rho: 0.37\n  drawn: Uniform(0, 1)\n"
+        f"covariates:\n  x[1..9]: MVNormal(0, equicorrelated({rho}, 9))\n"
+        "truth:\n  spread: Var[x[7] + x[8]]\n  both: P[x[6] > 0 and x[8] > 0]"
+    )
+    written_out = loads(text).sample(5, 0).to_numpy().tobytes()
+    monkeypatch.setattr("lyra_dsl.library.multivariate._MOST_WRITTEN_OUT", 2)
+    world = loads(text)
+    assert world.sample(5, 0).to_numpy().tobytes() == written_out
+    value, truths = world.params[rho] if rho in world.params else float(Fraction(rho)), world.ground_truth()
+    assert truths.spread == pytest.approx(2 + 2 * value, rel=1e-12)
+    assert truths.both == pytest.approx(1 / 4 + np.arcsin(value) / (2 * np.pi), rel=1e-7)  # Sheppard's formula
