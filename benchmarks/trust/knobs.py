@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from lyra_dsl.market.operations import Queue
-from lyra_dsl.oracle import quantiles
+from lyra_dsl.oracle import quantiles, solver
 from lyra_dsl.oracle.crosscheck.checker import CrossChecker
 from lyra_dsl.oracle.estimate import NOT_ASKED
 from lyra_dsl.oracle.qmc import sobol
@@ -48,6 +48,7 @@ def unchecked() -> Iterator[None]:
 @contextmanager
 def reseeded(seed: int) -> Iterator[None]:
     with (
+        mock.patch.object(solver, "NUMBERS_KEPT", 0 if seed else solver.NUMBERS_KEPT),
         mock.patch.object(sobol, "SEED", seed),
         mock.patch.object(simulator, "FIRST_SEED", simulator.FIRST_SEED + (seed << 20)),
     ):

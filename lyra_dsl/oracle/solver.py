@@ -7,6 +7,7 @@ has `integrals` evaluate what is left. It refuses a condition or a divisor that 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +24,13 @@ from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.operations import ReplayedMean
 from lyra_dsl.oracle.plan import Approach, MeanPlan, derive
 from lyra_dsl.oracle.question import means_in, outside_questions
+from lyra_dsl.oracle.reuse import inputs_of
 from lyra_dsl.oracle.rules.expectation import holding_integrals, merge_integrals
 from lyra_dsl.oracle.validity import assertions, cure, existence, extreme_times, support
 from lyra_dsl.runtime.kernels import Array
 from lyra_dsl.survival.operations import NO_INTEGRAL, EventTime, OverTime
 
-_PLANS_KEPT = 8
+_PLANS_KEPT, NUMBERS_KEPT = 8, 200
 # A value within this many of its errors of a threshold can't be said to lie on either side.
 _MARGIN = 4
 _COARSE, _COARSE_NEAR_ZERO = 1e-7, 1e-2
@@ -51,6 +53,11 @@ class _Assembly:
     failures: Sequence[tuple[Assert, Node, Node]]  # each assertion outside the means, its value, and whether it fails
     gaps: Sequence[Node]  # what the expression compares with zero
     uses_n: bool
+
+
+class _Numbers(NamedTuple):
+    curve: Curve
+    depends_on_n: bool
 
 
 @dataclass(frozen=True)
@@ -91,28 +98,39 @@ class Solver:
         means = self.cache.recall(means_in, root)
         plans = {mean: self._plan(mean) for mean in means}
         assembly = self.cache.recall(_assemble, root, *[plan.mean for plan in plans.values()])
-        integrals = self._integrals(assembly, plans, span)
-        values, errors = _checked(integrals, assembly, span)
-        notes = self._notes(plans, integrals.depends_on_n or assembly.uses_n, errors)
+        curve, reads_n = self._numbers(assembly, _masses(plans), span)
+        notes = self._notes(plans, reads_n or assembly.uses_n, curve.errors)
         derived = [step for plan in plans.values() for step in plan.steps]
-        steps = [*checks_made, *derived, *integrals.steps(assembly.expression)]
-        method = "monte_carlo" if means and not self.effort.quadrature else integrals.method(assembly.expression)
-        curve = Curve(values, errors, method, tuple(notes), tuple(dict.fromkeys(steps)))
+        steps = [*checks_made, *derived, *curve.steps]
+        method = "monte_carlo" if means and not self.effort.quadrature else curve.method
+        curve = Curve(curve.values, curve.errors, method, tuple(notes), tuple(dict.fromkeys(steps)))
         only_replays = all(plan.is_replay for plan in plans.values())
         return Solution(curve, assembly.expression if method == "exact" else None, assembly.expression, only_replays)
 
-    def _integrals(self, assembly: _Assembly, plans: Mapping[Mean, MeanPlan], span: Span | None) -> Integrals:
-        """Numbers for the integrals, once each condition is known to have rows that meet it."""
-        masses = {plan.mass: mean.span for mean, plan in plans.items() if plan.mass is not ONE}
-        for mean, plan in plans.items():
-            if plan.mass is ZERO:
-                raise _never(mean.span, is_certain=True)
+    def _numbers(self, assembly: _Assembly, masses: Mapping[Node, Span | None], span: Span | None) -> _Numbers:
+        """They are kept for other values of the params that they don't read."""
         roots = [assembly.expression, *masses, *[node for _, *parts in assembly.failures for node in parts]]
-        integrals = Integrals(roots, self.constants, self.effort, self.cache, span)
+        if self.constants.arguments or (inputs := self.cache.recall(inputs_of, *roots)).params is None:
+            return self._computed(roots, assembly, masses, span)
+        effort, constants = self.effort, inputs.standardised(self.constants)
+        kept = self.cache.list_for(_Numbers, *roots, effort.quadrature, effort.simulation, effort.budget_scale)
+        key = [effort.precision, *[constants.values.get(name) for name in inputs.params]]
+        found: _Numbers | None = next((numbers for known, numbers in kept[:NUMBERS_KEPT] if known == key), None)
+        if found is None:
+            found = replace(self, constants=constants)._computed(roots, assembly, masses, span)
+            kept[:] = [(key, found), *kept[:NUMBERS_KEPT]]
+        return found
+
+    def _computed(
+        self, roots: Sequence[Node], assembly: _Assembly, masses: Mapping[Node, Span | None], span: Span | None
+    ) -> _Numbers:
+        """Each condition must be known to have rows that meet it."""
+        integrals, root = Integrals(roots, self.constants, self.effort, self.cache, span), assembly.expression
         for mass, place in masses.items():
             _require_mass(integrals, mass, place)
-        integrals.refine(assembly.expression)
-        return integrals
+        integrals.refine(root)
+        curve = Curve(*_checked(integrals, assembly, span), integrals.method(root), (), tuple(integrals.steps(root)))
+        return _Numbers(curve, integrals.depends_on_n)
 
     def _notes(self, plans: Mapping[Mean, MeanPlan], uses_n: bool, errors: Array) -> Iterator[str]:
         if any(self.cache.recall(coupling.depends_on_coupling, mean) for mean in plans):
@@ -186,6 +204,14 @@ def _assemble(root: Node, *derived: Node) -> _Assembly:
     gaps = [node.left for node in holding_integrals(expression, *failing.values()) if isinstance(node, (Lt, Eq))]
     uses_n = N in find(Parameter, [expression], lambda node: () if isinstance(node, ReplayedMean) else node.args)
     return _Assembly(expression, failures, gaps, uses_n)
+
+
+def _masses(plans: Mapping[Mean, MeanPlan]) -> dict[Node, Span | None]:
+    """The probability of each condition, with its place."""
+    for mean, plan in plans.items():
+        if plan.mass is ZERO:
+            raise _never(mean.span, is_certain=True)
+    return {plan.mass: mean.span for mean, plan in plans.items() if plan.mass is not ONE}
 
 
 def _checked(integrals: Integrals, assembly: _Assembly, span: Span | None) -> tuple[Array, Array]:
