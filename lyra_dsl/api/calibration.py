@@ -15,6 +15,8 @@ from lyra_dsl.ir import Param
 from lyra_dsl.numerics.roots.noisy import Evaluation, Floats, NoisySystem
 from lyra_dsl.oracle.estimate import Method, TruthEstimate, weakest
 
+_CORRECTIONS = 3
+
 Sides = Callable[[Floats, bool], Sequence[Sequence[TruthEstimate]]]
 """Both sides of each equation at some values of the params; roughly and quickly if the second argument is true."""
 
@@ -49,12 +51,13 @@ def solve(unknowns: Sequence[Param], guesses: Sequence[float | None], sides: Sid
         raise WorldError(message, unknowns[0].span, hint)
     errors = abs(inverse) @ found.error
     if found.is_simulated:
-        found = measure(found.point, rough=False)
-        for _ in range(3):
-            if (abs(found.gap) > 0.5 * found.noise).any():
-                found = measure(np.clip(found.point - inverse @ found.gap, low, high), rough=False)
-        if (abs(found.gap) > 4 * found.noise).any():
+        tried = [found := measure(found.point, rough=False)]
+        while len(tried) <= _CORRECTIONS and (abs(found.gap) > 0.5 * found.noise).any():
+            tried.append(found := measure(np.clip(found.point - inverse @ found.gap, low, high), rough=False))
+        # Runs that are stratified by rank have other noise at each point, so the last step may miss by chance.
+        if not (near := [it for it in tried if not (abs(it.gap) > 4 * it.noise).any()]):
             raise _out_of_reach(unknowns, found, system.scanned)
+        found = near[-1]
         errors = np.sqrt(inverse**2 @ (found.error**2 + found.gap**2))
     method = methods[found.point.tobytes()]
     return [TruthEstimate(float(x), float(error), method) for x, error in zip(found.point, errors, strict=True)]

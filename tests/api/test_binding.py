@@ -5,6 +5,8 @@ import pytest
 from scipy import stats
 
 from lyra_dsl import WorldError, loads
+from lyra_dsl.api.calibration import solve
+from lyra_dsl.oracle.estimate import TruthEstimate
 
 
 def world(params, *outcomes, **overrides):
@@ -108,3 +110,15 @@ def test_drawn_params_follow_the_files_seed_alone():
     assert stats.kstest(b, stats.norm(3).cdf).pvalue > 1e-3
     assert drawn.with_params(k=2).params["b"] == b != loads("seed: 1\n" + text).params["b"]
     np.testing.assert_allclose([*drawn.sample(2, 5).y, *drawn.sample(2, 6).y, drawn.ground_truth().level], b[0] + 1)
+
+
+def test_a_simulated_solution_survives_one_unlucky_step():
+    (param,) = loads('params: {a: {solve: "E[y] == 1"}}\noutcomes: {y: a}').compiled.model.params.values()
+    luck = iter([0.01, -0.01, 0.02, -0.03])
+
+    def sides(point, rough):
+        left = TruthEstimate(point[0] + (0 if rough else next(luck)), 0.01, "monte_carlo")
+        return [[left, TruthEstimate(1.0, 0.0, "exact")]]
+
+    (found,) = solve([param], [None], sides)
+    assert found.value == pytest.approx(1, abs=found.error)
