@@ -119,16 +119,16 @@ class _Likelihoods:
 class MaximumLikelihood(ModelSolution):
     """`start` holds coefficients that are thought to be near the maximum. `last_step` is as for `maximise`.
 
-    With a shorter one than usual, probabilities near 1 also keep all their digits.
+    It is given for a population, whose probabilities near 1 then keep all their digits.
     """
 
     def __init__(
-        self, family: Family, data: Observations, start: Array | None = None, last_step: float = LAST_STEP
+        self, family: Family, data: Observations, start: Array | None = None, last_step: float | None = None
     ) -> None:
         self._x = x = DesignMatrix.of(data.design, data)
         self._width = width = len(data.design)
         is_zero = tuple(np.ndim(each) == 0 and each == 0 for each in data.responses)
-        formulas = _formulas(family, is_zero, keeps_tails=last_step < LAST_STEP, is_boolean=data.is_boolean)
+        formulas = _formulas(family, is_zero, keeps_tails=last_step is not None, is_boolean=data.is_boolean)
         offset, responses = (
             None if data.offset is None else data.full(data.offset),
             list(map(data.full, data.responses)),
@@ -145,9 +145,9 @@ class MaximumLikelihood(ModelSolution):
         metric[:, :width, :width] = x.gram / data.total_weight[:, None, None]
         guess = self._guess(family, data) if start is None else x.centred(start)
         lost = LOST_INFORMATION
-        if last_step < LAST_STEP:  # an outcome may then be rarer than any sample shows, until rounding hides it
+        if last_step is not None:  # an outcome may then be rarer than any sample shows, until rounding hides it
             lost = _NEAR_ROUNDING * (1 if formulas.has_log_link else np.average(responses[-1], weights=data.weights))
-        found = maximise(rows, origin, metric, self.redundant, last_step, guess, lost)
+        found = maximise(rows, origin, metric, self.redundant, last_step or LAST_STEP, guess, lost)
         centred, self._covariance, self.failures = found
         rows.move_to(centred)
         self.coefficients = x.uncentred(centred)
@@ -189,7 +189,8 @@ class MaximumLikelihood(ModelSolution):
     def _along(self, multipliers: Array, nodes: Sequence[Node]) -> Array:
         """In each row, the sum over the predictors of a node times how far the multipliers move that predictor."""
         known, width = self._rows.known, self._width
-        total = combination(multipliers[:, :width], self._x.columns) * known[nodes[0]]
+        total = combination(multipliers[:, :width], self._x.columns)
+        total *= known[nodes[0]]
         for j, node in enumerate(nodes[1:], width):
             total += multipliers[:, j, None] * known[node]
         return np.asarray(total)

@@ -86,6 +86,7 @@ class Grid:
             raise OverBudgetError
         self.is_table, self._has_times = not layout.axes and len(self._chances) > 1, bool(rows)
         self._program = Program(in_scores(columns), is_leaf)
+        self._stages = _stages(self._program.outputs)
         self._known, self._outermost = self._rows.inputs_of(self._program), self._rows.of(layout.constants)
         ranges = self._rows.ranges(_TYPICAL)
         self._finders = [
@@ -209,7 +210,10 @@ class Grid:
         return 4 * int(of_level(_NODES_IN_A_PANEL, level)) if self._is_cut(depth) else len(_smooth_rule(level)[0])
 
     def _columns(self, known: Mapping[Node, Array]) -> dict[Node, Array]:
-        return dict(zip(self._symbols, self._program(known), strict=True))
+        known, (*variates, columns) = dict(known), self._stages
+        for program in variates:
+            known[program.outputs[0]] = _by_runs(program, known)
+        return dict(zip(self._symbols, columns(known), strict=True))
 
     def _along(
         self, depth: int, level: int | None, outer: Mapping[Node, Array], lines: int, most: float
@@ -250,6 +254,23 @@ class Grid:
         half = (high - low)[:, None] / 2
         scores = low[:, None] + half * (nodes + 1)
         return np.repeat(line, len(nodes)), scores.ravel(), (half * weights * normal_density(scores)).ravel()
+
+
+def _stages(columns: Sequence[Node]) -> list[Program]:
+    """One for each draw's value at its score, and then one for the columns."""
+
+    def program(*outputs: Node) -> Program:
+        return Program(outputs, lambda it: is_leaf(it) or (isinstance(it, AtScore) and (it,) != outputs))
+
+    return [*[program(it) for it in random_nodes(columns) if isinstance(it, AtScore)], program(*columns)]
+
+
+def _by_runs(program: Program, known: Mapping[Node, Array]) -> Array:
+    """Once for each run of points with the same inputs. A quantile is costly, and an outer axis has few nodes."""
+    inputs = {node: known[node] for node in program.inputs}
+    changes = [own[1:] != own[:-1] for own in inputs.values() if np.ndim(own)]
+    (edges,) = np.concatenate([[True], np.any(changes, axis=0), [True]]).nonzero()
+    return np.repeat(program(take(inputs, edges[:-1]))[0], np.diff(edges))
 
 
 def _traces_a_chance(finder: BreakpointFinder) -> bool:

@@ -1,7 +1,9 @@
 """Weighted points that stand for the population of units, and the results of solving equations on them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from lyra_dsl.diagnostics import Span
 from lyra_dsl.ir import Node
@@ -24,6 +26,15 @@ class Points(NamedTuple):
     is_table: bool = False  # each point is one row of a table
     lost_mass: float = 0  # how far the rule's masses were from adding up to 1
     work: float = 0  # of summing other points out, as so many more points
+
+
+def groups_of(keys: Iterable[Array], size: int) -> Array:
+    """For each point, the rank of its combination of keys. `np.unique` is far slower on the rows of a table."""
+    groups = np.zeros(size, np.int64)
+    for key in keys:
+        values, codes = np.unique(key, return_inverse=True)
+        groups = np.unique(groups * len(values) + codes, return_inverse=True)[1]
+    return groups
 
 
 Levels = dict[int, int]

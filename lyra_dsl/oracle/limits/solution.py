@@ -20,7 +20,7 @@ from lyra_dsl.ir import ONE, ZERO, Node
 from lyra_dsl.oracle.cache import Cache
 from lyra_dsl.oracle.limits.cox import PopulationCox
 from lyra_dsl.oracle.limits.equations import Block, UnitEquations
-from lyra_dsl.oracle.limits.points import NoRootError, Points, Solved
+from lyra_dsl.oracle.limits.points import NoRootError, Points, Solved, groups_of
 from lyra_dsl.oracle.limits.units import Balance
 from lyra_dsl.oracle.numeric.constants import Constants
 from lyra_dsl.oracle.numeric.replicates import tail_shape
@@ -32,7 +32,7 @@ _NEGLIGIBLE = 1e-13  # a probability
 _TAIL_POINTS = 40  # so far out that a lognormal tail looks light. The scrambles' estimates are averaged
 _SCORE_ROUNDING = 1e-15
 _LAST_STEP = 1e-7  # of Newton's method. The next would be about its square
-_LAST_STEP_IN_A_SAMPLE = 2e-4  # from another sample's root, so that its square is far below their spread
+_LAST_STEP_IN_A_SAMPLE = 2e-3  # from another sample's root, so that its square is far below their spread
 
 
 class _Data(NamedTuple):
@@ -41,7 +41,7 @@ class _Data(NamedTuple):
     points: Sequence[Array]  # for each of the block's rows, the points where it counts
     number: Array
     mass: Array
-    operands: Array  # as in `Row.operands`
+    operands: Array  # as in `Row.operands`, but for instruments that are the design
 
 
 @np.errstate(all="ignore")
@@ -62,7 +62,8 @@ def solve(
         own = np.s_[done : done + len(block.unknowns)]
         fitted = _FittedBlock(block, points, known, constants, None if start is None else start[own])
         slopes = cache.recall(_operand_gradients, equations, len(strengths))
-        influence[own], (rounding[own], of_predictor) = fitted.influence_by_point(), fitted.rounding
+        fitted.write_influence(influence[own])
+        rounding[own], of_predictor = fitted.rounding
         if slopes:
             derivatives = fitted.derivatives(slopes, equations.unknowns[:done])
             influence[own] += derivatives @ influence[:done]
@@ -84,7 +85,8 @@ class _FittedBlock:
         self, block: Block, points: Points, known: Mapping[Node, Array], constants: Constants, start: Array | None
     ) -> None:
         self._block, self._points, self._known, self._values = block, points, dict(known), constants.values
-        self._data = data = self._rows_that_count()
+        is_own = all(row.design == row.instruments for row in block.rows)
+        self._data = data = self._rows_that_count(is_own)
         family, first = block.family, block.rows[0]
         self._weight, offset = data.operands[:2]
         responses, x, z = np.split(data.operands[2:], np.cumsum([len(first.responses), len(first.design)]))
@@ -92,7 +94,6 @@ class _FittedBlock:
         if not mass.sum() > 0:
             raise NoRootError(f"no row counts in {block.subject}", block.span)
         mass, self._total = mass / mass.sum(), mass.sum()
-        is_own = all(row.design == row.instruments for row in block.rows)
         x, to_design = self._conditioned(x, mass, block.names, is_own)
         z, self._to_instruments = (x, to_design) if is_own else self._conditioned(z, mass, None, is_own)
         self.strength = 1.0 if is_own else np.linalg.det((z * mass) @ x.T)
@@ -142,12 +143,12 @@ class _FittedBlock:
             row[:] = values[places] if np.ndim(values) and len(places) < len(values) else values
         return table
 
-    def _rows_that_count(self) -> _Data:
+    def _rows_that_count(self, is_own: bool) -> _Data:
         points, everywhere, parts = self._points, np.arange(len(self._points.mass)), []
         for row in self._block.rows:
             (count,) = self._at([row.number], everywhere)
             places = np.flatnonzero(count)
-            operands = self._at(row.operands, places)
+            operands = self._at((row._replace(instruments=()) if is_own else row).operands, places)
             # A Cox model's start may be minus infinity.
             checked = operands if self._block.family.log_likelihood else np.delete(operands, 2, axis=0)
             if (is_lost := ~np.isfinite(checked.sum(axis=0))).any():
@@ -172,10 +173,11 @@ class _FittedBlock:
         sizes = np.sqrt(np.einsum("ij,ij,j->i", columns, columns, mass))
         if not self._block.family.has_intercept:
             columns = columns - (columns @ mass)[:, None]
-        rooted = columns * np.sqrt(mass)
-        scaled = np.nan_to_num(rooted @ rooted.T / np.outer(sizes, sizes), posinf=0, neginf=0)
-        if may_stay and np.linalg.eigvalsh(scaled)[0] > _WELL_CONDITIONED:
-            return columns, np.eye(len(columns))
+        for some in (np.s_[::13], np.s_[:]):  # further points can only raise an eigenvalue
+            rooted = columns[:, some] * np.sqrt(mass[some])
+            scaled = np.nan_to_num(rooted @ rooted.T / np.outer(sizes, sizes), posinf=0, neginf=0)
+            if may_stay and np.linalg.eigvalsh(scaled)[0] > _WELL_CONDITIONED:
+                return columns, np.eye(len(columns))
         factor = np.zeros((len(columns), len(columns)))
         factor[: columns.shape[1]] = np.linalg.qr(rooted.T, mode="r")
         if (is_redundant := ~(np.abs(factor.diagonal()) > _COLLINEAR * sizes)).any():
@@ -183,14 +185,13 @@ class _FittedBlock:
         transform = np.linalg.inv(factor.T * np.sign(factor.diagonal()))
         return transform @ columns, transform
 
-    def influence_by_point(self) -> Array:
-        scores = self._by_weight * (self._weight * self._data.number)
-        if len(self._data.points) == 1 and scores.shape[1] == len(self._points.mass):
-            return scores
-        totals, done = np.zeros((len(scores), len(self._points.mass))), 0
-        for places in self._data.points:
-            totals[:, places] += scores[:, done : (done := done + len(places))]
-        return totals
+    def write_influence(self, by_point: Array) -> None:
+        is_in_order = len(self._data.points) == 1 and self._by_weight.shape == by_point.shape
+        scores = np.multiply(self._by_weight, self._weight * self._data.number, out=by_point if is_in_order else None)
+        if not is_in_order:
+            by_point[:], done = 0, 0
+            for places in self._data.points:
+                by_point[:, places] += scores[:, done : (done := done + len(places))]
 
     def derivatives(self, slopes: Mapping[int, Sequence[Mapping[Node, Node]]], earlier: Sequence[Node]) -> Array:
         """Of the coefficients, in the earlier unknowns. `slopes` are those of each operand that moves, in each row."""
@@ -247,10 +248,7 @@ def _held_fixed(
     """The part of the influence function that a design's fixed shares remove (Bugni, Canay and Shaikh, 2018)."""
 
     def means_by(keys: Sequence[Node]) -> Array:
-        cells = np.zeros(len(points.mass), np.int64)
-        for key in evaluate(keys, constants.values, known):
-            values, codes = np.unique(key, return_inverse=True)
-            cells = np.unique(cells * len(values) + codes, return_inverse=True)[1]
+        cells = groups_of(evaluate(keys, constants.values, known), len(points.mass))
         totals = np.array([np.bincount(cells, points.mass * each) for each in influence])
         return (totals / np.bincount(cells, points.mass))[:, cells]
 
@@ -261,4 +259,5 @@ def _tail_shapes(first: Array, second: Array, points: Points) -> Array:
     """Of the terms of a sum over the points, each of which is the product of these."""
     if points.origin is None:
         return np.zeros(len(first))
-    return np.array([tail_shape(np.bincount(points.origin, each), _TAIL_POINTS) or 0 for each in first * second])
+    terms = (np.bincount(points.origin, a * b) for a, b in zip(*np.broadcast_arrays(first, second), strict=True))
+    return np.array([tail_shape(each, _TAIL_POINTS) or 0 for each in terms])

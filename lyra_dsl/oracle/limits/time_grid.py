@@ -4,6 +4,7 @@ Every unit has the same nodes of time, so a risk set is a plain sum. Draws that 
 covariate does, are summed out before anything is solved. See `competing_times` for the change of variables.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,7 +20,7 @@ from lyra_dsl.oracle.limits.competing_times import TIME, Cause, causes, first_ti
 from lyra_dsl.oracle.limits.equations import UnitEquations
 from lyra_dsl.oracle.limits.grid import NUDGE, TIME_AXIS, Grid, of_level
 from lyra_dsl.oracle.limits.parts import Parts
-from lyra_dsl.oracle.limits.points import Levels, Points
+from lyra_dsl.oracle.limits.points import Levels, Points, groups_of
 from lyra_dsl.oracle.limits.time_edges import is_finders_input
 from lyra_dsl.oracle.numeric.constants import Constants, take
 from lyra_dsl.oracle.numeric.variates import in_scores
@@ -74,8 +75,8 @@ class TimeGrid:
         degree, level = of_level(_NODES_IN_A_PANEL, levels[TIME_AXIS]), levels[TIME_AXIS]
         effort = degree * len(self._edges) * self._chances.cost / _ADDITIONS_FOR_A_POINT
         others = self._grid.points({axis: levels[axis] for axis in self._grid.first_levels}, most / max(effort, 1))
-        table = np.column_stack(np.broadcast_arrays(others.mass, 0, *[others.columns[it] for it in self._read])[1:])
-        _, firsts, group = np.unique(table, axis=0, return_index=True, return_inverse=True)
+        group = groups_of([others.columns[it] for it in self._read], len(others.mass))
+        _, firsts = np.unique(group, return_index=True)
         # The first rule is worth solving only if one that is finer along each axis can be afforded too.
         growth = 1.5 ** len(levels) if levels == self.first_levels else 1
         if growth * len(firsts) * degree * len(self._edges) * len(self._times) > 2 * most:
@@ -84,7 +85,7 @@ class TimeGrid:
             edges = self._edges.copy()
             edges[[0, -1]] += _FURTHER * level * (edges[[0, -1]] - np.median(edges))
             times, weights = _nodes(edges[:-1], edges[1:], degree)
-            by_cause = self._masses(others, group.ravel(), times, weights)
+            by_cause = self._masses(others, group, times, weights)
             if abs(1 - sum(map(np.sum, by_cause))) < len(edges) * _LOST_IN_A_PANEL or not self._subdivide(
                 others, degree
             ):
@@ -136,14 +137,14 @@ class TimeGrid:
 
     def _masses(self, others: Points, group: Array, times: Array, weights: Array) -> list[Array]:
         """For each cause, its probability at each node of time, summed over the points in each group."""
-        shares = sparse.csc_array((others.mass, (group, np.arange(len(group)))))
-        totals = [np.zeros((shares.shape[0], len(times) if time is None else 1)) for time in self._times]
-        for start in range(0, len(group), step := _CELLS_AT_ONCE // len(times) + 1):
-            own = sparse.csr_array(shares[:, start : start + step])
-            used = np.flatnonzero(np.diff(own.indptr))
-            chances = self._chances(take(others.columns, np.s_[start : start + step, None]) | {TIME: times})
+        totals = [np.zeros((group.max() + 1, len(times) if time is None else 1)) for time in self._times]
+        for rows in np.array_split(group.argsort(kind="stable"), math.ceil(len(group) * len(times) / _CELLS_AT_ONCE)):
+            low, high = group[rows[0]], group[rows[-1]] + 1
+            starts = group[rows].searchsorted(np.arange(low, high + 1))
+            shares = sparse.csr_array((others.mass[rows], np.arange(len(rows)), starts), (high - low, len(rows)))
+            chances = self._chances(take(others.columns, rows[:, None]) | {TIME: times})
             for total, chance in zip(totals, chances, strict=True):
-                total[used] += own[used] @ np.broadcast_to(chance, (own.shape[1], total.shape[1]))
+                total[low:high] += shares @ np.broadcast_to(chance, (len(rows), total.shape[1]))
         return [total * weights if time is None else total for time, total in zip(self._times, totals, strict=True)]
 
 

@@ -17,6 +17,7 @@ TOO_HEAVY = "its tails are too heavy for an honest standard error, and its mean 
 HEAVIEST_TAIL = 0.65
 # A bound on a value that is wider than this says nothing.
 WIDEST_USEFUL_SPAN = 1e12
+_FEWEST = 200  # values that stand out, to judge a tail by
 _RESERVE = 4  # work budgets
 
 
@@ -64,10 +65,12 @@ def tail_shape(sample: Array, most: float = np.inf) -> float | None:
 
     It rests on no more than the `most` largest values. None where too few values stand out.
     """
-    sizes = np.abs(sample - np.median(sample)) if len(sample) else sample
-    sizes = sizes[sizes > 0]
-    if len(sizes) < 200:
+    ordered = np.sort(sample, axis=None)  # which is quicker than `np.median`
+    if len(ordered) < _FEWEST or np.isnan(ordered[-1]):
+        return None
+    sizes = np.abs(ordered - ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1].mean())
+    if len(sizes := sizes[sizes > 0]) < _FEWEST:
         return None
     count = int(min(len(sizes) / 5, 2 * np.sqrt(len(sizes)), most))
-    largest = np.log(np.partition(sizes, -count - 1)[-count - 1 :])
+    largest = np.log(np.sort(np.append(sizes[: count + 1], sizes[-count - 1 :]))[-count - 1 :])
     return float(largest[1:].mean() - largest[0])
