@@ -8,6 +8,7 @@ from scipy.special import ndtr
 from support.asking import ask, world_of
 
 from benchmarks.trust.knobs import budgets, reseeded
+from lyra_dsl.oracle.numeric.replicates import tail_shape
 
 COINS = "x: Normal(0, 1); t: 0; a: Bernoulli(Phi(x + t)); b: Bernoulli(Phi(x)); c: Bernoulli(0.2 + 0.5*a)"
 CHAIN = "z[1..12]: MVNormal(0, ar1(0.5, 12))"
@@ -103,3 +104,12 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
         truth = ask(CHAIN, "E[sigmoid(sum(sin(z[k]) for k in 1..12))]", precision=1e-4)
         found.add((float(truth), truth.error))
     assert len(found) == 1
+
+
+@pytest.mark.parametrize("size", [400, 401])
+@pytest.mark.parametrize("skew", [-1, 0, 1])
+def test_hills_estimate_reads_the_largest_distances_from_the_median_on_either_side(size, skew):
+    sample = np.random.default_rng(0).standard_cauchy(size)
+    sample = skew * np.abs(sample) if skew else sample
+    threshold, *largest = np.sort(np.abs(sample - np.median(sample)))[-31:]
+    assert tail_shape(sample, most=30) == pytest.approx(np.log(largest / threshold).mean())
