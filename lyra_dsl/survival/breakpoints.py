@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import combinations
+from typing import Protocol, runtime_checkable
 
 from lyra_dsl import ir
 from lyra_dsl import library as lib
@@ -24,6 +25,12 @@ _LARGEST_MOVE, _OUT_OF_RANGE = 150, 750  # of an exponent in one panel, and beyo
 _GENTLE_MOVE = 4  # a peak whose exponent is this little above that at a panel's start is noticed there
 _NEAR_ZERO = 1e-12
 _CENTRED = (lib.Sigmoid, lib.Tanh, lib.NormalCdf, lib.NormalDensity, lib.Cosh)  # they change fastest around 0
+
+
+@runtime_checkable
+class _HasKinks(Protocol):
+    def kinks(self) -> Iterator[tuple[Node, Node]]:
+        """Pairs of values. The operation may have a kink where the two cross."""
 
 
 class Breakpoints:
@@ -80,6 +87,9 @@ class Breakpoints:
                 self._steep_change(exponent)
             case ir.UnaryFunction() if isinstance(node, _CENTRED):
                 self._crossing(node.x, ZERO)
+            case _HasKinks():
+                for left, right in node.kinks():
+                    self.times |= dict.fromkeys(roots(minus(left, right), ZERO, self._t) or ())
 
     def _crossing(self, left: Node, right: Node) -> None:
         gap = minus(left, right)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from lyra_dsl.ir import (
     And,
     Assert,
     Bound,
+    Comparison,
+    Extreme,
     Lambda,
     Lt,
     Node,
@@ -34,7 +36,7 @@ from lyra_dsl.survival.numerical.integrand import Integrand, integrand
 from lyra_dsl.survival.numerical.kernels import event_times, integrals
 from lyra_dsl.survival.numerical.marching import FOR_TRUTHS, HORIZON
 from lyra_dsl.survival.overflow import without_overflow
-from lyra_dsl.survival.symbolic import INFINITY
+from lyra_dsl.survival.symbolic import INFINITY, moving
 
 ERROR_BOUND = 1e-11  # of an integral that the oracle evaluates, as a share of it
 NO_INTEGRAL = (
@@ -157,6 +159,13 @@ class TimeIntegral(OverTime, op="time_integral"):
     def cost(self) -> int:
         """An infinite range takes many more panels."""
         return super().cost * (20 if self.high is INFINITY else 1)
+
+    def kinks(self) -> Iterator[tuple[Node, Node]]:
+        """Each limit, and each time at which the integrand is known to jump or kink."""
+        inputs, t = self.function.inputs, self.function.inputs[0]
+        for time in Breakpoints(self.function.body, t, lambda node: isinstance(node, Comparison | Extreme)).times:
+            if not moving(time, t):
+                yield from ((limit, Lambda(inputs, time)(ZERO, *self.captured)) for limit in (self.low, self.high))
 
     def evaluate(self, *args: Any) -> Any:
         low, high, *captured = args

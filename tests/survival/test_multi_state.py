@@ -116,6 +116,30 @@ def test_censored_competing_risks_with_two_covariates():
     assert_truths(equations, expected)
 
 
+@pytest.mark.slow
+def test_restricted_means_over_two_covariates_with_a_root_a_jump_and_a_condition():
+    equations = """
+      x: Normal(0, 1)
+      w: Uniform(0, 2)
+      T: Hazard(0.3*sqrt(t)/(1 + t)*(0.5 if t > 1 else 1)*exp(0.3*x)*w for t in 0..inf)
+      C: Uniform(2, 5)
+    """
+
+    def survival(t, least_w):
+        early, late = (0.6 * (np.sqrt(s) - np.arctan(np.sqrt(s))) for s in (np.minimum(t, 1), t))
+        rate = np.exp(0.3 * SCORES[:, None]) * (early + late) / 2
+        return MASSES @ (np.exp(-rate * least_w) * special.exprel(-rate * (2 - least_w)))
+
+    def until_two(least_w):
+        return sum(area(lambda t: survival(t, least_w), low, low + 1) for low in (0, 1))
+
+    expected = {
+        "E[min(T, C)]": until_two(0) + area(lambda t: survival(t, 0) * (5 - t) / 3, 2, 5),
+        "E[min(T, 2) | w > 0.5]": until_two(0.5),
+    }
+    assert_truths(equations, expected)
+
+
 def test_causes_tie_where_neither_ever_comes():
     equations = """
       a: Hazard(exp(-t) for t in 0..inf)

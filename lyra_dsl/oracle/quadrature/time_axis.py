@@ -5,8 +5,11 @@ has formulas for its breakpoints, and often needs only 20. That pays in three di
 """
 
 from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
 
-from lyra_dsl.ir import ONE, ZERO, Bound, Kind, Lambda, Lt, Max, Min, Mul, Node, Not, Pow, const
+from lyra_dsl.ir import ONE, ZERO, Bound, Extreme, Kind, Lambda, Lt, Max, Min, Mul, Node, Not, Pow, const
+from lyra_dsl.ir.folding import minus
 from lyra_dsl.ir.rewrite import rewritten
 from lyra_dsl.ir.walk import find, postorder
 from lyra_dsl.library import Draw, Exp, Expm1
@@ -18,8 +21,10 @@ from lyra_dsl.oracle.quadrature.breakpoints import is_monotone
 from lyra_dsl.oracle.quadrature.gauss_lobatto import POINT_COST
 from lyra_dsl.oracle.quadrature.integration import continuous_sources
 from lyra_dsl.oracle.rules.event_times import TIME_KEY
+from lyra_dsl.survival.breakpoints import may_be_singular, roots
 from lyra_dsl.survival.operations import HazardInverse, IntegrandParts, OverTime, TimeIntegral, parts_of
 
+_TIME = Bound("#0")  # as a `Lambda` names its variable
 _DIMENSIONS = 3
 _TYPICAL_NODES = 60
 _LARGEST_EXPOSURE = 700  # beyond it, the density underflows
@@ -27,7 +32,14 @@ _SMOOTHING = 6  # a time is a root of its exposure, and this power of the variab
 
 
 class AxisIntegral(TimeIntegral, op="axis_integral"):
-    """Its function is a mean's whole integrand. Its exponentials are survival functions, whose steps the panels see."""
+    """Its function is a mean's whole integrand. Its exponentials are survival functions, whose steps the panels see.
+
+    Its last captured value is a condition. Where that fails the integral isn't needed, and is 0.
+    """
+
+    def evaluate(self, *args: Any) -> Any:
+        low, high, *captured = args
+        return super().evaluate(low, high * captured[-1], *captured)
 
     @staticmethod
     def has_breakpoints(node: Node) -> bool:
@@ -48,7 +60,9 @@ class SurvivalIntegral(AxisIntegral, op="survival_integral"):
 
     @staticmethod
     def has_breakpoints(node: Node) -> bool:
-        return isinstance(node, Lt)
+        if isinstance(node, Extreme):  # a scan for a kink would cost more than the panels that close in on it
+            return all(roots(minus(a, b), ZERO, _TIME) is not None for a, b in combinations(node.terms, 2))
+        return isinstance(node, Lt | TimeIntegral)
 
 
 def forms_of(integrand: Node) -> list[Node]:
@@ -57,9 +71,7 @@ def forms_of(integrand: Node) -> list[Node]:
         return [integrand]
     draws = [alike[0] for alike in draws_by_key([integrand]).values() if len(alike) == 1]
     if time := next((draw for draw in draws if draw.key.startswith(TIME_KEY)), None):
-        t = Bound.fresh("t")
-        areas = [_integrated(SurvivalIntegral, factors_of(term), time, t, t, ONE) for term in terms_of(integrand)]
-        return [add(*areas), integrand]
+        return [add(*[_over_time(term, time) for term in terms_of(integrand)]), integrand]
     exposures = [draw for draw in draws[::-1] if draw.law.name == "exponential" and _has_plain_edges(integrand, draw)]
     if not exposures or any(it.varies for node in find(OverTime, [integrand]) for it in node.given):
         return [integrand]
@@ -69,6 +81,14 @@ def forms_of(integrand: Node) -> list[Node]:
     if integrand.contains(HazardInverse):
         return [narrower]  # where that is too much work, three axes of numerical inverses are more
     return [narrower, integrand] if limited else [integrand, narrower]
+
+
+def _over_time(term: Node, time: Draw) -> Node:
+    """Time is a cube where a hazard may have a branch point at 0, which would otherwise take a dozen panels."""
+    t, moved = Bound.fresh("t"), [node for node in random_nodes([term]) if noise_of(node) & noise_of(time)]
+    is_singular = any(it.parts.is_singular if isinstance(it, TimeIntegral) else may_be_singular(it) for it in moved)
+    value, density = (t**3, 3 * t**2) if is_singular else (t, ONE)
+    return _integrated(SurvivalIntegral, factors_of(term), time, t, value, density)
 
 
 def _over_exposure(factors: Sequence[Node], exposure: Draw) -> Node:
@@ -111,4 +131,6 @@ def _integrated(
     inside = [factor for factor in factors if noise_of(factor) & noise_of(draw)]
     function, captured = Lambda.of([t], density * rewritten([mul(*inside)], {draw: value})[0])
     outside = [factor for factor in factors if factor not in inside]
-    return mul(kind(function, False, ZERO, ONE, False, captured), *outside)
+    is_needed = mul(*[factor for factor in outside if factor.kind == Kind.BOOLEAN])
+    function = Lambda((*function.inputs, Bound(f"#{len(function.inputs)}", Kind.BOOLEAN)), function.body)
+    return mul(kind(function, False, ZERO, ONE, False, [*captured, is_needed]), *outside)
