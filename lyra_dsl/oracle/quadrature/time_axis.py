@@ -84,11 +84,16 @@ def forms_of(integrand: Node) -> list[Node]:
 
 
 def _over_time(term: Node, time: Draw) -> Node:
-    """Time is a cube where a hazard may have a branch point at 0, which would otherwise take a dozen panels."""
+    """Time is a cube where a hazard may have a branch point at 0, which would otherwise take a dozen panels.
+
+    Not where breakpoints are scanned for, which can take twenty times as long on that scale.
+    """
     t, moved = Bound.fresh("t"), [node for node in random_nodes([term]) if noise_of(node) & noise_of(time)]
     is_singular = any(it.parts.is_singular if isinstance(it, TimeIntegral) else may_be_singular(it) for it in moved)
-    value, density = (t**3, 3 * t**2) if is_singular else (t, ONE)
-    return _integrated(SurvivalIntegral, factors_of(term), time, t, value, density)
+    cubed = _integrated(SurvivalIntegral, factors_of(term), time, t, t**3, 3 * t**2) if is_singular else None
+    if cubed and not any(it.parts.signals for it in find(SurvivalIntegral, [cubed])):
+        return cubed
+    return _integrated(SurvivalIntegral, factors_of(term), time, t, t, ONE)
 
 
 def _over_exposure(factors: Sequence[Node], exposure: Draw) -> Node:
