@@ -92,7 +92,7 @@ class AbsorbingLeastSquares(ModelSolution):
             self.redundant[:, factor.places] = way.totals[:, :-1] == 0
             self.redundant[:, factor.places[-1]] |= way.totals[:, -1] == 0
         if isinstance(effects, TwoWayEffects):
-            self.redundant[:, absorbed.factors[1].places[-1]] |= effects.earliest.any(axis=1)
+            self.redundant[:, absorbed.factors[1].places[-1]] |= effects.is_singular
 
     def _within(self, values: Array) -> Array:
         values = self._data.full(values)

@@ -7,6 +7,7 @@ from lyra_dsl.fitting.linear_algebra import REDUNDANT, combination
 from lyra_dsl.runtime.ragged.rows import Array
 
 _CELLS_PER_ROW = 4  # in the part of the table of units by periods that is held at once
+_RIDGE = 1e-14  # keeps the equations regular, however weakly the periods are linked
 
 
 class OneWayEffects:
@@ -41,19 +42,31 @@ class TwoWayEffects:
             cells = (unit + (size * samples - first)) * periods + time
             table = _sums(cells[is_within], None if weights is None else weights[is_within], (len(unit), size, periods))
             links += table.mT @ (table * self.units.shares[:, first : first + size, None])
-        # Holding one effect at 0 in each set of linked periods makes the equations regular, whatever the weights.
-        scale = np.abs(links).max(axis=(1, 2))[:, None]
-        is_linked = links > REDUNDANT * scale[..., None]
-        self.earliest, places = _earliest_linked(is_linked), np.arange(periods)
-        matrix = np.where(is_linked, -links, 0)
-        matrix[:, places, places] -= matrix.sum(axis=2) - np.where(self.earliest == places, np.fmax(scale, 1e-100), 0)
-        self._inverse = np.linalg.inv(matrix)
+        links = np.where((links > 0) & ~np.eye(periods, dtype=bool), links, 0)
+        self.earliest = _earliest_linked(links > 0)
+        self._inverse, is_weak = _inverse(links, self.earliest)
+        self.is_singular: Array = is_weak | self.earliest.any(axis=1)
 
     def solve(self, values: Array) -> Array:
         """X (X'WX)⁻ X' values, where X holds the dummies of both."""
         within = values - weighted(self.units.solve(values), self._weights)
         by_period = combination(self.periods.sums(within), self._inverse).take(self.periods.places)
         return np.asarray(by_period + self.units.solve(values - weighted(by_period, self._weights)))
+
+
+def _inverse(links: Array, sets: Array) -> tuple[Array, Array]:
+    """Of the periods' equations, with one effect held at 0 in each set of linked periods.
+
+    That is the heaviest, and the equations are scaled, so that periods may differ in weight by any factor. Also
+    marks the samples in which a set hangs together only by rows of negligible weight.
+    """
+    totals, places = links.sum(axis=2), np.arange(links.shape[1])
+    is_held = np.where(sets[..., None] == sets[:, None], totals[:, None], -1).argmax(axis=2) == places
+    scales = 1 / np.sqrt(np.where(is_held, np.inf, totals))
+    matrix = -links * scales[..., None] * scales[:, None]
+    matrix[:, places, places] = 1 + _RIDGE
+    inverse = np.linalg.inv(matrix)
+    return inverse * scales[..., None] * scales[:, None], REDUNDANT * inverse[:, places, places].max(axis=1) > 1
 
 
 def _sums(codes: Array, values: Array | None, shape: tuple[int, ...]) -> Array:

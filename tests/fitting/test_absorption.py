@@ -51,9 +51,11 @@ def test_two_way_fixed_effects_are_those_of_statsmodels():
         (f"linear(y ~ treat + predict(chance) + {BOTH}, weights=1/predict(chance))", 2, "never"),
         (f"iv(y ~ treat + x + {BOTH} | z + x + {BOTH})", 2, "never"),
         (f"iv(y ~ treat + {BOTH} | predict(chance) + {BOTH})", 2, "never"),
+        (f"linear(y ~ treat + {BOTH}, weights=exp(-4*period))", 2, "never"),
         (f"linear(y ~ treat + {BOTH}, where=z > -0.5 and w > 1.7)", 2, "sometimes"),
         (f"linear(y ~ treat + {BOTH}, where=(unit < 6) == (period < 4) or z > 2.2)", 2, "sometimes"),
         ("linear(y ~ treat + factor(site), where=site > -9 or z > 1.5)", 1, "sometimes"),
+        (f"linear(y ~ treat + {BOTH}, weights=1 if (unit < 6) == (period < 4) else 1e-30)", 2, "always"),
         (f"linear(y ~ treat + size + {BOTH})", 2, "always"),
         (f"linear(y ~ treat + x + I(x + 9*size + period) + {BOTH})", 2, "always"),
         (f"iv(y ~ treat + {BOTH} | size + {BOTH})", 2, "always"),
@@ -75,3 +77,14 @@ def test_a_dummy_that_is_read_stays_in_the_design():
     found, absorbed = fits(f"linear(y ~ treat + {BOTH})", 'coef(m, "factor(unit)[5]")', [3])
     expected = smf.ols("y ~ treat + C(unit) + C(period)", WORLD.sample(seed=3)).fit().params["C(unit)[T.5]"]
     assert (found.estimates[0], absorbed) == (pytest.approx(expected), 2)
+
+
+def test_a_period_of_tiny_weight_keeps_its_own_effect():
+    """Only the first period says anything of this coefficient, so its weight hardly matters."""
+    early = "I(z*(period == 0))"
+    model = f"linear(y ~ {early} + {BOTH}, weights=1e-20 if period == 0 else 1)"
+    found, absorbed = fits(model, f'coef(m, "{early}")', [3])
+    df = WORLD.sample(seed=3)
+    first, later = df[df.period == 0], df[df.period > 0].groupby("unit").y.mean()
+    slope, _ = np.polyfit(first.z, first.y - later.to_numpy(), 1)
+    assert (found.estimates[0], absorbed) == (pytest.approx(slope), 2)
