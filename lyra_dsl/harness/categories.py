@@ -4,17 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 from lyra_dsl import ir
-from lyra_dsl.api.world import World
 from lyra_dsl.ir import Kind, Node
 from lyra_dsl.ir.walk import dependencies, postorder, unwrap
 
 
-def categorical_columns(world: World) -> frozenset[str]:
+def categorical_columns(table: ir.Table, model: ir.Model) -> frozenset[str]:
     """Those with labels or drawn from three categories or more, and a treatment that only picks among any arms."""
-    model = world.compiled.model
-    columns = {column.name: column.node for column in world.compiled.table().columns}
+    columns = {column.name: column.node for column in table.columns}
     found = {name for name, node in columns.items() if any(map(_is_drawn_category, postorder([node], _same_values)))}
-    found |= {column.name for column in world.compiled.table().columns if column.labels}
+    found |= {column.name for column in table.columns if column.labels}
     treatment = model.roles.get("treatment")
     if isinstance(treatment, str) and treatment in columns:
         everything = postorder([node for each in model.variables.values() for node in each.nodes], dependencies)

@@ -14,6 +14,7 @@ from lyra_dsl.harness.fingerprint import fingerprint
 from lyra_dsl.harness.messages import describe
 from lyra_dsl.harness.seeds import seed_globals
 from lyra_dsl.ir import Kind
+from lyra_dsl.lowering.requests import spelled
 
 
 class View(NamedTuple):
@@ -90,13 +91,16 @@ class Setting:
             raise WorldError(f"{self.name}.sample must return a pandas DataFrame, not a {type(frame).__name__}")
         return columns_of(frame)
 
-    def design(self, sample: Mapping[str, Array]) -> Design:
+    def design(self, sample: Mapping[str, Array], view: View = OBSERVED) -> Design:
         declared = dict(getattr(self.world, "roles", None) or {})
         shape = len(next(iter(sample.values()), ())), len(sample)
         if self.compiled:
-            columns = self.world.compiled.table().columns
-            booleans = frozenset(column.name for column in columns if column.node.kind == Kind.BOOLEAN)
-            return Design(declared, categorical_columns(self.world), self.world.params, shape, booleans)
+            compiled = self.world.with_params(n=self.n).compiled
+            table = compiled.table(spelled(view.rows, None, view.include))
+            booleans = frozenset(column.name for column in table.columns if column.node.kind == Kind.BOOLEAN)
+            labels = {column.name: column.labels for column in table.columns if column.labels}
+            categorical = categorical_columns(table, compiled.model)
+            return Design(declared, categorical, self.world.params, shape, booleans, labels)
         booleans = frozenset(name for name, values in sample.items() if _holds_only_0_and_1(values))
         named = {"outcome": "y", "treatment": "treat", **declared}
         roles = {"covariates": [column for column in sample if column not in named.values()], **named}

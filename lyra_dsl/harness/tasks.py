@@ -50,7 +50,7 @@ def _checked_design(
         return design._replace(numbers={})
     if view != OBSERVED:
         sample = setting.columns(seed, view)
-        design = setting.design(sample)
+        design = setting.design(sample, view)
     design = estimator.design_from(design)
     estimator.check(setting.name, design, sample)
     return design

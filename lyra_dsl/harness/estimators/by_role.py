@@ -77,6 +77,8 @@ class RoleFitter:
         columns, categories = dict[Place, Array](), dict[Place, Array]()
         for place, name in self._places.items():
             column = samples.columns[name]
+            if place[0] == "time" and name in self._design.labels:
+                column = _positions(column, self._design.labels[name])
             is_category = place[0] == "covariates" and (name in self._design.categorical or not is_numeric(column))
             if place[0] == "cluster" and is_numeric(column):
                 columns[place] = column
@@ -182,6 +184,14 @@ def _gaps(column: Array) -> Array | None:
     else:
         return None
     return gaps if gaps.any() else None
+
+
+def _positions(column: Array, labels: Sequence[str]) -> Array:
+    """Each row's place among the labels. The column holds either labels or their ranks in sorted order."""
+    if is_numeric(column):
+        return np.unique(np.array(labels, object), return_index=True)[1].take(column.astype(np.intp))
+    places = {label: place for place, label in enumerate(labels)}
+    return np.fromiter(map(places.__getitem__, column.tolist()), np.int64, len(column))
 
 
 def _codes(column: Array, samples: Ragged) -> tuple[Array, Array]:

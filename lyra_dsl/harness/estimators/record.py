@@ -28,7 +28,7 @@ class Design(NamedTuple):
     """Which column plays which role, and the columns whose numbers only name categories.
 
     `numbers` has the world's params, and a built-in's own settings. `shape` is the first sample's rows and columns,
-    and `booleans` are the columns that hold only 0 and 1.
+    and `booleans` are the columns that hold only 0 and 1. `labels` has those of each column, in the world's order.
     """
 
     roles: Roles
@@ -36,6 +36,7 @@ class Design(NamedTuple):
     numbers: Mapping[str, Any] = {}
     shape: tuple[int, int] = (0, 0)
     booleans: frozenset[str] = frozenset()
+    labels: Mapping[str, Sequence[str]] = {}
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 import pytest
 import statsmodels.formula.api as smf
 
-from lyra_dsl import WorldError, certify, loads
+from lyra_dsl import WorldError, certify, load, loads
 from lyra_dsl.harness import run_study
 from lyra_dsl.harness.estimators import BUILT_IN
 
@@ -117,3 +117,48 @@ truth: {ate: 1}
     assert (alone[["point", "se"]] == beside[["point", "se"]][: len(alone)]).all(axis=None)
     expected = smf.ols("y ~ treat + known + side", labelled.sample(seed=0)).fit().params["treat"]
     assert alone.point[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("labels", ["", ", labels=[z, a, m]"])
+@pytest.mark.parametrize("view", ["include: [kind]", "tables: [full]"])
+def test_categories_outside_the_observed_sample_become_dummies_too(tmp_path, labels, view):
+    (tmp_path / "world.yaml").write_text(f"""
+n: 200
+levels: {{user: n}}
+latent:
+  kind per user: Categorical([0.3, 0.3, 0.4]{labels})
+assignment:
+  treat per user: Bernoulli(0.5)
+outcomes:
+  y per user: Normal(treat, 1)
+tables:
+  full: {{rows: [user], columns: {{y: y, treat: treat, kind: kind}}}}
+truth: {{ate: 1}}
+""")
+    study = tmp_path / "study.yaml"
+    study.write_text(f"world: world.yaml\nestimators:\n  full: {{use: ols, with: {{covariates: [kind]}}, {view}}}")
+    df = load(tmp_path / "world.yaml").sample(seed=0, include=["kind"])
+    expected = smf.ols("y ~ treat + C(kind)", df).fit().params["treat"]
+    assert run_study(study, R=2).replications().point[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("others", [[], [lambda df: 0.0]])
+@pytest.mark.parametrize("time", ["month", "known"])
+def test_the_last_period_is_the_last_label_and_not_the_last_in_the_alphabet(others, time):
+    panel = loads(f"""
+n: 40
+levels:
+  unit: n
+  month: {{labels: [Jan, Feb, Mar, Apr], ordered: true}}
+assignment:
+  treat per unit: Bernoulli(0.5)
+outcomes:
+  y per unit, month: Normal(treat, 1)
+  known: month if y > -1 else missing
+roles: {{time: {time}}}
+truth: {{att: 1, ate: 1}}
+""")
+    df = panel.sample(seed=0)
+    means = df[df[time] == "Apr"].groupby("treat").y.mean()
+    found = run_study(panel, ["last_period_diff", *others], 2).replications().point[0]
+    assert found == pytest.approx(means[1] - means[0])
