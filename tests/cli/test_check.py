@@ -136,7 +136,7 @@ def test_a_random_number_of_rows_is_no_confounder(tmp_path):
 def test_a_replayed_truth_is_held_to_other_seeds():
     world = loads("n: 5\noutcomes:\n  y: Normal(0, 1)\ntruth:\n  m: E[percentile(y, 0.5, by=all)^2]")
     seen = []
-    with mock.patch.object(curves, "totals", lambda nodes: partial(noting_seeds, seen, totals(nodes))):
+    with mock.patch.object(curves, "totals", lambda *args, **more: partial(noting_seeds, seen, totals(*args, **more))):
         answers = answer_all(world)
         of_truth, seen[:] = set(seen), []
         (finding,) = against_simulation(world, answers)
