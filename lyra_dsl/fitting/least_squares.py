@@ -14,6 +14,9 @@ from lyra_dsl.fitting.linear_algebra import (
 from lyra_dsl.runtime.ragged.rows import Array
 
 IRRELEVANT = "the instruments are redundant, or don't move the columns that they stand for"
+# The normal equations lose as many digits as a variance inflation factor has. Iterative refinement wins them back.
+_MOST_INFLATION, _REFINEMENTS = 1e6, 4
+_ROUNDING = 1e-14  # of the response's mean
 
 
 class LeastSquares(ModelSolution):
@@ -35,11 +38,25 @@ class LeastSquares(ModelSolution):
             are_too_few = z.redundant.sum(axis=1) > x.redundant.sum(axis=1)  # which rounding may hide from the inverse
             self.failures[IRRELEVANT] = are_too_few | (self._inverse.redundant != x.redundant).any(axis=1)
         y = data.full(data.responses[0] if data.offset is None else data.responses[0] - data.offset)
-        moments = times(z.columns, weighted(y, data.weights))
-        centred = self._inverse.times(moments if self._projection is None else transform(self._projection, moments))
+        centred, variances = self._solved(y), self._inverse.diagonal
+        is_ill_conditioned = (variances * x.scales > _MOST_INFLATION).any(axis=1, keepdims=True)
+        for _ in range(_REFINEMENTS if is_ill_conditioned.any() else 0):
+            centred += np.where(is_ill_conditioned, self._solved(y - combination(centred, x.columns)), 0)
         predicted = combination(centred, x.columns)
         self._residuals = np.subtract(y, predicted, out=predicted)
+        if data.intercept is not None:
+            # In a perfect fit, as to a constant, the standard errors would call rounding error significant.
+            rounding = (_ROUNDING * centred[:, data.intercept]) ** 2 * data.total_weight
+            if (is_tiny := centred**2 < rounding[:, None] * variances).any():
+                centred[is_tiny & (self._residual_squares() < rounding)[:, None]] = 0
         self.coefficients = x.uncentred(centred)
+
+    def _residual_squares(self) -> Array:
+        return np.asarray(np.vecdot(weighted(self._residuals, self._data.weights), self._residuals))
+
+    def _solved(self, response: Array) -> Array:
+        moments = times(self._z.columns, weighted(response, self._data.weights))
+        return self._inverse.times(moments if self._projection is None else transform(self._projection, moments))
 
     def influence(self, gradient: Array) -> Array:
         return np.asarray(self._z.along(self._multipliers(gradient)) * self._residuals)
@@ -51,8 +68,7 @@ class LeastSquares(ModelSolution):
 
     def classical_variance(self, gradient: Array) -> Array:
         data, multipliers = self._data, self._multipliers(gradient)
-        squares = np.vecdot(weighted(self._residuals, data.weights), self._residuals)
-        dispersion = squares / (data.counts - np.count_nonzero(~self.redundant, axis=1))
+        dispersion = self._residual_squares() / (data.counts - np.count_nonzero(~self.redundant, axis=1))
         return np.asarray(dispersion * quadratic_form(multipliers, self._z.gram))
 
     def _multipliers(self, gradient: Array) -> Array:

@@ -5,7 +5,7 @@ call, so they are stored with the replications side by side, and each step of th
 """
 
 import math
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Literal
 
 import numpy as np
@@ -107,6 +107,10 @@ class SymmetricInverse:
             below -= row[:, j + 1 :, None] * row[:, None]
             row[:, j + 1 :] = 0
         self.redundant: Array = ~(diagonal(factor) > 0)
+
+    @cached_property
+    def diagonal(self) -> Array:
+        return inner(self.factor.mT, self.factor.mT)
 
     def times(self, vectors: Array) -> Array:
         return transform(self.factor.mT, transform(self.factor, vectors))

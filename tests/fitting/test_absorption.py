@@ -88,3 +88,16 @@ def test_a_period_of_tiny_weight_keeps_its_own_effect():
     first, later = df[df.period == 0], df[df.period > 0].groupby("unit").y.mean()
     slope, _ = np.polyfit(first.z, first.y - later.to_numpy(), 1)
     assert (found.estimates[0], absorbed) == (pytest.approx(slope), 2)
+
+
+def test_dummies_that_are_nearly_singular_give_the_same():
+    model = f"linear(y ~ treat + {BOTH}, weights=1e12 if period == 3 else 1)"
+    (absorbed, _), (explicit, count) = (
+        fits(model, estimator, [3]) for estimator in ("coef(m, treat)", "coef(m, treat) + 1e-100*coef(m, intercept)")
+    )
+    df = WORLD.sample(seed=3)
+    root = np.where(df.period == 3, 1e6, 1)
+    design = smf.ols("y ~ treat + C(unit) + C(period)", df).exog
+    expected = np.linalg.lstsq(design * root[:, None], df.y * root)[0][-1]
+    assert count == 0
+    assert [*absorbed.estimates, *explicit.estimates] == pytest.approx([expected] * 2, rel=1e-5)

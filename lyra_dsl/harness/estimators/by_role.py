@@ -19,6 +19,7 @@ from lyra_dsl.ir import ROW, Argument, Kind, Node, RowSet, Var
 
 Place = tuple[str, int]  # a role, and which of its columns
 _CLOSED_FORM_ROWS = 4 * BATCH_ROWS  # it makes few arrays, so more rows stay in cache
+_TINY = 1e-9
 
 
 class RoleFitter:
@@ -46,6 +47,7 @@ class RoleFitter:
             for chosen, stack, counts in self._stacks(samples, categories, np.flatnonzero(is_left)):
                 found = self._estimate(_by_role(stack, counts), stack, samples.sizes[chosen])
                 answers.place(chosen, found.at(self._level))
+            _drop_rounding_error(answers, samples)
         answers.fail(faults)
         return answers
 
@@ -169,6 +171,18 @@ def _by_role(stack: Stack, categories: Mapping[Place, int]) -> dict[str, Any]:
 
 def _dummy(codes: Array, code: int) -> Array:
     return np.asarray(codes == code, float)
+
+
+def _drop_rounding_error(answers: Answers, samples: Ragged) -> None:
+    """A constant outcome shows no effect. Rounding would give one, which its standard error calls significant."""
+    outcome = samples.columns.get(("outcome", 0))
+    if outcome is None or not len(outcome):
+        return
+    first = outcome.take(samples.sizes.cumsum() - samples.sizes, mode="clip")
+    is_tiny = np.abs(answers.numbers).max(axis=0) < _TINY * (1 + np.abs(first, dtype=float))
+    if is_tiny.any():
+        runs = Runs.of_sizes(samples.sizes)
+        answers.numbers[:, is_tiny & (runs.reduce(np.maximum, outcome) == runs.reduce(np.minimum, outcome))] = 0
 
 
 def _is_surely_binary(column: Array) -> bool:
