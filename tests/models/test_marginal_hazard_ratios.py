@@ -114,3 +114,25 @@ models: {{m: 'cox(Surv({response}) ~ x)'}}
 def test_an_adjusted_model_recovers_the_conditional_hazard_ratio():
     limit, _ = cox_truths(*DESIGNS["staggered entry"][0], "Surv(time/12, event) ~ treat + x, where=time > 1")
     assert limit == pytest.approx(1, rel=1e-9)
+
+
+@pytest.mark.parametrize("terms", ["treat", "treat + x[1] + x[3]"])
+def test_a_sampled_variance_allows_for_the_bias_of_small_risk_sets(terms):
+    """No term matters and half of the times are events, so the information is 1/2 of the treatment's variance."""
+    world = lyra_dsl.loads(f"""
+covariates:
+  x[1..4]: Normal(0, 1)
+  treat: Bernoulli(0.5)
+latent:
+  T: Exponential(rate=1)
+  C: Exponential(rate=exp(x[2]))
+outcomes:
+  time: min(T, C)
+  event: T < C
+models:
+  fit: cox(Surv(time, event) ~ {terms})
+truth:
+  variance: AVar[coef(fit, treat)]
+""")
+    variance = world.ground_truth(method="monte_carlo", precision=0.05)["variance"]
+    assert abs(variance.value - 8) < 2 * variance.error < 0.1

@@ -59,7 +59,7 @@ class PopulationCox:
         sums = self._sets.at_risk(terms).take(self._node, axis=1)
         if self._left.any():
             sums -= self._left * self._sets.ending(terms * self._event).take(self._node, axis=1)
-        inverse = np.where(sums[0] > _EMPTY * terms[0].sum(), 1 / sums[0], 0)
+        self._inverse = inverse = np.where(sums[0] > _EMPTY * terms[0].sum(), 1 / sums[0], 0)
         self._means, self._hazard = sums[1:] * inverse, self._events * inverse
         self._expected = self._accumulated(self._hazard)
         score = self._x @ (self._mass * self._event) - self._means @ self._events
@@ -87,6 +87,12 @@ class PopulationCox:
 
     def classical_variance(self, gradient: Array) -> Array:
         return (self._covariance.times(gradient) * gradient).sum(axis=1)
+
+    def leverage(self) -> float:
+        """The share of its own risk set that an event's row holds, on average over the events."""
+        events = self._mass * self._event
+        (inverse,) = self._sets.at_end(self._by_node(self._inverse * self._share))
+        return float(events @ (self._mass * self._risk * inverse) / events.sum())
 
     def _by_predictor(self) -> Array:
         return self._accumulated(self._means * self._hazard) - self._x * self._expected

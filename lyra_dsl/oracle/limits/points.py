@@ -57,7 +57,7 @@ class Rule(Protocol):
 
 
 class Solved(NamedTuple):
-    """Each is by unknown, but for the last two."""
+    """Each is by unknown, but for the last three."""
 
     estimates: Array
     covariance: Array  # of the influence function
@@ -66,6 +66,7 @@ class Solved(NamedTuple):
     rounding: Array  # how far the rounding of the scores may move it
     strengths: Array  # for each block, a determinant that is 0 where its instruments say nothing
     predictor_rounding: Array  # in a linear predictor, and so as a share of a variance
+    leverage: Array  # of a sampled event in its own risk set, which shrinks a Cox model's residuals
 
 
 class NoRootError(Exception):

@@ -57,7 +57,7 @@ def solve(
     """`start` holds values of the unknowns that are near the root."""
     known = {**{node: column[0] for node, column in constants.arguments.items()}, **points.columns}
     influence, strengths, done = np.empty((len(equations.unknowns), len(points.mass))), list[float](), 0
-    rounding, predictor_rounding = np.zeros(len(influence)), 0.0
+    rounding, predictor_rounding, leverage = np.zeros(len(influence)), 0.0, 0.0
     for block in equations.blocks:
         own = np.s_[done : done + len(block.unknowns)]
         fitted = _FittedBlock(block, points, known, constants, None if start is None else start[own])
@@ -71,13 +71,15 @@ def solve(
         known |= zip(block.unknowns, fitted.coefficients, strict=True)
         strengths.append(fitted.strength)
         done, predictor_rounding = own.stop, predictor_rounding + of_predictor
+        leverage = max(leverage, fitted.leverage())
     if equations.balance:
         influence -= _held_fixed(equations.balance, influence, points, known, constants)
     estimates = np.array([known[unknown] for unknown in equations.unknowns])
     influence *= (rooted := np.sqrt(points.mass))
     covariance, sizes = influence @ influence.T, np.abs(influence, out=influence)
     tails = _tail_shapes(sizes, sizes if with_variance else rooted, points)
-    return Solved(estimates, covariance, sizes @ rooted, tails, rounding, np.array(strengths), predictor_rounding)
+    size = sizes @ rooted
+    return Solved(estimates, covariance, size, tails, rounding, np.array(strengths), predictor_rounding, leverage)
 
 
 class _FittedBlock:
@@ -184,6 +186,10 @@ class _FittedBlock:
             raise collinear(self._block, names[int(is_redundant.argmax())] if names else None)
         transform = np.linalg.inv(factor.T * np.sign(factor.diagonal()))
         return transform @ columns, transform
+
+    def leverage(self) -> float:
+        is_sampled = self._points.origin is not None
+        return self._solution.leverage() if is_sampled and isinstance(self._solution, PopulationCox) else 0.0
 
     def write_influence(self, by_point: Array) -> None:
         is_in_order = len(self._data.points) == 1 and self._by_weight.shape == by_point.shape

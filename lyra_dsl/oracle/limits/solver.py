@@ -285,6 +285,8 @@ class _LimitSolver:
             before = np.array([self._value(equations, solved) for solved in fewer])
             noise = math.sqrt((before.var() + values.var()) / SCRAMBLES)
             error = math.hypot(error, max(abs(before.mean() - values.mean()) - noise, 0) / 2)
+        if self._is_variance:  # small risk sets bias it downwards, which other biases can hide from the drift
+            error = math.hypot(error, pooled.leverage * values.mean())
         if is_on_kink:  # each scramble is then biased by about its own standard deviation
             error = max(error, 2 * values.std())
         how = f"on {SCRAMBLES} scrambles of {count:,} Sobol' points"
