@@ -84,6 +84,7 @@ def _forget_the_parent() -> None:
     for end in PARENT_ENDS:
         end.close()
     gc.freeze()
+    gc.set_threshold(700, 10, 10)  # Python's own. A command's would let fitted models that hold cycles fill the memory
     atexit._clear()
     for name in own_modules():
         del sys.modules[name]

@@ -45,6 +45,19 @@ def noisy(df):
     os.chdir("/")
     return point, 0, 20
 
+class Model:
+    alive = 0
+    def __init__(self):
+        self.itself = self
+        Model.alive += 1
+    def __del__(self):
+        Model.alive -= 1
+
+def cyclic(df):
+    Model()
+    rows = [[] for _ in range(5000)]
+    return {{"point": 0, "alive": Model.alive}}
+
 def hanging(df):
     while df.y[0] == {fatal!r}:
         try:
@@ -68,6 +81,11 @@ def command(tmp_path, monkeypatch):
 
 def run(words):
     return subprocess.run(words, capture_output=True, text=True, timeout=120)
+
+
+def test_models_that_hold_cycles_are_freed_as_a_study_goes(command):
+    (result,) = json.loads(run(command("-e unruly.py:cyclic --json")).stdout)["results"]
+    assert result["mean_alive"] == 0
 
 
 def test_crashes_are_failures_with_seeds_and_a_resumed_run_survives_them(command):
