@@ -81,7 +81,7 @@ class AbsorbingLeastSquares(ModelSolution):
         self._effects = effects = (
             TwoWayEffects(*first, *second[0], data.weights) if second else OneWayEffects(*first, data.weights)
         )
-        y = self._within(data.responses[0] if data.offset is None else data.responses[0] - data.offset)
+        y = self._within(data.less_offset())
         design = list(map(self._column, data.design))
         instruments = None if data.instruments is None else list(map(self._column, data.instruments))
         self._rest = LeastSquares(replace(data, responses=[y], design=design, offset=None, instruments=instruments))
@@ -95,7 +95,6 @@ class AbsorbingLeastSquares(ModelSolution):
             self.redundant[:, absorbed.factors[1].places[-1]] |= effects.is_singular
 
     def _within(self, values: Array) -> Array:
-        values = self._data.full(values)
         return np.asarray(values - self._effects.solve(weighted(values, self._data.weights)))
 
     def _column(self, values: Array) -> Array:

@@ -42,6 +42,10 @@ class Observations:
     def full(self, values: Array) -> Array:
         return np.ascontiguousarray(values if np.shape(values) == self.shape else np.broadcast_to(values, self.shape))
 
+    def less_offset(self) -> Array:
+        """The response of a linear model."""
+        return self.full(self.responses[0] if self.offset is None else self.responses[0] - self.offset)
+
     @cached_property
     def total_weight(self) -> Array:
         return np.full(self.shape[0], float(self.shape[1])) if self.weights is None else totals(self.weights)

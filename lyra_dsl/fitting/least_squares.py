@@ -37,7 +37,7 @@ class LeastSquares(ModelSolution):
             self._projection = explained @ factor
             are_too_few = z.redundant.sum(axis=1) > x.redundant.sum(axis=1)  # which rounding may hide from the inverse
             self.failures[IRRELEVANT] = are_too_few | (self._inverse.redundant != x.redundant).any(axis=1)
-        y = data.full(data.responses[0] if data.offset is None else data.responses[0] - data.offset)
+        y = data.less_offset()
         centred, variances = self._solved(y), self._inverse.diagonal
         is_ill_conditioned = (variances * x.scales > _MOST_INFLATION).any(axis=1, keepdims=True)
         for _ in range(_REFINEMENTS if is_ill_conditioned.any() else 0):

@@ -19,6 +19,7 @@ from lyra_dsl.fitting.sandwich import Influences
 from lyra_dsl.fitting.stacks import Stack
 from lyra_dsl.ir import ONE, ZERO, Node, Values
 from lyra_dsl.models import Coefficient, Fit, LinearPredictor, SampleMean, Stage
+from lyra_dsl.runtime.arithmetic import select
 from lyra_dsl.runtime.ragged.rows import Array
 
 _BUFFER = 512  # where an operand is broadcast, NumPy copies lines shorter than half of this, at thrice the cost
@@ -294,7 +295,7 @@ class _Solver:
 
 def _only(counted: Array | None, values: Array) -> Array:
     """Zero in the other rows, whatever they hold."""
-    return values if counted is None else (np.asarray(values, float).view(np.int64) * counted).view(float)
+    return values if counted is None else np.asarray(select(counted, np.asarray(values, float), 0))
 
 
 def _product(adjoint: Array, factor: Array) -> Array:

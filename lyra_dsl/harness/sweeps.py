@@ -1,5 +1,6 @@
 """Settings that differ only in the values of some params, run as one job so that they share their draws."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -41,7 +42,8 @@ def in_sweeps(backlogs: Sequence[Backlog]) -> Iterator[list[Backlog]]:
     for left in alike.values():
         is_long = len(left) * left[0].job.rows * len(left[0].ledgers[0].done) >= _FEWEST_ROWS
         while left:
-            some = left[: -(-len(left) // -(-len(left) // _MOST_SETTINGS))]  # all of about one size
+            sweeps = math.ceil(len(left) / _MOST_SETTINGS)
+            some = left[: math.ceil(len(left) / sweeps)]  # all of about one size
             count = _most_together([each.job for each in some]) if is_long and some[1:] else 1
             yield left[:count]
             left = left[count:]

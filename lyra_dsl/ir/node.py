@@ -375,8 +375,7 @@ def op_bits(*operations: type[Node]) -> int:
 
 
 def _binary(op: str, left: Operand, right: Operand) -> Node:
-    pair = left if isinstance(left, Node) else const(left), right if isinstance(right, Node) else const(right)
-    return OPERATIONS[op].interned(pair, (), ())
+    return OPERATIONS[op].interned((as_node(left), as_node(right)), (), ())
 
 
 ZERO, ONE = const(0), const(1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from lyra_dsl import ir
 from lyra_dsl.ir.walk import reaches
-from lyra_dsl.library import Cos, Draw, Sin
+from lyra_dsl.library import Cos, Draw, OfLaw, Sin
 from lyra_dsl.runtime import kernels
 
 Operand = TypeVar("Operand")
@@ -88,5 +88,5 @@ def generator_of(draw: Draw) -> Callable[..., Any] | None:
     return None if draw.varying else draw.law.sample
 
 
-def inverse_of(draw: Draw) -> Callable[..., Any]:
+def inverse_of(draw: OfLaw) -> Callable[..., Any]:
     return draw.law.invert or draw.law.quantile

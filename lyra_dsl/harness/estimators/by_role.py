@@ -19,7 +19,7 @@ from lyra_dsl.ir import ROW, Argument, Kind, Node, RowSet, Var
 
 Place = tuple[str, int]  # a role, and which of its columns
 _CLOSED_FORM_ROWS = 4 * BATCH_ROWS  # it makes few arrays, so more rows stay in cache
-_TINY = 1e-9
+_TINY = 1e-9  # of the outcome. Only a smaller answer is worth a pass to see whether the outcome is constant
 
 
 class RoleFitter:

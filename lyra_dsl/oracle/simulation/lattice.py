@@ -17,6 +17,7 @@ from lyra_dsl import ir
 from lyra_dsl.codegen import expressions as py
 from lyra_dsl.codegen.steps import NO_LEVELS, Levels, Step, sorted_levels
 from lyra_dsl.codegen.translation.builder import Builder, step_of
+from lyra_dsl.codegen.translation.rounding import inverse_of
 from lyra_dsl.ir import Level, Node
 from lyra_dsl.ir.fields import attribute, levels, operands
 from lyra_dsl.ir.rewrite import rewritten
@@ -53,7 +54,7 @@ class EvenDraw(OfLaw):
             return step(py.call(law.sample, words, *shapes))
         if law.name == "uniform":
             return step(py.call(uniform, words))
-        invert = probit if law.name == "normal" else law.invert or law.quantile
+        invert = probit if law.name == "normal" else inverse_of(self)
         return b.call(invert, step(py.call(uniform, words)), *shapes)
 
 
